@@ -30,6 +30,9 @@ pub struct Client {
 }
 
 impl Client {
+    /// The lease, unless [`ClientBuilder::lease`] sets another.
+    pub const DEFAULT_LEASE: Duration = Duration::from_secs(5);
+
     /// A client of the servers at these URLs, with default settings. See [`ClientBuilder::build`].
     ///
     /// # Errors
@@ -46,7 +49,7 @@ impl Client {
             settings: Settings {
                 servers: Vec::new(),
                 prefix: "redleader".into(),
-                lease: Duration::from_secs(5),
+                lease: Self::DEFAULT_LEASE,
                 identity: rustix::system::uname().nodename().to_string_lossy().into(),
                 on_renewal: Arc::new(|_| ()),
             },
@@ -66,9 +69,9 @@ impl Client {
     /// The election of this name. Nothing is sent until it is used.
     ///
     /// # Errors
-    /// When the name is empty, longer than 253 bytes, or holds a control character.
+    /// As [`Election::check_name`].
     pub fn election(&self, name: &str) -> Result<Election, Error> {
-        limits::check_name("election's name", name)?;
+        Election::check_name(name)?;
         Ok(Election::new(self.driver.clone(), name))
     }
 
@@ -165,7 +168,8 @@ impl ClientBuilder {
         Ok(self)
     }
 
-    /// Calls `report` after each round of renewal, for metrics. It must not block.
+    /// Calls `report` after each round of renewal, once
+    /// [`Leadership::remaining`](crate::Leadership::remaining) shows it. It must not block.
     #[must_use]
     pub fn on_renewal(mut self, report: impl Fn(Renewal) + Send + Sync + 'static) -> Self {
         self.settings.on_renewal = Arc::new(report);

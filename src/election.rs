@@ -30,6 +30,14 @@ impl Election {
         Self { driver, name: name.into(), site: Name::default() }
     }
 
+    /// Whether an election may have this name, for checking settings before there is a client.
+    ///
+    /// # Errors
+    /// When the name is empty, longer than 253 bytes, or holds a control character.
+    pub fn check_name(name: &str) -> Result<(), Error> {
+        limits::check_name("election's name", name)
+    }
+
     /// Says where this candidate runs. Others read it in [`Leader::site`](crate::Leader::site).
     ///
     /// # Errors

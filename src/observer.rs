@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -27,6 +28,8 @@ pub struct Leader {
     pub token: u64,
     /// Whether it is this client. Only this answer is safe to act on; the rest is for display.
     pub is_us: bool,
+    /// What is left of its term, unless it renews. For a rival it is an estimate.
+    pub remaining: Duration,
     /// Whether it lists the same server addresses as this client.
     pub same_servers: bool,
 }
@@ -52,20 +55,24 @@ impl Observer {
             Observed::Nobody => None,
             Observed::Us { site: ours, state } => {
                 let state = state.borrow();
-                (!state.remaining().is_zero()).then(|| Leader {
+                let remaining = state.remaining();
+                (!remaining.is_zero()).then(|| Leader {
                     identity: driver.identity().to_owned(),
                     site: site(ours),
                     token: state.token,
                     is_us: true,
+                    remaining,
                     same_servers: true,
                 })
             }
             Observed::Rival(Rival { claim, until }) => {
-                (clock::instant() < *until).then(|| Leader {
+                let remaining = until.since(clock::instant());
+                (!remaining.is_zero()).then(|| Leader {
                     identity: claim.identity.to_string(),
                     site: site(&claim.site),
                     token: claim.token,
                     is_us: false,
+                    remaining,
                     same_servers: *claim.fingerprint == *driver.fingerprint(),
                 })
             }

@@ -195,7 +195,6 @@ impl Driver {
                     }
                 }
                 Output::Renewed { election, token, deadline, took } => {
-                    (self.on_renewal)(Renewal::Succeeded(took));
                     let state = TermState { token, deadline };
                     if let Some(audience) = self.audiences.get_mut(&election)
                         && !audience.extend_term(state)
@@ -203,6 +202,7 @@ impl Driver {
                     {
                         self.abandon(&election, &term);
                     }
+                    (self.on_renewal)(Renewal::Succeeded(took));
                 }
                 Output::RenewalFailed => (self.on_renewal)(Renewal::Failed),
                 Output::Expired { election } => self.update(&election, Audience::end_term),

@@ -10,13 +10,13 @@ use std::process::Command;
 use k8s_openapi::api::core::v1::{self as core, Pod, Probe};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use kube::ResourceExt;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use crate::support::controller::{get, http_agent, redleader};
-use crate::support::process::{Process, program};
+use crate::support::process::{Process, children, program};
 use crate::volumes;
 
 pub struct Container {
@@ -58,10 +58,7 @@ impl Container {
 
     /// bubblewrap passes no signal on, so this goes to its child.
     pub fn terminate(&self) {
-        let pid = self.process.pid().as_raw_pid();
-        let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-        if let Some(child) = children.ok().and_then(|text| Pid::from_raw(text.trim().parse().ok()?))
-        {
+        for child in children(self.process.pid()) {
             let _ = kill_process(child, Signal::TERM);
         }
     }

@@ -1,4 +1,4 @@
-//! A running `redleader controller`, as its operator sees it: over HTTP, and in its log.
+//! A running controller or sidecar, as its operator sees it: over HTTP, and in its log.
 
 use std::path::Path;
 use std::process::Command;

@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
-use super::wait::until_some;
+use super::wait::{until, until_some};
 
 /// The program of this name on PATH, or else in `.tools/bin`.
 pub fn program(name: &str) -> Command {
@@ -31,6 +31,29 @@ pub fn example(name: &str) -> Command {
         "{name} is not built; `make test` or `cargo build --examples` builds it"
     );
     Command::new(path)
+}
+
+/// `outer`, with `inner`'s command line as its last arguments and `inner`'s environment alone.
+pub fn wrapped(mut outer: Command, inner: &Command) -> Command {
+    outer.arg(inner.get_program()).args(inner.get_args()).env_clear();
+    outer.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(directory) = inner.get_current_dir() {
+        outer.current_dir(directory);
+    }
+    outer
+}
+
+/// Those of its first thread.
+pub fn children(pid: Pid) -> Vec<Pid> {
+    let list = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
+    let list = list.unwrap_or_default();
+    list.split(' ').filter_map(|word| Pid::from_raw(word.parse().ok()?)).collect()
+}
+
+/// A field of `/proc/PID/status`, such as `State`, or `None` once it is reaped.
+pub fn status_field(pid: Pid, name: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().into()))
 }
 
 /// How a program ended, and what it printed.
@@ -92,9 +115,13 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(name: &str, command: &mut Command) -> Self {
+        Self::spawn_reading(name, command, Stdio::null())
+    }
+
+    pub fn spawn_reading(name: &str, command: &mut Command, input: impl Into<Stdio>) -> Self {
         let log = NamedTempFile::new().unwrap();
         let output = || log.as_file().try_clone().unwrap();
-        let child = command.stdin(Stdio::null()).stdout(output()).stderr(output()).spawn();
+        let child = command.stdin(input).stdout(output()).stderr(output()).spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         Self { name: name.to_owned(), child, log }
     }
@@ -105,6 +132,21 @@ impl Process {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// A signal takes effect a little after it is sent, so this waits.
+    pub async fn freeze(&self) {
+        self.signal(Signal::STOP);
+        until("it has stopped", async || {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", self.pid())).unwrap();
+            let mut stats = threads.flatten().map(|thread| thread.path().join("stat"));
+            stats.all(|stat| std::fs::read_to_string(stat).is_ok_and(|text| text.contains(") T ")))
+        })
+        .await;
+    }
+
+    pub async fn until_logged(&self, text: &str) {
+        until(&format!("{} logs {text:?}", self.name), async || self.log().contains(text)).await;
     }
 
     /// Standard output and error together.

@@ -1,42 +1,38 @@
 //! The `redleader` program.
 
+mod candidate;
 mod check;
 mod controller;
+mod exec;
 mod http;
+mod install;
 mod logging;
 mod metrics;
+mod role;
+mod service;
 mod settings;
+mod sidecar;
 
 use std::process::ExitCode;
 
-use anyhow::Context;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tracing::{error, info};
+use tokio::runtime::Builder;
+use tracing::error;
 
-use controller::Controller;
-use metrics::Metrics;
 use settings::{Job, Settings, UsageError};
 
 const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
+    if let Some(status) = exec::run_as_helper() {
+        return status;
+    }
+    let mut failure = ExitCode::FAILURE;
     let result = Settings::load().map_err(anyhow::Error::from).and_then(|settings| {
         logging::init(settings.log_format, settings.log_level);
-        // Two threads, so that a long list from the API server does not delay a renewal.
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let result = match settings.job {
-            Job::Controller => {
-                runtime.block_on(run_controller(settings)).map(|()| ExitCode::SUCCESS)
-            }
-            Job::Check { require_all } => {
-                runtime.block_on(check::run(&settings.client, require_all))
-            }
-        };
-        // Dropping it would wait for any DNS lookup that hangs.
-        runtime.shutdown_background();
-        result
+        if matches!(settings.job, Job::Exec { .. }) {
+            failure = exec::FAILED.into();
+        }
+        run(settings.job)
     });
     match result {
         Ok(status) => status,
@@ -46,34 +42,38 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             error!("{error:#}");
-            ExitCode::FAILURE
+            failure
         }
     }
 }
 
-async fn run_controller(settings: Settings) -> anyhow::Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let kube = controller::find_cluster().await?;
-    let listener = TcpListener::bind(&settings.listen[..])
-        .await
-        .with_context(|| format!("cannot listen on {}; see --listen", settings.listen[0]))?;
+fn run(job: Job) -> anyhow::Result<ExitCode> {
+    let one_thread = &mut Builder::new_current_thread();
+    match job {
+        Job::Check { client, require_all } => {
+            return block_on(one_thread, check::run(&client, require_all));
+        }
+        Job::Exec { client, options } => return block_on(one_thread, exec::run(client, options)),
+        Job::Controller { client, listen, namespaces } => {
+            // Two threads, so that a long list from the API server does not delay a renewal.
+            let mut runtime = Builder::new_multi_thread();
+            block_on(runtime.worker_threads(2), controller::run(client, &listen, &namespaces))?;
+        }
+        Job::Sidecar { client, election, listen } => {
+            block_on(one_thread, sidecar::run(client, &election, &listen))?;
+        }
+        Job::Install { directory } => install::run(&directory)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
 
-    let metrics = Metrics::new();
-    let client = settings.client.on_renewal(metrics.renewal_reporter()).build()?;
-    let (version, address) = (env!("CARGO_PKG_VERSION"), listener.local_addr()?);
-    info!(version, identity = client.identity(), %address, "started");
-
-    let mut controller = Controller::start(client.clone(), kube, &settings.namespaces);
-    let routes = http::routes(client.clone(), controller.board(), metrics);
-    let result = tokio::select! {
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-        failure = controller.run() => Err(failure),
-        () = client.closed() => Err(anyhow::anyhow!("the election client died")),
-        result = axum::serve(listener, routes) => result.context("the HTTP server died"),
-    };
-    info!("stopping, and releasing any election that is held");
-    controller.stop().await;
+fn block_on<T>(
+    runtime: &mut Builder,
+    work: impl Future<Output = anyhow::Result<T>>,
+) -> anyhow::Result<T> {
+    let runtime = runtime.enable_all().build()?;
+    let result = runtime.block_on(work);
+    // Dropping it would wait for any DNS lookup that hangs.
+    runtime.shutdown_background();
     result
 }

@@ -7,7 +7,7 @@ use prometheus::{
 };
 use redleader::{Renewal, Status};
 
-use crate::controller::ElectionReport;
+use crate::role::{Role, Standing};
 
 const VALID: &str = "the metrics' names and labels are constant, and valid";
 
@@ -42,7 +42,7 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, is_ready: bool, status: &Status, elections: &[ElectionReport]) -> String {
+    pub fn render(&self, is_ready: bool, status: &Status, role: &dyn Role) -> String {
         let scrape = Scrape(Registry::new());
         scrape.register(self.renewal_seconds.clone());
         scrape.register(self.renewal_failures.clone());
@@ -50,13 +50,14 @@ impl Metrics {
         build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         scrape.set("redleader_ready", "1 if /readyz answers 200.", is_ready.into());
         scrape.add_servers(status);
-        scrape.add_elections(elections);
-        scrape.add_workloads(elections);
+        role.add_metrics(&scrape);
+        // Last, so that `redleader_is_leader` is as fresh as can be.
+        scrape.add_elections(&role.standings());
         TextEncoder::new().encode_to_string(&scrape.0.gather()).expect(VALID)
     }
 }
 
-struct Scrape(Registry);
+pub struct Scrape(Registry);
 
 impl Scrape {
     fn add_servers(&self, status: &Status) {
@@ -73,7 +74,7 @@ impl Scrape {
         }
     }
 
-    fn add_elections(&self, elections: &[ElectionReport]) {
+    fn add_elections(&self, elections: &[Standing]) {
         let is_leader = self.gauge(
             "redleader_is_leader",
             "1 if this process leads the election.",
@@ -81,59 +82,28 @@ impl Scrape {
         );
         let help = "Times that this process gained or lost the election.";
         let transitions = self.counter("redleader_leader_transitions_total", help, &["election"]);
-        let help = "Times that this process found someone else working against it.";
-        let conflicts = self.counter("redleader_conflicts_total", help, &["election"]);
-        let help = "1 while a controller in another cluster holds the election.";
-        let held_elsewhere = self.gauge("redleader_held_by_other_cluster", help, &["election"]);
-        for report in elections {
-            let labels = [&report.election];
-            is_leader.with_label_values(&labels).set(report.is_leader().into());
-            transitions.with_label_values(&labels).inc_by(report.transitions);
-            conflicts.with_label_values(&labels).inc_by(report.conflicts);
-            held_elsewhere.with_label_values(&labels).set(report.held_by_other_cluster.into());
+        for standing in elections {
+            let labels = [&standing.election];
+            is_leader.with_label_values(&labels).set(standing.is_leader().into());
+            transitions.with_label_values(&labels).inc_by(standing.transitions);
         }
+        let leaders = elections.iter().filter_map(|standing| standing.observer.leader());
         self.set(
             "redleader_server_list_mismatches",
             "Elections whose leader lists other Redis addresses than this process.",
-            elections.iter().map(|report| i64::from(report.leader_lists_other_servers())).sum(),
+            leaders.map(|leader| i64::from(!leader.same_servers)).sum(),
         );
-    }
-
-    fn add_workloads(&self, elections: &[ElectionReport]) {
-        // Prometheus would rename a label called `namespace`.
-        let names = ["election", "workload_namespace", "workload_kind", "workload"];
-        let help = "Pods with the active label or, under the scale strategy, Ready pods.";
-        let active = self.gauge("redleader_active_pods", help, &names);
-        let running =
-            self.gauge("redleader_running_pods", "Running pods, terminating ones too.", &names);
-        let help = "How many pods should be active. A paused workload has no such series.";
-        let desired = self.gauge("redleader_desired_active_pods", help, &names);
-        for report in elections {
-            for (workload, pods) in &report.workloads {
-                let labels = [
-                    &*report.election,
-                    &*workload.namespace,
-                    workload.kind.name(),
-                    &*workload.name,
-                ];
-                active.with_label_values(&labels).set(pods.active.into());
-                running.with_label_values(&labels).set(pods.running.into());
-                if let Some(count) = pods.desired {
-                    desired.with_label_values(&labels).set(count.into());
-                }
-            }
-        }
     }
 
     fn set(&self, name: &str, help: &str, value: i64) {
         self.register(IntGauge::new(name, help).expect(VALID)).set(value);
     }
 
-    fn gauge(&self, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
+    pub fn gauge(&self, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
         self.register(IntGaugeVec::new(Opts::new(name, help), labels).expect(VALID))
     }
 
-    fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
+    pub fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
         self.register(IntCounterVec::new(Opts::new(name, help), labels).expect(VALID))
     }
 

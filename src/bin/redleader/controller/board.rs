@@ -1,6 +1,6 @@
 //! The controller's state, as its tasks and the HTTP routes share it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -9,10 +9,11 @@ use redleader::Observer;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::metrics;
 use super::objects::ElectionId;
-use super::scene::PodCounts;
 use super::scope::Scope;
-use super::workload::Workload;
+use crate::metrics::Scrape;
+use crate::role::{Role, Standing};
 
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -26,33 +27,6 @@ pub struct Seat {
     pub transitions: AtomicU64,
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
-}
-
-impl Seat {
-    fn is_leader(&self) -> bool {
-        self.observer.leader().is_some_and(|leader| leader.is_us)
-    }
-}
-
-pub struct ElectionReport {
-    pub election: String,
-    pub transitions: u64,
-    pub conflicts: u64,
-    pub held_by_other_cluster: bool,
-    /// Empty while this replica is cut off: a stale count could hide an outage from an alert.
-    pub workloads: Vec<(Arc<Workload>, PodCounts)>,
-    seat: Arc<Seat>,
-}
-
-impl ElectionReport {
-    /// Reads the clock, so it is true of this instant.
-    pub fn is_leader(&self) -> bool {
-        self.seat.is_leader()
-    }
-
-    pub fn leader_lists_other_servers(&self) -> bool {
-        self.seat.observer.leader().is_some_and(|leader| !leader.same_servers)
-    }
 }
 
 pub struct Board {
@@ -72,48 +46,6 @@ impl Board {
         }
     }
 
-    pub fn is_turning(&self) -> bool {
-        lock(&self.last_turn).elapsed() < HEARTBEAT * 6
-    }
-
-    /// A cache that can no longer be kept up counts as unfilled.
-    pub fn caches_are_filled(&self) -> bool {
-        !self.is_cut_off() && self.scopes.iter().all(|scope| scope.cache().is_filled())
-    }
-
-    pub fn observer(&self, election: &str) -> Option<Observer> {
-        Some(self.seats().get(election)?.observer.clone())
-    }
-
-    pub fn held_elections(&self) -> Vec<String> {
-        self.seats()
-            .iter()
-            .filter(|(_, seat)| seat.is_leader())
-            .map(|(name, _)| name.clone())
-            .collect()
-    }
-
-    pub fn reports(&self) -> Vec<ElectionReport> {
-        let seats = self.seats().clone();
-        let report = |(election, seat): (String, Arc<Seat>)| {
-            let scene = seat.scope.cache().scene(&seat.election, &BTreeSet::new());
-            ElectionReport {
-                election,
-                transitions: seat.transitions.load(Relaxed),
-                conflicts: seat.conflicts.load(Relaxed),
-                held_by_other_cluster: seat.held_by_other_cluster.load(Relaxed),
-                workloads: scene
-                    .workloads
-                    .iter()
-                    .filter(|_| !self.is_cut_off())
-                    .map(|workload| (workload.clone(), scene.pod_counts(workload)))
-                    .collect(),
-                seat,
-            }
-        };
-        seats.into_iter().map(report).collect()
-    }
-
     pub(super) fn seats(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Seat>>> {
         lock(&self.seats)
     }
@@ -128,6 +60,39 @@ impl Board {
 
     pub(super) fn set_cut_off(&self, cut_off: bool) {
         self.cut_off.store(cut_off, Relaxed);
+    }
+}
+
+impl Role for Board {
+    fn standings(&self) -> Vec<Standing> {
+        let standing = |(election, seat): (&String, &Arc<Seat>)| Standing {
+            election: election.clone(),
+            observer: seat.observer.clone(),
+            transitions: seat.transitions.load(Relaxed),
+        };
+        self.seats().iter().map(standing).collect()
+    }
+
+    fn observer(&self, election: &str) -> Option<Observer> {
+        Some(self.seats().get(election)?.observer.clone())
+    }
+
+    fn is_turning(&self) -> bool {
+        lock(&self.last_turn).elapsed() < HEARTBEAT * 6
+    }
+
+    /// A cache that can no longer be kept up counts as unfilled.
+    fn caches_are_filled(&self) -> Option<bool> {
+        Some(!self.is_cut_off() && self.scopes.iter().all(|scope| scope.cache().is_filled()))
+    }
+
+    fn add_metrics(&self, scrape: &Scrape) {
+        let seats = self.seats().clone();
+        metrics::add_conflicts(scrape, &seats);
+        // A stale count could hide an outage from an alert.
+        if !self.is_cut_off() {
+            metrics::add_workloads(scrape, &seats);
+        }
     }
 }
 

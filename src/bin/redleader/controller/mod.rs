@@ -8,6 +8,7 @@ mod cache;
 mod cluster;
 mod events;
 mod keys;
+mod metrics;
 mod objects;
 mod plan;
 mod reach;
@@ -21,19 +22,20 @@ mod worker;
 mod workload;
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use redleader::Client;
+use redleader::{Client, ClientBuilder};
 use tokio::sync::{Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
+use tracing::info;
 
+use crate::service::{Service, stop_signal};
 use api::ElectionApi;
-pub use board::{Board, ElectionReport};
-use board::{HEARTBEAT, Seat};
-pub use cluster::find_cluster;
+use board::{Board, HEARTBEAT, Seat};
 use events::Events;
 use objects::ElectionId;
 use scope::{Change, Scope};
@@ -43,7 +45,28 @@ use worker::Worker;
 /// How long a shutdown waits for the last Events to be written.
 const EVENTS_PATIENCE: Duration = Duration::from_secs(1);
 
-pub struct Controller {
+pub async fn run(
+    client: ClientBuilder,
+    listen: &[SocketAddr],
+    namespaces: &[String],
+) -> anyhow::Result<()> {
+    let stop = stop_signal()?;
+    let kube = cluster::find_cluster().await?;
+    let mut service = Service::connect(client, Some(listen))?;
+    let mut controller = Controller::start(service.client.clone(), kube, namespaces);
+    service.serve(controller.board.clone())?;
+    let result = tokio::select! {
+        () = stop => Ok(()),
+        failure = controller.run() => Err(failure),
+        failure = service.death() => Err(failure),
+    };
+    info!("stopping, and releasing any election that is held");
+    controller.stop().await;
+    service.stop().await;
+    result
+}
+
+struct Controller {
     client: Client,
     kube: kube::Client,
     board: Arc<Board>,
@@ -58,7 +81,7 @@ pub struct Controller {
 
 impl Controller {
     /// With no namespaces, it watches all.
-    pub fn start(client: Client, kube: kube::Client, namespaces: &[String]) -> Self {
+    fn start(client: Client, kube: kube::Client, namespaces: &[String]) -> Self {
         let (change_sender, changes) = mpsc::unbounded_channel();
         let mut background = JoinSet::new();
         let namespaces =
@@ -83,12 +106,8 @@ impl Controller {
         }
     }
 
-    pub fn board(&self) -> Arc<Board> {
-        self.board.clone()
-    }
-
     /// Returns only when a task has died.
-    pub async fn run(&mut self) -> anyhow::Error {
+    async fn run(&mut self) -> anyhow::Error {
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         loop {
             tokio::select! {
@@ -116,7 +135,7 @@ impl Controller {
     }
 
     /// Stops writing, then releases every election.
-    pub async fn stop(mut self) {
+    async fn stop(mut self) {
         self.workers.shutdown().await;
         drop(self.events);
         let _ = tokio::join!(

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use serde_yaml::Value;
 
-use super::layer::{Given, Layer, Server, split_names, split_servers};
+use super::layer::{Given, Key, Layer, Server, split_names, split_servers};
 use super::{UsageError, hide_passwords};
 
 const MAX_BYTES: u64 = 64 * 1024;
-const KEYS: &str = "redis, prefix, lease, identity, listen, namespace, log-format, log-level";
 const SERVER_KEYS: &str = "url, password_file, ca_file, cert_file, key_file";
 
 pub fn read(path: &Path) -> Result<Layer, UsageError> {
@@ -21,19 +20,24 @@ pub fn read(path: &Path) -> Result<Layer, UsageError> {
     {
         match key.as_str() {
             "redis" => layer.redis = list(entry, |item| servers(item, directory))?,
-            "prefix" => layer.prefix = text(entry)?,
-            "lease" => layer.lease = text(entry)?,
-            "identity" => layer.identity = text(entry)?,
-            "listen" => layer.listen = text(entry)?,
             "namespace" => {
                 layer.namespace = list(entry, |item| Ok(split_names(&text_or_empty(item)?)))?
             }
-            "log_format" => layer.log_format = text(entry)?,
-            "log_level" => layer.log_level = text(entry)?,
-            _ => return Err(unknown_key(&entry, KEYS)),
+            typed => match text_keys().find(|(_, name)| *name == typed.replace('_', "-")) {
+                Some((key, _)) => layer.texts.extend(text(entry)?.map(|given| (key, given))),
+                None => {
+                    let names: Vec<_> = text_keys().map(|(_, name)| name).collect();
+                    let known = format!("redis, {}, namespace", names.join(", "));
+                    return Err(unknown_key(&entry, &known));
+                }
+            },
         }
     }
     Ok(layer)
+}
+
+fn text_keys() -> impl Iterator<Item = (Key, &'static str)> {
+    Key::ALL.into_iter().filter(|(key, _)| *key != Key::Config)
 }
 
 fn parse(path: &Path) -> Result<Value, String> {

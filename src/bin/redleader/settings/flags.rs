@@ -1,25 +1,61 @@
 //! The command line. Values stay text here, because clap would quote one that it refuses.
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser};
 
-use super::layer::{Given, Layer, split_names, split_servers};
-use super::{Job, hide_passwords};
+use super::hide_passwords;
+use super::layer::{Given, Key, Layer, split_names, split_servers};
 
 const SOURCES: &str = "Each flag that takes a value is also a variable (REDLEADER_LEASE) and a key \
     in the --config file (lease).\nFlags win over variables, which win over the file.";
 
+const EXEC_STATUS: &str = "It exits with CMD's status, or 128 + n after signal n, or:
+   69  CMD stayed unhealthy     125  redleader failed
+   75  leadership was lost      126  CMD cannot be run
+  124  --timeout passed         127  CMD was not found";
+
 /// Keeps one replica of a workload active, by an election over independent Redis servers.
 #[derive(Parser)]
 #[command(version)]
-enum Command {
+pub enum Command {
     /// Keep one replica active in each workload that has the label redleader.io/election
     #[command(after_help = SOURCES, args_override_self = true)]
     Controller {
         #[command(flatten)]
         servers: ServerFlags,
+        /// A namespace to watch; repeated or comma-separated [default: all]
+        #[arg(long, value_name = "NS")]
+        namespace: Vec<String>,
         #[command(flatten)]
-        controller: ControllerFlags,
+        service: ServiceFlags,
+    },
+    /// Run a program only while elected, and stop it before anyone else can be
+    #[command(after_help = format!("{EXEC_STATUS}\n\n{SOURCES}"), args_override_self = true)]
+    Exec {
+        #[command(flatten)]
+        election: ElectionFlag,
+        #[command(flatten)]
+        servers: ServerFlags,
+        #[command(flatten)]
+        exec: ExecFlags,
+        #[command(flatten)]
+        service: ServiceFlags,
+        /// The program and its arguments
+        #[arg(last = true, required = true, value_name = "CMD")]
+        command: Vec<OsString>,
+    },
+    /// Stand in one election, and say over HTTP who leads
+    #[command(after_help = SOURCES, args_override_self = true)]
+    Sidecar {
+        #[command(flatten)]
+        election: ElectionFlag,
+        #[command(flatten)]
+        servers: ServerFlags,
+        #[command(flatten)]
+        service: ServiceFlags,
     },
     /// Say what is wrong with the Redis servers; exit with 1 if they cannot elect a leader
     #[command(after_help = SOURCES, args_override_self = true)]
@@ -30,10 +66,15 @@ enum Command {
         #[arg(long)]
         require_all: bool,
     },
+    /// Copy this program to DIR/redleader, as an init container does for exec
+    Install {
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
 }
 
 #[derive(Args)]
-struct ServerFlags {
+pub struct ServerFlags {
     /// A server, as redis://[user:password@]host[:port][/db] or rediss://; repeated or
     /// comma-separated [required]
     #[arg(long, value_name = "URL")]
@@ -49,17 +90,14 @@ struct ServerFlags {
     config: Option<String>,
 }
 
-#[derive(Args, Default)]
-struct ControllerFlags {
+#[derive(Args)]
+pub struct ServiceFlags {
     /// The name shown to others [default: the pod's or host's name]
     #[arg(long, value_name = "ID")]
     identity: Option<String>,
-    /// The HTTP address [default: port 4040, IPv4 and IPv6]
+    /// The HTTP address [default: port 4040, IPv4 and IPv6; none for exec]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
-    /// A namespace to watch; repeated or comma-separated [default: all]
-    #[arg(long, value_name = "NS")]
-    namespace: Vec<String>,
     /// text or json [default: text]
     #[arg(long, value_name = "FORMAT")]
     log_format: Option<String>,
@@ -68,44 +106,99 @@ struct ControllerFlags {
     log_level: Option<String>,
 }
 
-/// Exits after `--help`, or on a usage error.
-pub fn read() -> (Job, Layer) {
-    let command = Command::try_parse().unwrap_or_else(|mut error| {
-        if !error.use_stderr() {
-            error.exit();
-        }
-        // A stray word may be the half of a password that the shell split off.
-        if error.get(ContextKind::InvalidArg).is_some_and(|word| !word.to_string().starts_with('-'))
-        {
-            error.insert(ContextKind::InvalidArg, ContextValue::String("***".to_owned()));
-        }
-        eprintln!("{}", hide_passwords(&error.to_string()));
-        std::process::exit(error.exit_code());
-    });
-    match command {
-        Command::Controller { servers, controller } => {
-            (Job::Controller, layer(servers, controller))
-        }
-        Command::Check { servers, require_all } => {
-            (Job::Check { require_all }, layer(servers, ControllerFlags::default()))
-        }
+#[derive(Args)]
+pub struct ElectionFlag {
+    /// The election to stand in [required]
+    #[arg(long, value_name = "NAME")]
+    election: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ExecFlags {
+    /// How long before the deadline CMD gets TERM, from 100ms to half the lease [default: a third]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    stop_grace: Option<String>,
+    /// How long to wait to be elected; 0 tries once [default: for ever]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    timeout: Option<String>,
+    /// Once CMD was stopped for a lost election or its health: exit, or restart to stand again
+    /// [default: exit]
+    #[arg(long, value_name = "ACTION")]
+    on_loss: Option<String>,
+    /// An http:// URL that answers 2xx or 3xx while CMD is healthy
+    #[arg(long, value_name = "URL")]
+    health_url: Option<String>,
+    /// How long CMD may go without a healthy answer, from its start too [default: 30s]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    health_timeout: Option<String>,
+}
+
+impl Command {
+    /// Exits after `--help`, or on a usage error.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            if !error.use_stderr() {
+                error.exit();
+            }
+            // A stray word may be the half of a password that the shell split off.
+            if error.kind() != clap::error::ErrorKind::MissingRequiredArgument
+                && let Some(word) = error.get(ContextKind::InvalidArg)
+                && !word.to_string().starts_with('-')
+            {
+                error.insert(ContextKind::InvalidArg, ContextValue::String("***".to_owned()));
+            }
+            eprintln!("{}", hide_passwords(&error.to_string()));
+            std::process::exit(error.exit_code());
+        })
     }
 }
 
-fn layer(servers: ServerFlags, flags: ControllerFlags) -> Layer {
-    let text =
-        |flag: &str, value: Option<String>| value.map(|text| Given::text(flag.to_owned(), &text));
-    Layer {
-        config: text("--config", servers.config),
-        redis: list("--redis", &servers.redis, split_servers),
-        prefix: text("--prefix", servers.prefix),
-        lease: text("--lease", servers.lease),
-        identity: text("--identity", flags.identity),
-        listen: text("--listen", flags.listen),
-        namespace: list("--namespace", &flags.namespace, split_names),
-        log_format: text("--log-format", flags.log_format),
-        log_level: text("--log-level", flags.log_level),
+impl ServerFlags {
+    pub fn layer(self) -> Layer {
+        let Self { redis, prefix, lease, config } = self;
+        let layer = texts([(Key::Prefix, prefix), (Key::Lease, lease), (Key::Config, config)]);
+        Layer { redis: list("--redis", &redis, split_servers), ..layer }
     }
+}
+
+impl ServiceFlags {
+    pub fn layer(self) -> Layer {
+        texts([
+            (Key::Identity, self.identity),
+            (Key::Listen, self.listen),
+            (Key::LogFormat, self.log_format),
+            (Key::LogLevel, self.log_level),
+        ])
+    }
+}
+
+impl ElectionFlag {
+    pub fn layer(self) -> Layer {
+        texts([(Key::Election, self.election)])
+    }
+}
+
+impl ExecFlags {
+    pub fn layer(self) -> Layer {
+        texts([
+            (Key::StopGrace, self.stop_grace),
+            (Key::Timeout, self.timeout),
+            (Key::OnLoss, self.on_loss),
+            (Key::HealthUrl, self.health_url),
+            (Key::HealthTimeout, self.health_timeout),
+        ])
+    }
+}
+
+pub fn namespace_layer(namespaces: &[String]) -> Layer {
+    Layer { namespace: list("--namespace", namespaces, split_names), ..Layer::default() }
+}
+
+fn texts(flags: impl IntoIterator<Item = (Key, Option<String>)>) -> Layer {
+    let given = |(key, text): (Key, Option<String>)| {
+        Some((key, Given::text(format!("--{}", key.name()), &text?)))
+    };
+    Layer { texts: flags.into_iter().filter_map(given).collect(), ..Layer::default() }
 }
 
 fn list<T>(

@@ -1,5 +1,6 @@
 //! Settings as one source gave them: still text, each with its place.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
@@ -41,33 +42,72 @@ pub struct Server {
     pub key_file: Option<PathBuf>,
 }
 
+/// A setting whose value is one piece of text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Config,
+    Prefix,
+    Lease,
+    Identity,
+    Listen,
+    LogFormat,
+    LogLevel,
+    Election,
+    StopGrace,
+    Timeout,
+    OnLoss,
+    HealthUrl,
+    HealthTimeout,
+}
+
+impl Key {
+    /// Each with its flag's name.
+    pub const ALL: [(Self, &str); 13] = [
+        (Self::Config, "config"),
+        (Self::Prefix, "prefix"),
+        (Self::Lease, "lease"),
+        (Self::Identity, "identity"),
+        (Self::Listen, "listen"),
+        (Self::LogFormat, "log-format"),
+        (Self::LogLevel, "log-level"),
+        (Self::Election, "election"),
+        (Self::StopGrace, "stop-grace"),
+        (Self::Timeout, "timeout"),
+        (Self::OnLoss, "on-loss"),
+        (Self::HealthUrl, "health-url"),
+        (Self::HealthTimeout, "health-timeout"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(key, _)| *key == self).expect("every key is listed").1
+    }
+}
+
 #[derive(Default)]
 pub struct Layer {
-    pub config: Option<Given<String>>,
     pub redis: Option<Given<Vec<Given<Server>>>>,
-    pub prefix: Option<Given<String>>,
-    pub lease: Option<Given<String>>,
-    pub identity: Option<Given<String>>,
-    pub listen: Option<Given<String>>,
     pub namespace: Option<Given<Vec<Given<String>>>>,
-    pub log_format: Option<Given<String>>,
-    pub log_level: Option<Given<String>>,
+    pub texts: BTreeMap<Key, Given<String>>,
 }
 
 impl Layer {
     /// A list replaces the lower one whole.
     pub fn over(self, lower: Self) -> Self {
+        let mut texts = lower.texts;
+        texts.extend(self.texts);
         Self {
-            config: self.config.or(lower.config),
             redis: self.redis.or(lower.redis),
-            prefix: self.prefix.or(lower.prefix),
-            lease: self.lease.or(lower.lease),
-            identity: self.identity.or(lower.identity),
-            listen: self.listen.or(lower.listen),
             namespace: self.namespace.or(lower.namespace),
-            log_format: self.log_format.or(lower.log_format),
-            log_level: self.log_level.or(lower.log_level),
+            texts,
         }
+    }
+
+    pub fn read<T, E: Display>(
+        &self,
+        key: Key,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, UsageError> {
+        self.texts.get(&key).map(|given| given.read(|text| parse(text))).transpose()
     }
 }
 

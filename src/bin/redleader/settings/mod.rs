@@ -2,6 +2,7 @@
 //!
 //! Errors name the place and never quote the value, because a misplaced value may be a password.
 
+mod exec;
 mod file;
 mod flags;
 mod layer;
@@ -10,13 +11,16 @@ mod variables;
 
 use std::fmt::Display;
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use redleader::{Client, ClientBuilder};
+use redleader::{Client, ClientBuilder, Election};
 use tracing::level_filters::LevelFilter;
 
 use crate::logging::LogFormat;
-use layer::{Given, Layer};
+use flags::{Command, namespace_layer};
+use layer::{Given, Key, Layer};
+pub use values::duration;
 
 const DEFAULT_PORT: u16 = 4040;
 const MAX_NAMESPACES: usize = 256;
@@ -32,69 +36,118 @@ impl UsageError {
     }
 }
 
-/// The subcommand.
-#[derive(Clone, Copy)]
+/// The subcommand. Of several addresses to listen on, the first that can be bound is used.
 pub enum Job {
-    Controller,
-    Check { require_all: bool },
+    /// With no namespaces, it watches all.
+    Controller {
+        client: ClientBuilder,
+        listen: Vec<SocketAddr>,
+        namespaces: Vec<String>,
+    },
+    Exec {
+        client: ClientBuilder,
+        options: crate::exec::Options,
+    },
+    Sidecar {
+        client: ClientBuilder,
+        election: String,
+        listen: Vec<SocketAddr>,
+    },
+    Check {
+        client: ClientBuilder,
+        require_all: bool,
+    },
+    Install {
+        directory: PathBuf,
+    },
 }
 
 pub struct Settings {
     pub job: Job,
-    pub client: ClientBuilder,
-    /// The first that can be bound is used.
-    pub listen: Vec<SocketAddr>,
-    /// Empty means all.
-    pub namespaces: Vec<String>,
     pub log_format: LogFormat,
     pub log_level: LevelFilter,
 }
 
 impl Settings {
+    /// A subcommand ignores the variables and keys of the others, so that they can share a file.
     pub fn load() -> Result<Self, UsageError> {
-        let (job, flags) = flags::read();
-        let mut layer = flags.over(variables::read()?);
-        if let Some(path) = layer.config.take() {
-            layer = layer.over(file::read(Path::new(&path.value))?);
-        }
-        Self::from_layer(job, layer)
-    }
-
-    fn from_layer(job: Job, layer: Layer) -> Result<Self, UsageError> {
-        let Some(servers) = layer.redis else {
-            let remedy = "set --redis, REDLEADER_REDIS, or redis in the --config file";
-            return Err(UsageError::at("no Redis server is given", remedy));
+        let layer;
+        let job = match Command::read() {
+            Command::Controller { servers, namespace, service } => {
+                layer = merge([servers.layer(), service.layer(), namespace_layer(&namespace)])?;
+                let namespaces = layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?;
+                Job::Controller { client: client(&layer)?, listen: listen(&layer)?, namespaces }
+            }
+            Command::Exec { election, servers, exec, service, command } => {
+                layer = merge([election.layer(), servers.layer(), exec.layer(), service.layer()])?;
+                let client = client(&layer)?;
+                Job::Exec { client, options: exec::options(&layer, lease(&layer)?, command)? }
+            }
+            Command::Sidecar { election: flag, servers, service } => {
+                layer = merge([flag.layer(), servers.layer(), service.layer()])?;
+                let client = client(&layer)?;
+                Job::Sidecar { client, election: election(&layer)?, listen: listen(&layer)? }
+            }
+            Command::Check { servers, require_all } => {
+                layer = merge([servers.layer()])?;
+                Job::Check { client: client(&layer)?, require_all }
+            }
+            Command::Install { directory } => {
+                layer = variables::read()?;
+                Job::Install { directory }
+            }
         };
-        let endpoints = servers.value.iter().map(|server| server.read(values::endpoint));
-        let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
-        let mut client = servers.read(|_| Client::builder().servers(endpoints))?;
-        if let Some(prefix) = layer.prefix {
-            client = prefix.read(|prefix| client.prefix(prefix))?;
-        }
-        if let Some(identity) = layer.identity {
-            client = identity.read(|identity| client.identity(identity))?;
-        }
-        if let Some(lease) = layer.lease {
-            let duration = lease.read(|text| values::duration(text))?;
-            client = lease.read(|_| client.lease(duration))?;
-        }
         Ok(Self {
             job,
-            client,
-            listen: read_or(layer.listen, values::listen, values::all_interfaces(DEFAULT_PORT))?,
-            namespaces: layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?,
-            log_format: read_or(layer.log_format, values::log_format, LogFormat::Text)?,
-            log_level: read_or(layer.log_level, values::log_level, LevelFilter::INFO)?,
+            log_format: layer.read(Key::LogFormat, values::log_format)?.unwrap_or(LogFormat::Text),
+            log_level: layer.read(Key::LogLevel, values::log_level)?.unwrap_or(LevelFilter::INFO),
         })
     }
 }
 
-fn read_or<T>(
-    given: Option<Given<String>>,
-    parse: fn(&str) -> Result<T, String>,
-    default: T,
-) -> Result<T, UsageError> {
-    given.map_or(Ok(default), |given| given.read(|text| parse(text)))
+fn merge(flags: impl IntoIterator<Item = Layer>) -> Result<Layer, UsageError> {
+    let mut layer = flags.into_iter().fold(Layer::default(), Layer::over).over(variables::read()?);
+    match layer.texts.remove(&Key::Config) {
+        Some(path) => Ok(layer.over(file::read(Path::new(&path.value))?)),
+        None => Ok(layer),
+    }
+}
+
+fn client(layer: &Layer) -> Result<ClientBuilder, UsageError> {
+    let Some(servers) = &layer.redis else {
+        let remedy = "set --redis, REDLEADER_REDIS, or redis in the --config file";
+        return Err(UsageError::at("no Redis server is given", remedy));
+    };
+    let endpoints = servers.value.iter().map(|server| server.read(values::endpoint));
+    let endpoints = endpoints.collect::<Result<Vec<_>, _>>()?;
+    let mut client = servers.read(|_| Client::builder().servers(endpoints))?;
+    if let Some(prefix) = layer.texts.get(&Key::Prefix) {
+        client = prefix.read(|prefix| client.prefix(prefix))?;
+    }
+    if let Some(identity) = layer.texts.get(&Key::Identity) {
+        client = identity.read(|identity| client.identity(identity))?;
+    }
+    if let Some(given) = layer.texts.get(&Key::Lease) {
+        let lease = lease(layer)?;
+        client = given.read(|_| client.lease(lease))?;
+    }
+    Ok(client)
+}
+
+fn lease(layer: &Layer) -> Result<Duration, UsageError> {
+    Ok(layer.read(Key::Lease, values::duration)?.unwrap_or(Client::DEFAULT_LEASE))
+}
+
+fn listen(layer: &Layer) -> Result<Vec<SocketAddr>, UsageError> {
+    let given = layer.read(Key::Listen, values::listen)?;
+    Ok(given.unwrap_or_else(|| values::all_interfaces(DEFAULT_PORT)))
+}
+
+fn election(layer: &Layer) -> Result<String, UsageError> {
+    let remedy = "set --election, REDLEADER_ELECTION, or election in the --config file";
+    let name =
+        layer.read(Key::Election, |name| Election::check_name(name).map(|()| name.to_owned()))?;
+    name.ok_or_else(|| UsageError::at("no election is given", remedy))
 }
 
 fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageError> {

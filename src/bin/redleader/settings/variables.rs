@@ -4,26 +4,24 @@
 use std::env::{self, VarError};
 
 use super::UsageError;
-use super::layer::{Given, Layer, split_names, split_servers};
+use super::layer::{Given, Key, Layer, split_names, split_servers};
 
 pub fn read() -> Result<Layer, UsageError> {
-    Ok(Layer {
-        config: variable("CONFIG")?,
-        redis: variable("REDIS")?.map(|list| Given::list(list.place, split_servers(&list.value))),
-        prefix: variable("PREFIX")?,
-        lease: variable("LEASE")?,
-        identity: variable("IDENTITY")?,
-        listen: variable("LISTEN")?,
-        namespace: variable("NAMESPACE")?
+    let mut layer = Layer {
+        redis: variable("redis")?.map(|list| Given::list(list.place, split_servers(&list.value))),
+        namespace: variable("namespace")?
             .map(|list| Given::list(list.place, split_names(&list.value))),
-        log_format: variable("LOG_FORMAT")?,
-        log_level: variable("LOG_LEVEL")?,
-    })
+        ..Layer::default()
+    };
+    for (key, name) in Key::ALL {
+        layer.texts.extend(variable(name)?.map(|given| (key, given)));
+    }
+    Ok(layer)
 }
 
 /// An empty variable is an unset one.
 fn variable(name: &str) -> Result<Option<Given<String>>, UsageError> {
-    let name = format!("REDLEADER_{name}");
+    let name = format!("REDLEADER_{}", name.to_uppercase().replace('-', "_"));
     match env::var(&name) {
         Ok(text) => Ok(Some(Given::text(name, &text)).filter(|given| !given.value.is_empty())),
         Err(VarError::NotPresent) => Ok(None),

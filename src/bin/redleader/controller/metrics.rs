@@ -1,0 +1,43 @@
+//! The metrics that only the controller has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::board::Seat;
+use crate::metrics::Scrape;
+
+pub fn add_conflicts(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
+    let help = "Times that this process found someone else working against it.";
+    let conflicts = scrape.counter("redleader_conflicts_total", help, &["election"]);
+    let help = "1 while a controller in another cluster holds the election.";
+    let held_elsewhere = scrape.gauge("redleader_held_by_other_cluster", help, &["election"]);
+    for (election, seat) in seats {
+        conflicts.with_label_values(&[election]).inc_by(seat.conflicts.load(Relaxed));
+        let is_held_elsewhere = seat.held_by_other_cluster.load(Relaxed);
+        held_elsewhere.with_label_values(&[election]).set(is_held_elsewhere.into());
+    }
+}
+
+pub fn add_workloads(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
+    // Prometheus would rename a label called `namespace`.
+    let names = ["election", "workload_namespace", "workload_kind", "workload"];
+    let help = "Pods with the active label or, under the scale strategy, Ready pods.";
+    let active = scrape.gauge("redleader_active_pods", help, &names);
+    let running =
+        scrape.gauge("redleader_running_pods", "Running pods, terminating ones too.", &names);
+    let help = "How many pods should be active. A paused workload has no such series.";
+    let desired = scrape.gauge("redleader_desired_active_pods", help, &names);
+    for (election, seat) in seats {
+        let scene = seat.scope.cache().scene(&seat.election, &BTreeSet::new());
+        for workload in &scene.workloads {
+            let pods = scene.pod_counts(workload);
+            let labels = [election, &*workload.namespace, workload.kind.name(), &*workload.name];
+            active.with_label_values(&labels).set(pods.active.into());
+            running.with_label_values(&labels).set(pods.running.into());
+            if let Some(count) = pods.desired {
+                desired.with_label_values(&labels).set(count.into());
+            }
+        }
+    }
+}

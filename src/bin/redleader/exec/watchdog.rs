@@ -1,0 +1,172 @@
+//! The watchdog process. It waits only in `poll`, and logs nothing, so that a full pipe cannot
+//! keep it from a deadline.
+
+use std::ffi::CString;
+use std::io::{ErrorKind, stdin};
+use std::os::fd::{AsFd, OwnedFd};
+
+use anyhow::bail;
+use nix::sys::signal::{SigSet, Signal::SIGCHLD};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{getpgid, getpgrp};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::net::RecvFlags;
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, setsid};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+};
+
+use super::channel::{self, Ending, Order};
+use super::clock::{self, Moment};
+use super::schedule::{Schedule, Step};
+use super::{launcher, status_after_signal, tree};
+
+/// Not "redleader…", so that `pkill redleader` leaves it to do its work.
+pub const NAME: &str = "leader-watchdog";
+
+struct Watchdog {
+    /// The launcher, and then the command. `None` once reaped, when the id may be another's.
+    command: Option<Pid>,
+    to_launcher: OwnedFd,
+    /// The wrapper's, which the command shares so that a terminal treats them as one job.
+    process_group: nix::unistd::Pid,
+    wrapper_is_alive: bool,
+    /// `None` until the election is won.
+    schedule: Option<Schedule>,
+    child_signals: SignalFd,
+    timer: OwnedFd,
+}
+
+pub fn run() -> anyhow::Result<u8> {
+    rustix::thread::set_name(&CString::new(NAME)?)?;
+    tree::adopt_orphans()?;
+    let (launcher, to_launcher) = channel::spawn(channel::helper(launcher::NAME))?;
+    let process_group = getpgrp();
+    // Out of reach of Ctrl-Z, and of whatever else is sent to the wrapper's whole group.
+    setsid()?;
+    let child_signal = SigSet::from(SIGCHLD);
+    child_signal.thread_block()?;
+    let mut watchdog = Watchdog {
+        command: Some(launcher),
+        to_launcher,
+        process_group,
+        wrapper_is_alive: true,
+        schedule: None,
+        child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK)?,
+        timer: timerfd_create(TimerfdClockId::Boottime, TimerfdFlags::empty())?,
+    };
+    if let Some(ending) = watchdog.watch()? {
+        // The wrapper may be dead.
+        let _ = channel::send(stdin(), &ending, None);
+    }
+    Ok(0)
+}
+
+impl Watchdog {
+    /// `None` if the command was never ordered to start.
+    fn watch(&mut self) -> anyhow::Result<Option<Ending>> {
+        loop {
+            // Orders first: a renewal that waited in the socket still counts.
+            self.take_orders()?;
+            if !self.reap() {
+                return Ok(self.schedule.as_ref().and_then(Schedule::ending));
+            }
+            if let Some(schedule) = &mut self.schedule {
+                let (step, wakes_at) = schedule.poll(clock::now());
+                match step {
+                    Step::Wait => {}
+                    // A stopped process runs no handler.
+                    Step::Terminate => tree::signal_all(&[Signal::TERM, Signal::CONT]),
+                    Step::Kill => tree::signal_all(&[Signal::KILL]),
+                }
+                self.set_timer(wakes_at)?;
+            } else if !self.wrapper_is_alive {
+                tree::signal_all(&[Signal::KILL]);
+            }
+            self.sleep()?;
+        }
+    }
+
+    fn take_orders(&mut self) -> anyhow::Result<()> {
+        while self.wrapper_is_alive {
+            match channel::receive(stdin(), RecvFlags::DONTWAIT) {
+                Ok(Some((order, input))) => self.obey(order, input)?,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Ok(None) | Err(_) => {
+                    self.wrapper_is_alive = false;
+                    self.stop(Ending::Stopped);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, order: Order, input: Option<OwnedFd>) -> anyhow::Result<()> {
+        match (order, &mut self.schedule) {
+            (Order::Start { token, deadline, stop_grace }, None) => {
+                let schedule = self.schedule.insert(Schedule::new(deadline, stop_grace));
+                if schedule.is_lapsing(clock::now()) {
+                    tree::signal_all(&[Signal::KILL]);
+                } else {
+                    channel::send(&self.to_launcher, &token, input.as_ref().map(AsFd::as_fd))?;
+                }
+            }
+            (Order::Extend { deadline }, Some(schedule)) => schedule.extend(deadline),
+            (Order::Forward { signal, from_terminal }, _) => self.forward(signal, from_terminal),
+            (Order::Stop, _) => self.stop(Ending::Stopped),
+            _ => bail!("{order:?} came out of turn"),
+        }
+        Ok(())
+    }
+
+    fn forward(&self, signal: i32, from_terminal: bool) {
+        let (Some(command), Some(signal)) = (self.command, Signal::from_named_raw(signal)) else {
+            return;
+        };
+        let group = getpgid(Some(nix::unistd::Pid::from_raw(command.as_raw_pid())));
+        // To many programs a second Ctrl-C means "skip the clean-up".
+        if !(from_terminal && group == Ok(self.process_group)) {
+            let _ = kill_process(command, signal);
+        }
+    }
+
+    /// Returns whether any descendant is left.
+    fn reap(&mut self) -> bool {
+        while let Ok(Some(_)) = self.child_signals.read_signal() {}
+        tree::reap(WaitOptions::empty(), |pid, status| {
+            if self.command.take_if(|command| *command == pid).is_some() {
+                self.stop(Ending::Exited(shell_status(status)));
+            }
+        })
+    }
+
+    fn stop(&mut self, ending: Ending) {
+        if let Some(schedule) = &mut self.schedule {
+            schedule.stop(ending, clock::now());
+        }
+    }
+
+    /// Unlike `poll`'s own timeout, it counts suspend.
+    fn set_timer(&self, at: Moment) -> anyhow::Result<()> {
+        let setting = Itimerspec { it_value: at.try_into()?, it_interval: Default::default() };
+        timerfd_settime(&self.timer, TimerfdTimerFlags::ABSTIME, &setting)?;
+        Ok(())
+    }
+
+    fn sleep(&self) -> anyhow::Result<()> {
+        let orders = stdin();
+        let mut sources = vec![self.child_signals.as_fd(), self.timer.as_fd()];
+        sources.extend(self.wrapper_is_alive.then(|| orders.as_fd()));
+        let mut sources: Vec<_> = sources.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        retry_on_intr(|| poll(&mut sources, None))?;
+        Ok(())
+    }
+}
+
+fn shell_status(status: WaitStatus) -> u8 {
+    match status.terminating_signal() {
+        Some(signal) => status_after_signal(signal),
+        None => status.exit_status().and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX),
+    }
+}

@@ -1,0 +1,149 @@
+//! The process that the user starts: it stands, and holds the election while the command runs.
+
+use std::mem::ManuallyDrop;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use redleader::{ClientBuilder, Error, Leadership};
+use tracing::{info, warn};
+
+use super::channel::{Ending, Order};
+use super::signals::Signals;
+use super::watchdog_handle::{WatchdogHandle, kill_orphans};
+use super::{
+    LOST, OnLoss, Options, TIMED_OUT, UNHEALTHY, clock, launcher, status_after_signal, tree,
+};
+use crate::candidate::Candidate;
+use crate::service::Service;
+
+struct Wrapper {
+    options: Options,
+    service: Service,
+    candidate: Arc<Candidate>,
+    signals: Signals,
+    /// Whether someone has asked the command to stop.
+    is_draining: bool,
+}
+
+/// It must run on the process's only thread.
+pub async fn run(client: ClientBuilder, options: Options) -> anyhow::Result<ExitCode> {
+    let signals = Signals::listen()?;
+    if let Err(status) = launcher::check_program(&options.command[0]) {
+        return Ok(status.into());
+    }
+    tree::adopt_orphans()?;
+    let mut service = Service::connect(client, options.listen.as_deref())?;
+    let candidate = Candidate::new(&service.client, &options.election)?;
+    service.serve(candidate.clone())?;
+    let mut wrapper = Wrapper { options, service, candidate, signals, is_draining: false };
+    let status = wrapper.stand_and_lead().await;
+    wrapper.service.stop().await;
+    status.map(ExitCode::from)
+}
+
+impl Wrapper {
+    async fn stand_and_lead(&mut self) -> anyhow::Result<u8> {
+        loop {
+            let client = self.service.client.clone();
+            let mut watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
+            let elected = tokio::select! {
+                biased;
+                // Not 0: whoever waits for this job must not think that it ran.
+                signal = self.signals.next_to_end_a_standby() => {
+                    return Ok(status_after_signal(signal as i32));
+                }
+                _ = watchdog.ending() => bail!("the watchdog died"),
+                failure = self.service.death() => return Err(failure),
+                elected = campaign(&client, &self.options) => elected?,
+            };
+            let Some(leadership) = elected else { return self.give_up().await };
+
+            // Neither an error nor a panic may release while the command could be running.
+            let leadership = ManuallyDrop::new(leadership);
+            let ending = self.lead(&leadership, &mut watchdog).await;
+            drop(ManuallyDrop::into_inner(leadership));
+
+            let ending = ending?;
+            match ending {
+                Ending::Lapsed => self.candidate.note_lost(),
+                Ending::Exited(_) | Ending::Stopped => self.candidate.note_releasing(),
+            }
+            match ending {
+                Ending::Exited(status) => return Ok(status),
+                _ if self.options.on_loss == OnLoss::Restart && !self.is_draining => {}
+                Ending::Lapsed => return Ok(LOST),
+                Ending::Stopped => return Ok(UNHEALTHY),
+            }
+        }
+    }
+
+    /// Returns, with an error too, only once the command and its descendants are gone.
+    async fn lead(
+        &mut self,
+        leadership: &Leadership,
+        watchdog: &mut WatchdogHandle,
+    ) -> anyhow::Result<Ending> {
+        if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
+            kill_orphans().await;
+            bail!("cannot tell the watchdog to start the command: {error}");
+        }
+        self.candidate.note_elected(leadership.token());
+        let health = self.options.health.as_ref();
+        let mut unhealthy = pin!(async { Some(health?.failure().await) });
+        let mut is_probing = health.is_some();
+        let ending = loop {
+            tokio::select! {
+                ending = watchdog.ending() => break ending,
+                () = self.service.renewed.notified() => {
+                    watchdog.order(Order::Extend { deadline: clock::deadline(leadership) });
+                }
+                received = self.signals.next() => {
+                    let (signal, from_terminal) = (received.signal as i32, received.from_terminal);
+                    watchdog.order(Order::Forward { signal, from_terminal });
+                    self.is_draining |= received.is_planned_stop();
+                }
+                // A program that drains often fails its own health check.
+                Some(problem) = &mut unhealthy, if is_probing && !self.is_draining => {
+                    is_probing = false;
+                    watchdog.order(Order::Stop);
+                    warn!(problem, "stopping the command, because --health-url stays unhealthy");
+                }
+            }
+        };
+        let Some(ending) = ending else {
+            kill_orphans().await;
+            bail!("the watchdog died, so the command was killed");
+        };
+        Ok(ending)
+    }
+
+    /// A held election is no news to cron. An outage is.
+    async fn give_up(&self) -> anyhow::Result<u8> {
+        let election = &self.options.election;
+        if self.service.client.status().await?.has_quorum {
+            info!(election, "not elected within --timeout");
+        } else {
+            warn!(election, "not elected within --timeout: {}", Error::NoQuorum);
+        }
+        Ok(TIMED_OUT)
+    }
+}
+
+/// `None` once `--timeout` has passed.
+async fn campaign(
+    client: &redleader::Client,
+    options: &Options,
+) -> Result<Option<Leadership>, Error> {
+    let lock = client.lock(&options.election)?;
+    match options.timeout {
+        None => lock.lock().await.map(Some),
+        Some(Duration::ZERO) => match lock.try_lock().await {
+            Err(Error::NoQuorum) => Ok(None),
+            tried => tried,
+        },
+        Some(timeout) => lock.lock_timeout(timeout).await,
+    }
+}

@@ -1,0 +1,111 @@
+//! The routes that say who leads, and their long poll.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Path, RawQuery, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use redleader::Observer;
+use serde_json::json;
+
+use super::routes::{Sources, verdict};
+use crate::role::Standing;
+use crate::settings::duration;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+pub(super) async fn name(State(sources): State<Arc<Sources>>) -> Response {
+    let role = &sources.role;
+    let Some(observer) = role.only_election().and_then(|election| role.observer(election)) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let name = observer.leader().map(|leader| leader.identity).unwrap_or_default();
+    verdict(true, json!({ "name": name }))
+}
+
+pub(super) async fn leads(State(sources): State<Arc<Sources>>, query: RawQuery) -> Response {
+    if let Some(election) = sources.role.only_election().map(str::to_owned) {
+        return leads_named(State(sources), Path(election), query).await;
+    }
+    let held = sources.role.standings().into_iter().filter(Standing::is_leader);
+    let held: Vec<_> = held.map(|standing| standing.election).collect();
+    verdict(!held.is_empty(), json!({ "is_leader": !held.is_empty(), "elections": held }))
+}
+
+pub(super) async fn leads_named(
+    State(sources): State<Arc<Sources>>,
+    Path(election): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    let poll = match LongPoll::parse(&query.unwrap_or_default()) {
+        Ok(poll) => poll,
+        Err(problem) => return (StatusCode::BAD_REQUEST, format!("{problem}\n")).into_response(),
+    };
+    let mut observer = sources.role.observer(&election);
+    if let Some(observer) = &mut observer
+        && !poll.wait.is_zero()
+    {
+        tokio::select! {
+            () = until_change(observer, poll.seen_token) => {}
+            () = tokio::time::sleep(poll.wait) => {}
+            () = sources.client.closed() => {}
+        }
+    }
+    let leader = observer.as_ref().and_then(Observer::leader);
+    let us = leader.as_ref().filter(|leader| leader.is_us);
+    let body = json!({
+        "election": election,
+        "leader": leader.as_ref().map(|leader| &leader.identity),
+        "is_leader": us.is_some(),
+        "token": leader.as_ref().map(|leader| leader.token),
+        "remaining_ms": us.map_or(0, |us| us.remaining.as_millis()),
+    });
+    let mut response = verdict(us.is_some(), body);
+    if observer.is_none() {
+        *response.status_mut() = StatusCode::NOT_FOUND;
+    }
+    response
+}
+
+#[derive(Default)]
+struct LongPoll {
+    wait: Duration,
+    /// The token in the caller's last answer, or 0 if that had no leader.
+    seen_token: Option<u64>,
+}
+
+impl LongPoll {
+    /// Other parameters are ignored: caches and probes add their own.
+    fn parse(query: &str) -> Result<Self, &'static str> {
+        let mut poll = Self::default();
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match (&*name, &*value) {
+                ("wait", text) => {
+                    let wait = duration(text).ok().filter(|wait| *wait <= LONGEST_WAIT);
+                    poll.wait = wait.ok_or("wait: expected a duration up to 5m, such as 30s")?;
+                }
+                ("token", "" | "null") => poll.seen_token = Some(0),
+                ("token", text) => {
+                    let problem = "token: expected the last answer's token, or 0 if it had none";
+                    poll.seen_token = Some(text.parse().map_err(|_| problem)?);
+                }
+                _ => {}
+            }
+        }
+        Ok(poll)
+    }
+}
+
+async fn until_change(observer: &mut Observer, mut seen_token: Option<u64>) {
+    loop {
+        let leader = observer.leader();
+        let token = leader.as_ref().map_or(0, |leader| leader.token);
+        if token != *seen_token.get_or_insert(token) {
+            return;
+        }
+        // A term that runs out changes the answer, whether or not anyone says so.
+        let remaining = leader.map_or(LONGEST_WAIT, |leader| leader.remaining);
+        let _ = tokio::time::timeout(remaining, observer.changed()).await;
+    }
+}

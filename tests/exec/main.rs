@@ -1,0 +1,12 @@
+//! `redleader exec`, with real Redis servers, processes and signals.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod health;
+mod overlap;
+mod passthrough;
+mod settings;
+mod signals;
+mod statuses;
+mod yard;

@@ -1,0 +1,119 @@
+//! The settings that only `exec` has, and `redleader install`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::controller::redleader;
+use crate::support::process::{Outcome, Process, wrapped};
+use crate::yard::Yard;
+
+#[tokio::test]
+async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
+    let yard = Yard::new().await;
+    for (flag, expected) in [
+        (
+            "--stop-grace=1501ms",
+            "--stop-grace: it must be from 100ms to half the lease, which is 1.5s",
+        ),
+        ("--stop-grace=99ms", "--stop-grace: it must be from 100ms"),
+        ("--stop-grace=1", "--stop-grace: expected a duration with its unit"),
+        ("--timeout=-1s", "--timeout: expected a duration"),
+        ("--on-loss=hunter2", "--on-loss: expected exit or restart"),
+        ("--health-url=https://127.0.0.1", "--health-url: expected an http:// URL"),
+        ("--health-url=http://me:hunter2@127.0.0.1", "with no user or password"),
+        ("--health-url=localhost:8080", "--health-url: expected an http:// URL"),
+        ("--health-timeout=0s", "--health-timeout: it must be at least 500ms"),
+        ("--election=", "--election: the election's name is empty"),
+        ("--election=a\tb", "--election: the election's name holds a control character"),
+        ("--namespace=a", "--namespace"),
+        ("hunter2", "Usage: redleader exec [OPTIONS] -- <CMD>..."),
+    ] {
+        let outcome = Outcome::of(yard.script("a", &[flag], "true")).await;
+        assert_eq!(outcome.code, Some(2), "{flag}");
+        assert!(
+            outcome.stderr.contains(expected) && !outcome.stderr.contains("hunter2"),
+            "{outcome:?}"
+        );
+    }
+    let outcome = Outcome::of(yard.candidate("a", &[])).await;
+    assert!(
+        outcome.code == Some(2) && outcome.stderr.contains("provided:\n  <CMD>"),
+        "{outcome:?}"
+    );
+
+    for arguments in [&["exec", "--", "true"][..], &["sidecar"]] {
+        let mut command = redleader();
+        command.args(arguments).env("REDLEADER_REDIS", yard.redis[0].url());
+        let outcome = Outcome::of(command).await;
+        assert!(
+            outcome.code == Some(2) && outcome.stderr.contains("set --election"),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_longest_durations_mean_for_ever() {
+    let yard = Yard::new().await;
+    let url = format!("--health-url=http://{}", yard.redis[0].address());
+    let flags = ["--timeout=500000000000years", "--health-timeout=500000000000years", &url];
+    yard.leader(&flags, "tick").await.assert_running();
+}
+
+#[tokio::test]
+async fn its_flags_are_also_variables_and_keys() {
+    let yard = Yard::new().await;
+    let _a = yard.leader(&[], "tick").await;
+    let urls: Vec<_> = yard.redis.iter().map(|server| server.url()).collect();
+    let file = yard.directory.path().join("settings.yaml");
+    let content = format!(
+        "redis: {urls:?}\nlease: 3s\nelection: job\ntimeout: 0\nstop_grace: 1.5s\non-loss: Restart\n\
+         namespace: [for, the, controller]"
+    );
+    std::fs::write(&file, content).unwrap();
+    let run = async |variables: &[(&str, &str)]| {
+        let mut command = redleader();
+        command.args(["exec", "--", "true"]).env("REDLEADER_CONFIG", &file);
+        command.envs(variables.iter().copied());
+        Outcome::of(command).await
+    };
+    assert_eq!(run(&[]).await.code, Some(124));
+    assert_eq!(run(&[("REDLEADER_ELECTION", "another")]).await.code, Some(0));
+    assert!(
+        run(&[("REDLEADER_STOP_GRACE", "2s")]).await.stderr.contains("REDLEADER_STOP_GRACE: it")
+    );
+    assert!(
+        run(&[("REDLEADER_LEASE", "2s")]).await.stderr.contains("settings.yaml: stop_grace: it")
+    );
+}
+
+async fn install(directory: &std::path::Path) -> Outcome {
+    let (mut shell, mut command) = (Command::new("sh"), redleader());
+    shell.args(["-c", r#"umask 077; exec "$@""#, "sh"]);
+    command.arg("install").arg(directory);
+    Outcome::of(wrapped(shell, &command)).await
+}
+
+#[tokio::test]
+async fn install_makes_a_copy_that_anyone_can_run_and_replaces_one_that_is_running() {
+    let (yard, volume) = (Yard::new().await, TempDir::new().unwrap());
+    let directory = volume.path().join("new/bin");
+    install(&directory).await.success();
+    let copy = directory.join("redleader");
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o7777, 0o755);
+
+    let usual = yard.script("a", &[], "tick");
+    let mut command = Command::new(&copy);
+    command.args(usual.get_args()).current_dir(&yard.directory);
+    command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut a = Process::spawn("a", &mut command);
+    yard.until_ticks("a").await;
+    install(&directory).await.success();
+    assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 1);
+    a.assert_running();
+
+    let refusal = install(&copy).await;
+    assert!(refusal.code == Some(1) && refusal.stderr.contains("cannot install"), "{refusal:?}");
+}

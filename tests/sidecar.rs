@@ -1,0 +1,225 @@
+//! `redleader sidecar`, over HTTP, with real Redis servers.
+
+mod support;
+
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use support::controller::{Controller as Sidecar, redleader};
+use support::process::{Process, program, wrapped};
+use support::redis_server::Redis;
+use support::tcp_proxy::TcpProxy;
+use support::wait::{soon, until};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+const IS_LEADER: &str = r#"redleader_is_leader{election="team/job"}"#;
+const TRANSITIONS: &str = r#"redleader_leader_transitions_total{election="team/job"}"#;
+/// Longer than a test's patience, so that only a change ends it.
+const LONG_POLL: &str = "/leader?wait=5m";
+
+fn command(identity: &str, url: &str) -> Command {
+    let mut command = redleader();
+    command.args(["sidecar", "--election=team/job", "--lease=3s", "--listen=127.0.0.1:0"]);
+    command.args(["--log-format=json", "--identity", identity, "--redis", url]);
+    command
+}
+
+fn urls(servers: &[Redis]) -> String {
+    servers.iter().map(Redis::url).collect::<Vec<_>>().join(",")
+}
+
+/// Returns once it knows who leads.
+async fn start(command: &mut Command) -> Sidecar {
+    let sidecar = Sidecar::start(command).await;
+    assert!(sidecar.json(&format!("{LONG_POLL}&token=0")).await["leader"].is_string());
+    sidecar
+}
+
+async fn leader_and_standby(servers: &[Redis]) -> (Sidecar, Sidecar) {
+    let leader = start(&mut command("a", &urls(servers))).await;
+    (leader, start(&mut command("b", &urls(servers))).await)
+}
+
+/// A request that has been sent, and whose answer is read later.
+struct Pending(TcpStream);
+
+impl Pending {
+    async fn send(sidecar: &Sidecar, path: &str) -> Self {
+        let mut stream = TcpStream::connect(&sidecar.address).await.unwrap();
+        let request = format!("GET {path} HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n");
+        stream.write_all(request.as_bytes()).await.unwrap();
+        Self(stream)
+    }
+
+    /// Returns once the sidecar has read it. One thread serves both requests, in order.
+    async fn begin(sidecar: &Sidecar, path: &str) -> Self {
+        let pending = Self::send(sidecar, path).await;
+        Self::send(sidecar, "/healthz").await.text().await;
+        pending
+    }
+
+    async fn text(mut self) -> String {
+        let mut text = String::new();
+        soon("it answers", self.0.read_to_string(&mut text)).await.unwrap();
+        text
+    }
+
+    async fn answer(self) -> (u16, Value) {
+        let text = self.text().await;
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
+    }
+}
+
+#[tokio::test]
+async fn the_leader_and_a_standby_answer_every_route() {
+    let servers = Redis::start_many(3).await;
+    let (a, b) = leader_and_standby(&servers).await;
+    let answer = a.json("/leader").await;
+    assert!((1..=2968).contains(&answer["remaining_ms"].as_u64().unwrap()), "{answer}");
+    assert_eq!(
+        b.json("/leader").await,
+        json!({ "election": "team/job", "leader": "a", "is_leader": false, "token": answer["token"], "remaining_ms": 0 })
+    );
+
+    for (sidecar, is_leader) in [(&a, true), (&b, false)] {
+        for path in ["/leader", "/leader/team/job"] {
+            assert_eq!(sidecar.status(path).await, if is_leader { 200 } else { 503 });
+        }
+        assert_eq!(sidecar.status("/leader/another").await, 404);
+        assert_eq!(sidecar.get("/").await, (200, r#"{"name":"a"}"#.to_owned()));
+        assert_eq!(sidecar.status("/healthz").await, 200);
+        assert_eq!(sidecar.status("/readyz").await, 200);
+        assert_eq!(sidecar.json("/readyz").await["is_leader"], is_leader);
+        assert_eq!(sidecar.metric(IS_LEADER).await, Some(is_leader.into()));
+        assert_eq!(sidecar.metric(TRANSITIONS).await, Some(is_leader.into()));
+
+        let metrics = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&metrics, sidecar.get("/metrics").await.1).unwrap();
+        let mut lint = program("promtool");
+        let input = metrics.reopen().unwrap();
+        let mut lint = Process::spawn_reading("promtool", lint.args(["check", "metrics"]), input);
+        assert!(lint.exit().await.success());
+    }
+}
+
+#[tokio::test]
+async fn woken_after_its_lease_it_answers_503_to_requests_that_were_waiting() {
+    let servers = Redis::start_many(3).await;
+    let (a, b) = leader_and_standby(&servers).await;
+    let mut requests = vec![Pending::begin(&a, LONG_POLL).await];
+    a.process.freeze().await;
+    for path in ["/leader", "/leader/team/job"] {
+        requests.push(Pending::send(&a, path).await);
+    }
+    let (name, metrics) = (Pending::send(&a, "/").await, Pending::send(&a, "/metrics").await);
+    b.until_status("/leader", 200).await;
+
+    a.process.signal(Signal::CONT);
+    for request in requests {
+        let (status, body) = request.answer().await;
+        assert_eq!(
+            (status, &body["is_leader"], &body["remaining_ms"]),
+            (503, &json!(false), &json!(0))
+        );
+    }
+    assert_ne!(name.answer().await.1["name"], "a");
+    assert!(metrics.text().await.contains(&format!("{IS_LEADER} 0")));
+
+    // It stands again.
+    b.process.signal(Signal::TERM);
+    a.until_status("/leader", 200).await;
+    until("it has counted", async || a.metric(TRANSITIONS).await == Some(3.0)).await;
+}
+
+#[tokio::test]
+async fn on_sigterm_it_releases_and_long_polls_on_both_sides_hear_of_it() {
+    let servers = Redis::start_many(3).await;
+    let (mut a, mut b) = leader_and_standby(&servers).await;
+    let token = a.json("/leader").await["token"].clone();
+    let polls = [Pending::begin(&a, LONG_POLL).await, Pending::begin(&b, LONG_POLL).await];
+    // Renewals are no change.
+    a.outlast_renewals(2).await;
+    a.process.signal(Signal::TERM);
+    assert!(a.process.exit().await.success());
+    let [at_a, at_b] = polls;
+    assert_eq!(at_a.answer().await.0, 503);
+    assert_ne!(at_b.answer().await.1["token"], token);
+
+    b.until_status("/leader", 200).await;
+    // A caller that missed the change is told at once.
+    assert_eq!(b.status(&format!("{LONG_POLL}&token={token}")).await, 200);
+
+    b.process.signal(Signal::TERM);
+    assert!(b.process.exit().await.success());
+    assert!(servers.iter().filter(|server| server.record("team/job").is_none()).count() >= 2);
+}
+
+#[tokio::test]
+async fn cut_off_it_ends_a_long_poll_names_nobody_and_stays_healthy() {
+    let server = Redis::start().await;
+    let proxy = TcpProxy::start(server.address()).await;
+    let url = format!("redis://{}", proxy.address);
+    let (a, b) = (start(&mut command("a", &url)).await, start(&mut command("b", &url)).await);
+    let polls = [Pending::begin(&a, LONG_POLL).await, Pending::begin(&b, LONG_POLL).await];
+    proxy.cut();
+    for poll in polls {
+        let (status, body) = poll.answer().await;
+        assert_eq!((status, &body["leader"]), (503, &Value::Null));
+    }
+    assert_eq!(a.get("/").await, (200, r#"{"name":""}"#.to_owned()));
+    assert_eq!((a.status("/healthz").await, a.status("/readyz").await), (200, 503));
+}
+
+#[tokio::test]
+async fn a_long_poll_ends_with_its_wait_and_a_bad_one_gets_400() {
+    let server = Redis::start().await;
+    let a = start(&mut command("a", &server.url())).await;
+    for query in ["wait=50ms", "wait=0", "wait=1m%2030s&token=null", "wait=5m&token=", "_=1"] {
+        assert_eq!(a.status(&format!("/leader?{query}")).await, 200, "{query}");
+    }
+    for query in ["wait=5", "wait=301s", "wait=-1s", "wait", "token=x"] {
+        let (status, message) = a.get(&format!("/leader?{query}")).await;
+        assert!(status == 400 && message.contains("expected"), "{query}: {message}");
+    }
+}
+
+#[tokio::test]
+async fn slow_and_idle_clients_cost_no_renewal_no_probe_and_no_connection_to_redis() {
+    let mut server = Redis::start().await;
+    let mut shell = program("sh");
+    shell.args(["-c", r#"ulimit -n 128; exec "$@""#, "sh"]);
+    let mut a = start(&mut wrapped(shell, &command("a", &server.url()))).await;
+    let token = a.json("/leader").await["token"].clone();
+
+    let never_read = "GET /metrics HTTP/1.1\r\nHost: app\r\n\r\n".repeat(200);
+    let long_poll = format!("GET {LONG_POLL} HTTP/1.1\r\nHost: app\r\n\r\n");
+    let mut clients = Vec::new();
+    for sent in ["", "GET /lea", &long_poll, &never_read].iter().cycle().take(300) {
+        let mut stream = TcpStream::connect(&a.address).await.unwrap();
+        // The sidecar may have closed it already.
+        let _ = stream.write_all(sent.as_bytes()).await;
+        clients.push(stream);
+    }
+    assert!(Pending::begin(&a, "/healthz").await.text().await.starts_with("HTTP/1.1 200"));
+    // It has to dial again, which takes a descriptor.
+    server.restart().await;
+    a.outlast_renewals(5).await;
+    assert_eq!(a.json("/leader").await["token"], token);
+
+    a.process.signal(Signal::TERM);
+    assert!(a.process.exit().await.success());
+}
+
+#[tokio::test]
+async fn a_request_past_the_limit_is_refused() {
+    let server = Redis::start().await;
+    let a = start(&mut command("a", &server.url())).await;
+    let mut stream = TcpStream::connect(&a.address).await.unwrap();
+    // Nothing is left unread at the limit, so the answer is not lost to a reset.
+    let request = format!("{:x<32768}", "GET /leader HTTP/1.1\r\nCookie: ");
+    stream.write_all(request.as_bytes()).await.unwrap();
+    assert!(Pending(stream).text().await.starts_with("HTTP/1.1 431"));
+}
