@@ -5,12 +5,21 @@ CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 SIMULATE := cargo test --locked --release --no-default-features --lib -- --nocapture
 
-.PHONY: demo test test-packages simulate simulate-without-rules faults lint tools
+.PHONY: demo static bench test test-packages simulate simulate-without-rules faults lint tools
 
 demo:
 	scripts/tools.sh $(CLUSTER)
 	cargo build --locked --release --bin redleader --example demo
 	@exec "$${CARGO_TARGET_DIR:-target}/release/examples/demo"
+
+# Makes target/static/bin/redleader, as the Dockerfile does.
+static:
+	RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --force --path . \
+	  --target "$$(rustc --print host-tuple)" --root target/static
+
+bench: static
+	scripts/tools.sh redis-server etcd etcdctl
+	cargo bench --locked --bench exec -- target/static/bin/redleader
 
 test: tools
 	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --no-fail-fast
@@ -35,7 +44,7 @@ faults:
 	cargo test --locked --test faults -- --nocapture
 
 tools:
-	scripts/tools.sh $(CLUSTER) $(OTHER_SERVERS) faketime kube-scheduler helm bwrap prometheus promtool
+	scripts/tools.sh $(CLUSTER) $(OTHER_SERVERS) faketime kube-scheduler helm bwrap prometheus promtool haproxy
 
 lint:
 	scripts/tools.sh shellcheck actionlint

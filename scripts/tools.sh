@@ -12,7 +12,7 @@ conda_package() {
     redis-server-7) echo redis-server=7.0.12 ;;
     redis-server-6) echo redis-server=6.2.6 ;;
     valkey-server) echo valkey-server=9.1.0 ;;
-    etcd) echo etcd=3.4.16 ;;
+    etcd | etcdctl) echo etcd=3.4.16 ;;
     kube-apiserver | kube-controller-manager | kube-scheduler) echo kubernetes-server=1.34.3 ;;
     kubectl) echo kubernetes-client=1.34.3 ;;
     helm) echo kubernetes-helm=4.2.0 ;;
@@ -46,24 +46,36 @@ install_from_conda_forge() {
   ln -sfr "$prefix/bin/$program" "$tools/bin/$1"
 }
 
-# conda-forge's Prometheus has no promtool. This unpacks Debian's, and needs no root.
-install_promtool() {
-  need apt-get promtool
-  local work="$tools/promtool" package=prometheus
-  local apt=(-qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache" -o "APT::Sandbox::User=$(id -un)")
+# For what conda-forge lacks. It unpacks the distribution's package, and needs no root.
+install_from_apt() {
+  need apt-get "$1"
+  local work="$tools/$1" package=$1 archive program libraries
+  local apt=(-qq -o "Dir::State::Lists=$work/apt/lists" -o "Dir::Cache=$work/apt/cache"
+    -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
   rm -rf "$work"
-  mkdir -p "$work/lists/partial" "$work/cache/archives/partial"
+  mkdir -p "$work/apt/lists/partial" "$work/apt/cache/archives/partial"
   apt-get "${apt[@]}" update
-  # Newer releases give it a package of its own.
-  if [[ -n $(apt-cache "${apt[@]}" search --names-only '^promtool$') ]]; then package=promtool; fi
-  (cd "$work" && apt-get "${apt[@]}" download "$package")
-  dpkg-deb --extract "$work"/*.deb "$work/files"
-  mv "$work/files/usr/bin/promtool" "$tools/bin/promtool"
-  rm -rf "$work"
+  if [[ $1 == promtool ]]; then
+    # Only newer releases give it a package of its own. It needs no library.
+    [[ -n $(apt-cache "${apt[@]}" search --names-only '^promtool$') ]] || package=prometheus
+    (cd "$work/apt/cache/archives" && apt-get "${apt[@]}" download "$package")
+  else
+    # With any library that this machine lacks.
+    apt-get "${apt[@]}" install --download-only --reinstall --no-install-recommends "$package" >/dev/null
+  fi
+  for archive in "$work"/apt/cache/archives/*.deb; do dpkg-deb --extract "$archive" "$work"; done
+  rm -rf "$work/apt"
+  program=$(find "$work/usr" -path "*bin/$1" -print -quit)
+  libraries=$(find "$work" -name 'lib*.so.*' -printf '%h\n' | sort -u | paste -sd:)
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$program" >"$tools/bin/$1"
+  chmod +x "$tools/bin/$1"
 }
 
 for program in "$@"; do
   command -v "$program" >/dev/null && continue
   echo "Installing $program into .tools/" >&2
-  if [[ $program == promtool ]]; then install_promtool; else install_from_conda_forge "$program"; fi
+  case "$program" in
+    promtool | haproxy) install_from_apt "$program" ;;
+    *) install_from_conda_forge "$program" ;;
+  esac
 done

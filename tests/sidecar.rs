@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use support::controller::{Controller as Sidecar, redleader};
-use support::process::{Process, program, wrapped};
+use support::process::{program, wrapped};
 use support::redis_server::Redis;
 use support::tcp_proxy::TcpProxy;
 use support::wait::{soon, until};
@@ -95,13 +95,7 @@ async fn the_leader_and_a_standby_answer_every_route() {
         assert_eq!(sidecar.json("/readyz").await["is_leader"], is_leader);
         assert_eq!(sidecar.metric(IS_LEADER).await, Some(is_leader.into()));
         assert_eq!(sidecar.metric(TRANSITIONS).await, Some(is_leader.into()));
-
-        let metrics = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&metrics, sidecar.get("/metrics").await.1).unwrap();
-        let mut lint = program("promtool");
-        let input = metrics.reopen().unwrap();
-        let mut lint = Process::spawn_reading("promtool", lint.args(["check", "metrics"]), input);
-        assert!(lint.exit().await.success());
+        sidecar.assert_metrics_pass_promtool().await;
     }
 }
 

@@ -88,12 +88,12 @@ async fn fail_pod(world: &World, delete: bool) -> Duration {
     if delete {
         world.pods.delete(&active.name, &DeleteParams::default()).await.unwrap();
     } else {
-        set_ready(&world.pods, &active.name, false).await;
+        set_ready(&world.pods, &active.name, false).await.unwrap();
     }
     world.witness.successor("web", &active).await;
     let took = started.elapsed();
     if !delete {
-        set_ready(&world.pods, &active.name, true).await;
+        set_ready(&world.pods, &active.name, true).await.unwrap();
     }
     took
 }

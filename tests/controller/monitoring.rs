@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::support::controller::Controller;
-use crate::support::process::program;
 use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, Stage, annotations, workload};
 use crate::support::wait::until;
 
@@ -73,14 +72,7 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
             })
             .await;
         }
-        let scrape = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&scrape, controller.get("/metrics").await.1).unwrap();
-        let check = program("promtool")
-            .args(["check", "metrics"])
-            .stdin(scrape.reopen().unwrap())
-            .output()
-            .unwrap();
-        assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stderr));
+        controller.assert_metrics_pass_promtool().await;
     }
     let series = series_names(&controllers[0]).await;
     assert_eq!(series, series_names(&controllers[1]).await);

@@ -8,6 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 
+use super::etcd::Etcd;
 use super::pki::Pki;
 use super::process::{Outcome, Port, Process, program};
 use super::wait::until;
@@ -24,8 +25,8 @@ pub struct Cluster {
     scheduler: Option<Process>,
     manager: Option<Process>,
     api_server: Option<Process>,
-    _etcd: Process,
-    ports: [Port; 3],
+    etcd: Etcd,
+    port: Port,
     pub pki: Pki,
     directory: TempDir,
 }
@@ -61,25 +62,15 @@ impl Cluster {
     }
 
     async fn launch(is_complete: bool) -> Self {
-        let (directory, ports) = (TempDir::new().unwrap(), [(); 3].map(|()| Port::claim()));
-        let [clients, peers] =
-            [1, 2].map(|index| format!("http://127.0.0.1:{}", ports[index].number));
-        let mut etcd = program("etcd");
-        etcd.arg("--data-dir").arg(directory.path().join("etcd"));
-        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
-        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
-        etcd.arg(format!("--initial-cluster=default={peers}"));
-        let _etcd = Process::spawn("etcd", &mut etcd);
-
         let mut cluster = Self {
             is_complete,
             scheduler: None,
             manager: None,
             api_server: None,
-            _etcd,
-            ports,
+            etcd: Etcd::start(),
+            port: Port::claim(),
             pki: Pki::new(),
-            directory,
+            directory: TempDir::new().unwrap(),
         };
         let users = format!(
             "{ADMIN},{ADMIN},1,system:masters\n{CONTROLLER},{CONTROLLER},2\n{TENANT},{TENANT},3\n"
@@ -103,8 +94,8 @@ impl Cluster {
     pub async fn start_api_server(&mut self) {
         let key = self.pki.path("tls.key");
         let mut command = program("kube-apiserver");
-        command.arg(format!("--etcd-servers=http://127.0.0.1:{}", self.ports[1].number));
-        command.arg(format!("--secure-port={}", self.ports[0].number));
+        command.arg(format!("--etcd-servers={}", self.etcd.url));
+        command.arg(format!("--secure-port={}", self.port.number));
         command.args([
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -171,7 +162,7 @@ impl Cluster {
     }
 
     pub fn api_port(&self) -> u16 {
-        self.ports[0].number
+        self.port.number
     }
 
     /// The audit log's entry for each request of a ServiceAccount.
@@ -208,7 +199,7 @@ impl Cluster {
     }
 
     fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.ports[0].number)
+        format!("https://127.0.0.1:{}", self.port.number)
     }
 
     /// From the private key, so that other users of the machine cannot guess a token.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::process::Process;
+use super::process::{Process, program};
 use super::wait::{PATIENCE, until, until_some};
 
 /// The program under test, with none of the caller's settings.
@@ -74,6 +74,15 @@ impl Controller {
     pub async fn metric(&self, series: &str) -> Option<f64> {
         let (_, text) = self.get("/metrics").await;
         text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    pub async fn assert_metrics_pass_promtool(&self) {
+        let scrape = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&scrape, self.get("/metrics").await.1).unwrap();
+        let check =
+            program("promtool").args(["check", "metrics"]).stdin(scrape.reopen().unwrap()).output();
+        let check = check.unwrap();
+        assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stderr));
     }
 
     /// Waits until this many more renewals have succeeded. Four take a lease.

@@ -40,8 +40,8 @@ impl Kubelet {
     }
 }
 
-pub async fn set_ready(pods: &Api<Pod>, name: &str, ready: bool) -> Pod {
-    pods.patch_status(name, &PatchParams::default(), &Patch::Merge(running(ready))).await.unwrap()
+pub async fn set_ready(pods: &Api<Pod>, name: &str, ready: bool) -> kube::Result<Pod> {
+    pods.patch_status(name, &PatchParams::default(), &Patch::Merge(running(ready))).await
 }
 
 async fn advance(pods: &Api<Pod>, pod: &Pod) -> kube::Result<()> {

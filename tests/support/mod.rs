@@ -4,6 +4,7 @@
 pub mod api_proxy;
 pub mod cluster;
 pub mod controller;
+pub mod etcd;
 pub mod kubelet;
 pub mod pki;
 pub mod process;

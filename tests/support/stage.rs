@@ -189,7 +189,7 @@ impl Stage {
     }
 
     pub async fn set_ready(&self, pod: &str, ready: bool) -> Pod {
-        kubelet::set_ready(&self.pods, pod, ready).await
+        kubelet::set_ready(&self.pods, pod, ready).await.unwrap()
     }
 
     pub async fn standbys(&self, app: &str) -> Vec<String> {

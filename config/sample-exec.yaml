@@ -1,0 +1,45 @@
+# exec in an unchanged image: two pods start, and only the leader runs the program.
+# It needs no controller and no RBAC, only the servers' URLs:
+#   kubectl create secret generic redleader --from-literal=redis=redis://a,redis://b,redis://c
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: worker
+  template:
+    metadata:
+      labels:
+        app: worker
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 30 # how long the program may drain in a rollout
+      volumes:
+        - name: redleader
+          emptyDir: {}
+      initContainers:
+        - name: redleader
+          image: registry.example.com/redleader:0.1.0
+          args: [install, /opt/redleader]
+          volumeMounts:
+            - {name: redleader, mountPath: /opt/redleader}
+      containers:
+        - name: worker
+          image: busybox:stable
+          command: [/opt/redleader/redleader, exec, --election=worker, --listen=4040, --]
+          # The image's own entry point and arguments.
+          args: [sh, -c, 'while :; do echo "working with token $REDLEADER_TOKEN"; sleep 1; done']
+          env:
+            - name: REDLEADER_REDIS
+              valueFrom:
+                secretKeyRef: {name: redleader, key: redis}
+          volumeMounts:
+            - {name: redleader, mountPath: /opt/redleader, readOnly: true}
+          # A standby runs no program, so probe redleader. --health-url probes the program.
+          readinessProbe:
+            httpGet: {path: /readyz, port: 4040}
+          livenessProbe:
+            httpGet: {path: /healthz, port: 4040}

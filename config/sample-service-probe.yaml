@@ -1,0 +1,53 @@
+# A Service that follows the leader, because only the leader's pod is Ready.
+#
+# A rollout replaces every pod, but `kubectl rollout status`, and any tool that waits for all pods
+# to be Ready, never returns. sample-service-proxy.yaml has no such catch.
+#   kubectl create secret generic redleader --from-literal=redis=redis://a,redis://b,redis://c
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: api
+spec:
+  replicas: 3
+  strategy:
+    rollingUpdate:
+      # With less, the old leader is kept until a new pod is Ready, which none can be while it leads.
+      maxUnavailable: 100%
+  progressDeadlineSeconds: 2147483647 # none: standbys would count as a failed rollout
+  selector:
+    matchLabels:
+      app: api
+  template:
+    metadata:
+      labels:
+        app: api
+    spec:
+      automountServiceAccountToken: false
+      initContainers:
+        - name: redleader
+          restartPolicy: Always
+          image: registry.example.com/redleader:0.1.0
+          args: [sidecar, --election=api]
+          env:
+            - name: REDLEADER_REDIS
+              valueFrom:
+                secretKeyRef: {name: redleader, key: redis}
+          readinessProbe:
+            httpGet: {path: /leader, port: 4040}
+            periodSeconds: 1
+            failureThreshold: 1
+          livenessProbe:
+            httpGet: {path: /healthz, port: 4040}
+      containers:
+        - name: api
+          image: nginx:stable
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: api
+spec:
+  selector:
+    app: api
+  ports:
+    - port: 80

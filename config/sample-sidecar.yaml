@@ -1,0 +1,46 @@
+# A native sidecar (Kubernetes 1.29 or later): the app runs in both pods, and asks who leads.
+# It needs no controller and no RBAC, only the servers' URLs:
+#   kubectl create secret generic redleader --from-literal=redis=redis://a,redis://b,redis://c
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app: scheduler
+  template:
+    metadata:
+      labels:
+        app: scheduler
+    spec:
+      automountServiceAccountToken: false
+      initContainers:
+        - name: redleader
+          # This makes it start before the app and stop after it, so it releases only then.
+          restartPolicy: Always
+          image: registry.example.com/redleader:0.1.0
+          args: [sidecar, --election=scheduler]
+          env:
+            - name: REDLEADER_REDIS
+              valueFrom:
+                secretKeyRef: {name: redleader, key: redis}
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+          readinessProbe: # standbys are Ready too, so a rollout finishes
+            httpGet: {path: /readyz, port: 4040}
+          livenessProbe:
+            httpGet: {path: /healthz, port: 4040}
+      containers:
+        - name: app
+          image: busybox:stable
+          command:
+            - sh
+            - -c
+            - |
+              trap exit TERM
+              while :; do
+                wget -q -O /dev/null http://127.0.0.1:4040/leader 2>/dev/null && echo leading
+                sleep 1
+              done

@@ -1,0 +1,199 @@
+//! A sample's Deployment on the real control plane. The containers that run redleader become local
+//! processes, each pod on a loopback address of its own, and their probes set the pod's readiness.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::process::Command;
+
+use k8s_openapi::api::core::v1::{Container, Pod, Probe};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::ResourceExt;
+use kube::api::ListParams;
+use rustix::process::Signal;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::support::cluster::sample;
+use crate::support::controller::{get, http_agent, redleader};
+use crate::support::kubelet::{STARTS_UNREADY, set_ready};
+use crate::support::process::{Outcome, Process};
+use crate::support::redis_server::Redis;
+use crate::support::stage::{DEPLOYMENT, Stage};
+use crate::support::wait::until_some;
+
+const OUR_IMAGE: &str = concat!("registry.example.com/redleader:", env!("CARGO_PKG_VERSION"));
+/// In place of port 80. Each pod answers there with its name.
+pub const APP_PORT: u16 = 8080;
+
+pub struct Deployment {
+    pub stage: Stage,
+    name: String,
+    pub pods: BTreeMap<String, RunningPod>,
+}
+
+pub struct RunningPod {
+    pub process: Process,
+    pub ip: Ipv4Addr,
+    pub is_ready: bool,
+    container: Container,
+    _volume: TempDir,
+    _app: JoinSet<()>,
+}
+
+impl Deployment {
+    /// Returns once the first pods, from before the stand-in was told to probe, are gone.
+    pub async fn apply(file: &str, name: &str) -> Self {
+        let stage = Stage::new().await;
+        let applying = ["apply", "--validate=strict", "--warnings-as-errors", "-f", &sample(file)];
+        stage.kubectl(&applying).await;
+        let template = json!({ "metadata": { "annotations": { STARTS_UNREADY: "" } } });
+        stage.patch(DEPLOYMENT, name, json!({ "spec": { "template": template } })).await;
+        let mut deployment = Self { stage, name: name.to_owned(), pods: BTreeMap::new() };
+        deployment.until_updated().await;
+        deployment
+    }
+
+    /// Returns once every pod has been replaced.
+    pub async fn roll_out(&mut self) {
+        let old: Vec<_> = self.pods.keys().cloned().collect();
+        self.stage.kubectl(&["rollout", "restart", "deployment", &self.name]).await;
+        self.until_updated().await;
+        assert!(old.iter().all(|name| !self.pods.contains_key(name)));
+    }
+
+    pub async fn until_rollout_status_returns(&mut self) {
+        self.until("every pod is Ready", async |all| all.ready().len() == all.pods.len()).await;
+        self.stage.kubectl(&["rollout", "status", "--timeout=90s", "deployment", &self.name]).await;
+    }
+
+    pub async fn until_leader(&mut self) -> String {
+        until_some("one pod leads", async || {
+            self.tend().await;
+            for (name, pod) in &self.pods {
+                if pod.answers(4040, "/leader").await {
+                    return Some(name.clone());
+                }
+            }
+            None
+        })
+        .await
+    }
+
+    pub fn ready(&self) -> Vec<&str> {
+        self.pods.iter().filter(|(_, pod)| pod.is_ready).map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub async fn until(&mut self, what: &str, mut check: impl AsyncFnMut(&Self) -> bool) {
+        until_some(what, async || {
+            self.tend().await;
+            check(self).await.then_some(())
+        })
+        .await;
+    }
+
+    async fn until_updated(&mut self) {
+        self.until("only new pods are left", async |all| {
+            let object = all.stage.get(DEPLOYMENT, &all.name).await;
+            let (status, wanted) = (&object["status"], &object["spec"]["replicas"]);
+            let listed = all.list().await.into_iter().map(|pod| pod.name_any());
+            status["observedGeneration"] == object["metadata"]["generation"]
+                && [&status["updatedReplicas"], &status["replicas"]] == [wanted, wanted]
+                && *wanted == all.pods.len()
+                && listed.eq(all.pods.keys().cloned())
+        })
+        .await;
+    }
+
+    async fn list(&self) -> Vec<Pod> {
+        let ours = ListParams::default().labels(&format!("app={}", self.name));
+        self.stage.pods.list(&ours).await.unwrap().items
+    }
+
+    async fn tend(&mut self) {
+        let mut listed = self.list().await;
+        listed.retain(|pod| {
+            pod.annotations().contains_key(STARTS_UNREADY)
+                && pod.metadata.deletion_timestamp.is_none()
+        });
+        let is_gone = |name: &String| listed.iter().all(|pod| pod.name_any() != *name);
+        for (_, mut pod) in self.pods.extract_if(.., |name, _| is_gone(name)) {
+            pod.process.signal(Signal::TERM);
+            pod.process.exit().await;
+        }
+        for pod in &listed {
+            let name = pod.name_any();
+            if !self.pods.contains_key(&name) {
+                self.pods.insert(name.clone(), RunningPod::start(pod, &self.stage.redis).await);
+            }
+            let running = self.pods.get_mut(&name).unwrap();
+            let Container { liveness_probe, readiness_probe, .. } = &running.container;
+            let is_ready =
+                running.passes(liveness_probe).await && running.passes(readiness_probe).await;
+            if is_ready != running.is_ready
+                && set_ready(&self.stage.pods, &name, is_ready).await.is_ok()
+            {
+                running.is_ready = is_ready;
+            }
+        }
+    }
+}
+
+impl RunningPod {
+    async fn start(pod: &Pod, servers: &[Redis]) -> Self {
+        let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let (spec, volume) = (pod.spec.as_ref().unwrap(), TempDir::new().unwrap());
+        let [ours] = spec.init_containers.as_deref().unwrap() else { panic!("one init container") };
+        assert_eq!(ours.image.as_deref(), Some(OUR_IMAGE));
+        let container = if ours.restart_policy.is_some() {
+            ours
+        } else {
+            Outcome::of(command(ours, &volume, ip)).await.success();
+            &spec.containers[0]
+        };
+        let mut command = command(container, &volume, ip);
+        let urls: Vec<_> = servers.iter().map(Redis::url).collect();
+        command.env(&container.env.as_ref().unwrap()[0].name, urls.join(","));
+        let name = pod.name_any();
+        let process = Process::spawn(&name, command.env("REDLEADER_IDENTITY", &name));
+
+        let (mut app, listener) =
+            (JoinSet::new(), TcpListener::bind((ip, APP_PORT)).await.unwrap());
+        app.spawn(async move {
+            while let Ok((mut client, _)) = listener.accept().await {
+                let _ = client.write_all(name.as_bytes()).await;
+            }
+        });
+        let container = container.clone();
+        Self { process, ip, is_ready: false, container, _volume: volume, _app: app }
+    }
+
+    async fn passes(&self, probe: &Option<Probe>) -> bool {
+        let http = probe.as_ref().unwrap().http_get.as_ref().unwrap();
+        let IntOrString::Int(port) = http.port else { panic!("a port's number") };
+        self.answers(port, http.path.as_ref().unwrap()).await
+    }
+
+    async fn answers(&self, port: i32, path: &str) -> bool {
+        matches!(get(&http_agent(), format!("http://{}:{port}{path}", self.ip)).await, Ok((200, _)))
+    }
+}
+
+fn command(container: &Container, volume: &TempDir, ip: Ipv4Addr) -> Command {
+    let local = |word: &String| {
+        let word = word.replace("--listen=", &format!("--listen={ip}:"));
+        let mounts = container.volume_mounts.iter().flatten();
+        mounts.fold(word, |word, mount| {
+            word.replace(&mount.mount_path, volume.path().to_str().unwrap())
+        })
+    };
+    let mut words = container.command.iter().chain(&container.args).flatten().map(local);
+    let mut command = match container.command {
+        Some(_) => Command::new(words.next().unwrap()),
+        None => redleader(),
+    };
+    command.args(words).env_clear().env("REDLEADER_LISTEN", format!("{ip}:4040"));
+    command
+}

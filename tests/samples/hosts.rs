@@ -1,0 +1,55 @@
+//! The systemd unit and the crontab line. Their commands run, with this machine's paths put in.
+
+use std::process::Command;
+
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::support::cluster::sample;
+use crate::support::controller::redleader;
+use crate::support::process::{Outcome, Process};
+use crate::support::redis_server::Redis;
+
+fn line_after(file: &str, start: &str) -> String {
+    let text = std::fs::read_to_string(sample(file)).unwrap();
+    text.lines().find_map(|line| line.strip_prefix(start)).unwrap().to_owned()
+}
+
+fn shell(line: &str) -> Command {
+    let line =
+        line.replace("/usr/local/bin/redleader", redleader().get_program().to_str().unwrap());
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!("exec {line}")]).env_clear().env("REDLEADER_LEASE", "3s");
+    command
+}
+
+#[tokio::test]
+async fn the_unit_runs_one_program_and_counts_a_stopped_standby_as_a_success() {
+    let server = Redis::start().await;
+    let line =
+        line_after("sample.service", "ExecStart=").replace("/usr/local/bin/worker", "sleep 300");
+    let start = || Process::spawn("unit", shell(&line).env("REDLEADER_REDIS", server.url()));
+    let leader = start();
+    leader.until_logged("elected").await;
+    let mut standby = start();
+    standby.until_logged("up and settled").await;
+    standby.signal(Signal::TERM);
+    let success = line_after("sample.service", "SuccessExitStatus=").parse().ok();
+    assert_eq!(standby.exit().await.code(), success);
+    assert!(!standby.log().contains("elected"));
+}
+
+#[tokio::test]
+async fn the_crontab_line_keeps_a_late_machine_from_running_a_quick_job_again() {
+    let (server, etc) = (Redis::start().await, TempDir::new().unwrap());
+    std::fs::write(etc.path().join("redleader.yaml"), format!("redis: {}", server.url())).unwrap();
+    let line = line_after("sample.crontab", "0 3 * * * ")
+        .replace("/etc/redleader", etc.path().to_str().unwrap())
+        .replace("/usr/local/bin/report", "echo reported");
+    assert!(!line.contains('%'), "cron reads it as a newline");
+    let early = Process::spawn("cron", &mut shell(&line));
+    early.until_logged("reported").await;
+
+    let late = Outcome::of(shell(&line)).await;
+    assert_eq!((late.code, &*late.stdout, &*late.stderr), (Some(124), "", ""));
+}
