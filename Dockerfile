@@ -8,7 +8,7 @@ WORKDIR /source
 COPY . .
 # Naming the target keeps the flag off procedural macros, which cannot be static.
 RUN RUSTFLAGS="-C target-feature=+crt-static" \
-    cargo install --locked --path . --target "$(rustc --print host-tuple)" --root /built
+    cargo install --locked --path . --profile static --target "$(rustc --print host-tuple)" --root /built
 
 FROM ${RUNTIME_IMAGE}
 LABEL org.opencontainers.image.title="redleader" \

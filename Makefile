@@ -12,14 +12,14 @@ demo:
 	cargo build --locked --release --bin redleader --example demo
 	@exec "$${CARGO_TARGET_DIR:-target}/release/examples/demo"
 
-# Makes target/static/bin/redleader, as the Dockerfile does.
+# Makes target/installed/bin/redleader, as the Dockerfile does.
 static:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --force --path . \
-	  --target "$$(rustc --print host-tuple)" --root target/static
+	  --profile static --target "$$(rustc --print host-tuple)" --root target/installed
 
 bench: static
 	scripts/tools.sh redis-server etcd etcdctl
-	cargo bench --locked --bench exec -- target/static/bin/redleader
+	cargo bench --locked --bench exec -- target/installed/bin/redleader
 
 test: tools
 	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --no-fail-fast

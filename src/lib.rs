@@ -21,6 +21,8 @@
 //! A [`Client`] connects. An [`Election`] or a [`Lock`] waits its turn, and gives a [`Leadership`].
 //! It runs on tokio, on Linux. Turn the default features off: they build the `redleader` program.
 
+#![forbid(unsafe_code)]
+
 mod check;
 mod client;
 mod clock;

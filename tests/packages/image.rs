@@ -10,8 +10,9 @@ use tempfile::TempDir;
 use crate::cargo::cargo;
 use crate::support::pki::Pki;
 use crate::support::process::{Outcome, program};
+use crate::support::redis_server::Redis;
 use crate::support::tls_redis::TlsRedis;
-use crate::{SOURCE, assert_does_the_main_job};
+use crate::{SOURCE, VERSION, assert_does_the_main_job};
 
 const BASE: &str = r#"FROM scratch
 COPY root /
@@ -96,22 +97,55 @@ impl Builder {
         .await;
     }
 
-    /// The image's entry point, as its user, on a read-only root, with the tests' files mounted.
-    fn run(&self) -> Command {
+    /// A container on a read-only `root`, with the tests' files and a shared volume mounted.
+    fn container(&self, root: &str, user: &str) -> Command {
         let mut command = program("bwrap");
-        command.env_clear().args([
-            "--die-with-parent",
-            "--unshare-user",
-            "--uid",
-            "65532",
-            "--gid",
-            "65532",
-        ]);
-        command.arg("--bind").arg(self.path("image")).arg("/");
+        command.env_clear().args(["--die-with-parent", "--unshare-pid", "--as-pid-1"]);
+        command.args(["--unshare-user", "--uid", user, "--gid", user]);
+        command.arg("--bind").arg(self.path(root)).arg("/").args(["--proc", "/proc"]);
         command.arg("--ro-bind").arg(self.path("hosts")).arg("/etc/hosts");
         command.arg("--ro-bind").args([std::env::temp_dir(), std::env::temp_dir()]);
-        command.args(["--remount-ro", "/", "/redleader"]);
+        std::fs::create_dir_all(self.path("volume")).unwrap();
+        command.arg("--bind").arg(self.path("volume")).args(["/volume", "--remount-ro", "/"]);
         command
+    }
+
+    /// The image's entry point, as its user.
+    fn run(&self) -> Command {
+        let mut command = self.container("image", "65532");
+        command.arg("/redleader");
+        command
+    }
+
+    /// As an init container and then an app's would. The app's image has no C library.
+    async fn assert_exec_works_in_another_image(&self) {
+        let mut install = self.run();
+        install.args(["install", "/volume"]);
+        let installed = Outcome::of(install).await;
+        assert!(installed.code == Some(0) && !installed.stderr.contains("WARN"), "{installed:?}");
+
+        self.write("other/etc/nsswitch.conf", "hosts: foreign files\n");
+        self.write("other/lib/module.c", include_str!("foreign_module.c"));
+        let mut compile = program("cc");
+        compile.current_dir(self.path("other/lib"));
+        compile.args([
+            "-Wall",
+            "-Werror",
+            "-shared",
+            "-fPIC",
+            "-nostdlib",
+            "module.c",
+            "-o",
+            "libnss_foreign.so.2",
+        ]);
+        Outcome::of(compile).await.success();
+
+        let server = Redis::start().await;
+        let mut exec = self.container("other", "1000");
+        exec.args(["/volume/redleader", "exec", "--election=job", "--timeout=0", "--redis"]);
+        exec.arg(server.url().replace("127.0.0.1", "localhost"));
+        exec.args(["--", "/volume/redleader", "--version"]);
+        assert_eq!(Outcome::of(exec).await.success(), format!("redleader {VERSION}\n"));
     }
 }
 
@@ -146,4 +180,5 @@ async fn the_image_has_only_the_program_and_cas_and_works_read_only_as_its_user(
     Outcome::of(check).await.success();
 
     assert_does_the_main_job(builder.run()).await;
+    builder.assert_exec_works_in_another_image().await;
 }

@@ -8,6 +8,8 @@ mod http;
 mod install;
 mod logging;
 mod metrics;
+#[cfg(target_env = "gnu")]
+mod resolver;
 mod role;
 mod service;
 mod settings;
@@ -26,6 +28,8 @@ fn main() -> ExitCode {
     if let Some(status) = exec::run_as_helper() {
         return status;
     }
+    #[cfg(target_env = "gnu")]
+    resolver::use_built_in_sources();
     let mut failure = ExitCode::FAILURE;
     let result = Settings::load().map_err(anyhow::Error::from).and_then(|settings| {
         logging::init(settings.log_format, settings.log_level);
