@@ -4,7 +4,7 @@
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -18,12 +18,13 @@ use support::redis_server::Redis;
 /// It runs for long enough that the next candidate is waiting when it ends.
 const COMMAND: [&str; 3] =
     ["bash", "-c", "echo start $EPOCHREALTIME; sleep 0.3; echo end $EPOCHREALTIME"];
+const ROUNDS_PER_TURN: usize = 10;
 
 #[derive(Parser)]
 struct Arguments {
     /// The redleader to measure
     program: PathBuf,
-    #[arg(long, default_value_t = 101)]
+    #[arg(long, default_value_t = 100)]
     rounds: usize,
     /// Cargo passes it.
     #[arg(long, hide = true)]
@@ -32,25 +33,47 @@ struct Arguments {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let Arguments { program: redleader, rounds, .. } = Arguments::parse();
-    let servers = Redis::start_many(3).await;
-    let candidate = |subcommand: &str| {
-        let mut command = Command::new(&redleader);
-        command.args([subcommand, "--election", subcommand, "--log-format=json"]);
-        command.args(servers.iter().map(|server| format!("--redis={}", server.url())));
-        command
-    };
-    let etcd = Etcd::start();
-    let mut etcdctl = program("etcdctl");
-    etcdctl.args(["--endpoints", &etcd.url, "--dial-timeout=30s", "lock", "job"]);
+    let Arguments { program, rounds, .. } = Arguments::parse();
+    compare_handovers(&program, rounds).await;
+    measure_memory(&program).await;
+}
 
-    println!("From one command's end to the next one's start, {rounds} rounds:");
-    for (name, mut command) in [("redleader exec", candidate("exec")), ("etcdctl lock", etcdctl)] {
-        report(name, handover_gaps(command.arg("--").args(COMMAND), rounds).await);
+fn candidate(redleader: &Path, subcommand: &str, servers: &[Redis]) -> Command {
+    let mut command = Command::new(redleader);
+    command.args([subcommand, "--election", subcommand, "--log-format=json"]);
+    command.args(servers.iter().map(|server| format!("--redis={}", server.url())));
+    command
+}
+
+async fn compare_handovers(redleader: &Path, rounds: usize) {
+    println!("From one command's end to the next one's start:");
+    for count in [1, 3] {
+        let (servers, etcd) = (Redis::start_many(count).await, Etcd::start(count));
+        let mut etcdctl = program("etcdctl");
+        etcdctl.args(["--endpoints", &etcd.urls, "--dial-timeout=30s", "lock", "job"]);
+        let mut rows =
+            [("redleader exec", candidate(redleader, "exec", &servers)), ("etcdctl lock", etcdctl)]
+                .map(|(name, mut command)| {
+                    command.arg("--").args(COMMAND).env("LC_ALL", "C");
+                    (name, command, Vec::new())
+                });
+        // In turns, so that a noisy minute hits both.
+        for _ in 0..rounds.div_ceil(ROUNDS_PER_TURN) {
+            for (_, command, gaps) in &mut rows {
+                gaps.extend(handover_gaps(command).await);
+            }
+        }
+        for (name, _, gaps) in rows {
+            report(&format!("{name}, on {count}"), gaps);
+        }
     }
     report("no lock", gaps_without_a_lock(rounds));
+}
 
+async fn measure_memory(redleader: &Path) {
     println!("Resident memory:");
+    let servers = Redis::start_many(3).await;
+    let candidate = |subcommand| candidate(redleader, subcommand, &servers);
     let sidecar = Sidecar::start(candidate("sidecar").arg("--listen=127.0.0.1:0")).await;
     sidecar.until_status("/leader", 200).await;
     for path in ["/leader", "/readyz", "/metrics"].iter().cycle().take(3000) {
@@ -64,10 +87,10 @@ async fn main() {
     report_memory("its watchdog", children(exec.pid())[0]);
 }
 
-async fn handover_gaps(candidate: &mut Command, rounds: usize) -> Vec<f64> {
+async fn handover_gaps(candidate: &mut Command) -> Vec<f64> {
     let mut log = String::new();
-    let mut holder = Process::spawn("holder", candidate.env("LC_ALL", "C"));
-    for _ in 0..rounds {
+    let mut holder = Process::spawn("holder", candidate);
+    for _ in 0..ROUNDS_PER_TURN {
         holder.until_logged("start ").await;
         let next = Process::spawn("next", candidate);
         // Asleep through the handover, so that our polling takes no core from it.
@@ -100,10 +123,10 @@ fn report(name: &str, mut gaps: Vec<f64>) {
     gaps.sort_by(f64::total_cmp);
     assert!(gaps[0] > 0.0, "two commands overlapped under {name}");
     let [median, p90, slowest] = [50, 90, 100].map(|rank| gaps[(gaps.len() - 1) * rank / 100]);
-    println!("  {name:<16} median {median:.1} ms, p90 {p90:.1} ms, slowest {slowest:.1} ms");
+    println!("  {name:<22} median {median:.1} ms, p90 {p90:.1} ms, slowest {slowest:.1} ms");
 }
 
 fn report_memory(name: &str, pid: Pid) {
     let [all, own] = ["VmRSS", "RssAnon"].map(|field| status_field(pid, field).unwrap());
-    println!("  {name:<16} {all}, of which {own} is not the program's file");
+    println!("  {name:<22} {all}, of which {own} is not the program's file");
 }

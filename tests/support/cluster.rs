@@ -67,7 +67,7 @@ impl Cluster {
             scheduler: None,
             manager: None,
             api_server: None,
-            etcd: Etcd::start(),
+            etcd: Etcd::start(1),
             port: Port::claim(),
             pki: Pki::new(),
             directory: TempDir::new().unwrap(),
@@ -94,7 +94,7 @@ impl Cluster {
     pub async fn start_api_server(&mut self) {
         let key = self.pki.path("tls.key");
         let mut command = program("kube-apiserver");
-        command.arg(format!("--etcd-servers={}", self.etcd.url));
+        command.arg(format!("--etcd-servers={}", self.etcd.urls));
         command.arg(format!("--secure-port={}", self.port.number));
         command.args([
             "--bind-address=127.0.0.1",

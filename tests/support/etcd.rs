@@ -1,27 +1,38 @@
-//! A real etcd of one member.
+//! A real etcd cluster.
 
 use tempfile::TempDir;
 
 use super::process::{Port, Process, program};
 
 pub struct Etcd {
-    pub url: String,
-    _process: Process,
-    _ports: [Port; 2],
+    /// With commas between.
+    pub urls: String,
+    _members: Vec<Process>,
+    _ports: Vec<[Port; 2]>,
     _directory: TempDir,
 }
 
 impl Etcd {
     /// It does not wait: etcd's clients retry.
-    pub fn start() -> Self {
-        let (_directory, _ports) = (TempDir::new().unwrap(), [(); 2].map(|()| Port::claim()));
-        let [url, peers] =
-            _ports.each_ref().map(|port| format!("http://127.0.0.1:{}", port.number));
-        let mut etcd = program("etcd");
-        etcd.arg("--data-dir").arg(_directory.path().join("etcd"));
-        etcd.args(["--listen-client-urls", &url, "--advertise-client-urls", &url]);
-        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
-        etcd.arg(format!("--initial-cluster=default={peers}"));
-        Self { url, _process: Process::spawn("etcd", &mut etcd), _ports, _directory }
+    pub fn start(members: usize) -> Self {
+        let directory = TempDir::new().unwrap();
+        let ports: Vec<_> = (0..members).map(|_| [Port::claim(), Port::claim()]).collect();
+        let urls = |member: usize| {
+            ports[member].each_ref().map(|port| format!("http://127.0.0.1:{}", port.number))
+        };
+        let cluster: Vec<_> =
+            (0..members).map(|member| format!("{member}={}", urls(member)[1])).collect();
+        let start = |member: usize| {
+            let ([clients, peers], name) = (urls(member), member.to_string());
+            let mut etcd = program("etcd");
+            etcd.args(["--name", &name, "--initial-cluster", &cluster.join(",")]);
+            etcd.arg("--data-dir").arg(directory.path().join(name));
+            etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+            etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+            Process::spawn("etcd", &mut etcd)
+        };
+        let _members = (0..members).map(start).collect();
+        let urls: Vec<_> = (0..members).map(|member| urls(member)[0].clone()).collect();
+        Self { urls: urls.join(","), _members, _ports: ports, _directory: directory }
     }
 }

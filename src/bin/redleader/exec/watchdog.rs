@@ -59,6 +59,8 @@ pub fn run() -> anyhow::Result<u8> {
     if let Some(ending) = watchdog.watch()? {
         // The wrapper may be dead.
         let _ = channel::send(stdin(), &ending, None);
+        // An exit takes half a millisecond of a core that the handover needs, so it comes last.
+        while let Ok(Some(_)) = channel::receive::<Order>(stdin(), RecvFlags::empty()) {}
     }
     Ok(0)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use redleader::Leadership;
-use rustix::net::RecvFlags;
-use rustix::process::{Pid, Signal, WaitOptions, kill_process};
+use rustix::net::{RecvFlags, Shutdown};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::signal::unix::{self, SignalKind};
@@ -69,6 +69,14 @@ impl WatchdogHandle {
                 _ = self.child_signals.recv() => {}
             }
         }
+    }
+
+    /// Waits for it to exit, so that it leaves no zombie to an init that reaps none.
+    pub async fn dismiss(mut self) {
+        let _ = rustix::net::shutdown(&self.socket, Shutdown::Write);
+        while self.ending().await.is_some() {}
+        // It has closed its socket, so this is brief.
+        let _ = waitpid(Some(self.pid), WaitOptions::empty());
     }
 }
 

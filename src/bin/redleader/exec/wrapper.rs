@@ -24,6 +24,7 @@ struct Wrapper {
     service: Service,
     candidate: Arc<Candidate>,
     signals: Signals,
+    watchdog: WatchdogHandle,
     /// Whether someone has asked the command to stop.
     is_draining: bool,
 }
@@ -38,24 +39,26 @@ pub async fn run(client: ClientBuilder, options: Options) -> anyhow::Result<Exit
     let mut service = Service::connect(client, options.listen.as_deref())?;
     let candidate = Candidate::new(&service.client, &options.election)?;
     service.serve(candidate.clone())?;
-    let mut wrapper = Wrapper { options, service, candidate, signals, is_draining: false };
+    let watchdog = WatchdogHandle::spawn(&options, service.client.identity())?;
+    let mut wrapper =
+        Wrapper { options, service, candidate, signals, watchdog, is_draining: false };
     let status = wrapper.stand_and_lead().await;
     wrapper.service.stop().await;
+    wrapper.watchdog.dismiss().await;
     status.map(ExitCode::from)
 }
 
 impl Wrapper {
     async fn stand_and_lead(&mut self) -> anyhow::Result<u8> {
+        let client = self.service.client.clone();
         loop {
-            let client = self.service.client.clone();
-            let mut watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
             let elected = tokio::select! {
                 biased;
                 // Not 0: whoever waits for this job must not think that it ran.
                 signal = self.signals.next_to_end_a_standby() => {
                     return Ok(status_after_signal(signal as i32));
                 }
-                _ = watchdog.ending() => bail!("the watchdog died"),
+                _ = self.watchdog.ending() => bail!("the watchdog died"),
                 failure = self.service.death() => return Err(failure),
                 elected = campaign(&client, &self.options) => elected?,
             };
@@ -63,8 +66,10 @@ impl Wrapper {
 
             // Neither an error nor a panic may release while the command could be running.
             let leadership = ManuallyDrop::new(leadership);
-            let ending = self.lead(&leadership, &mut watchdog).await;
+            let ending = self.lead(&leadership).await;
             drop(ManuallyDrop::into_inner(leadership));
+            // The release goes out before the log line.
+            tokio::task::yield_now().await;
 
             let ending = ending?;
             match ending {
@@ -77,15 +82,13 @@ impl Wrapper {
                 Ending::Lapsed => return Ok(LOST),
                 Ending::Stopped => return Ok(UNHEALTHY),
             }
+            self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }
     }
 
     /// Returns, with an error too, only once the command and its descendants are gone.
-    async fn lead(
-        &mut self,
-        leadership: &Leadership,
-        watchdog: &mut WatchdogHandle,
-    ) -> anyhow::Result<Ending> {
+    async fn lead(&mut self, leadership: &Leadership) -> anyhow::Result<Ending> {
+        let watchdog = &mut self.watchdog;
         if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
