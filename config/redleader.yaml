@@ -1,4 +1,4 @@
-# Settings for `redleader controller --config FILE`. Only `redis` is required.
+# Settings for `redleader SUBCOMMAND --config FILE`. The controller needs only `redis`.
 # Each key is a flag's name. Flags win over REDLEADER_* variables, which win over this file.
 
 # Independent servers: no replication between them, and no Cluster. Three survive the loss
@@ -29,6 +29,16 @@ listen: 4040
 
 # The namespaces to watch. The default is all.
 # namespace: [billing, reports]
+
+# For sidecar and exec: the election to stand in.
+# election: billing
+
+# For exec.
+# stop-grace: 2s
+# timeout: 0
+# on-loss: restart
+# health-url: http://127.0.0.1:8080/healthz
+# health-timeout: 30s
 
 log-format: text # or json
 log-level: info # error, warn, info or debug
