@@ -1,8 +1,10 @@
 //! Campaigns, terms and observers.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use redleader::Error;
+use redleader::{Error, Observer};
+use tokio::sync::watch;
 
 use crate::support::redis_server::Redis;
 use crate::support::wait::{soon, until};
@@ -148,4 +150,21 @@ async fn names_stay_text_and_those_past_the_limits_are_refused() {
     {
         assert!(other.election(name).unwrap_err().to_string().contains(cause));
     }
+}
+
+#[tokio::test]
+async fn a_renewal_is_reported_once_the_time_left_shows_it() {
+    let server = Redis::start().await;
+    let observer = Arc::new(OnceLock::<Observer>::new());
+    let (shared, (sender, mut left)) = (observer.clone(), watch::channel(Duration::ZERO));
+    let report = move |_| {
+        if let Some(leader) = shared.get().and_then(Observer::leader) {
+            sender.send_replace(leader.remaining);
+        }
+    };
+    let client = builder("a", [server.url().parse().unwrap()]).on_renewal(report).build().unwrap();
+    observer.set(client.election("job").unwrap().observe()).unwrap();
+    let _leadership = lead(&client).await;
+    // Until a renewal counts, under three quarters are left.
+    soon("a report sees more", left.wait_for(|left| *left > LEASE * 3 / 4)).await.unwrap();
 }
