@@ -119,7 +119,7 @@ async fn signal_leader(world: &mut World, signal: Signal) -> Duration {
 
 async fn ride_out(world: &mut World, flush: bool) {
     let (leader, _) = world.roles().await;
-    let before = world.controllers[leader].json(WEB).await;
+    let before = world.controllers[leader].term(WEB).await;
     if flush {
         world.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
     } else {
@@ -127,7 +127,7 @@ async fn ride_out(world: &mut World, flush: bool) {
     }
     // It may hold both elections, and each renews four times a lease.
     world.controllers[leader].outlast_renewals(10).await;
-    assert_eq!(world.controllers[leader].json(WEB).await, before);
+    assert_eq!(world.controllers[leader].term(WEB).await, before);
     if !flush {
         world.redis[0].restart().await;
     }

@@ -120,7 +120,8 @@ async fn the_servers_keep_a_quorum_and_the_leader_through_a_new_password_and_a_d
         for controller in &controllers {
             answers.push(ask(controller, "/leader/apps/first-deployment-job").await);
         }
-        answers.into_iter().find(|answer| answer["is_leader"] == true)
+        let answer = answers.into_iter().find(|answer| answer["is_leader"] == true)?;
+        Some([answer["leader"].clone(), answer["token"].clone()])
     };
     let before = term().await.unwrap();
     let watch_quorum = async {

@@ -40,12 +40,12 @@ async fn on_sigterm_the_leader_releases_and_exits_0() {
 #[tokio::test]
 async fn on_sigterm_a_standby_exits_0_and_the_leader_stays() {
     let (stage, [leader, mut standby], _) = Stage::with_web().await;
-    let before = leader.json(&stage.route("web")).await;
+    let before = leader.term(&stage.route("web")).await;
 
     standby.process.signal(Signal::TERM);
     assert_eq!(standby.process.exit().await.code(), Some(0));
     leader.outlast_renewals(2).await;
-    assert_eq!(leader.json(&stage.route("web")).await, before);
+    assert_eq!(leader.term(&stage.route("web")).await, before);
 }
 
 #[tokio::test]

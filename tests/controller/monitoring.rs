@@ -30,7 +30,7 @@ async fn the_routes_tell_leader_from_standby_and_both_are_ready() {
 
     for (controller, status, is_leader) in [(&leader, 200, true), (&standby, 503, false)] {
         let expected = json!({ "election": election, "leader": leader.identity, "is_leader": is_leader, "token": active.token });
-        until("it shows the newest token", async || controller.json(&route).await == expected)
+        until("it shows the newest token", async || controller.term(&route).await == expected)
             .await;
         assert_eq!(controller.status(&route).await, status);
         assert_eq!(controller.status(&format!("/leader/{}%2Fweb", stage.namespace)).await, status);

@@ -18,7 +18,7 @@ async fn until_up(controller: &Controller, server: &Redis, up: bool) {
 /// Waits longer than a lease first, so that a lost term would show.
 async fn assert_still_leads(stage: &Stage, [leader, standby]: &[Controller; 2], before: &Value) {
     leader.outlast_renewals(5).await;
-    assert_eq!(leader.json(&stage.route("web")).await, *before);
+    assert_eq!(leader.term(&stage.route("web")).await, *before);
     assert_eq!((leader.count_logged("elected"), standby.count_logged("elected")), (1, 0));
     stage.witness.assert_never_two_active().await;
 }
@@ -27,7 +27,7 @@ async fn assert_still_leads(stage: &Stage, [leader, standby]: &[Controller; 2], 
 async fn one_server_is_killed_or_frozen_and_the_leader_and_its_token_stay() {
     let (mut stage, controllers, active) = Stage::with_web().await;
     let leader = &controllers[0];
-    let before = leader.json(&stage.route("web")).await;
+    let before = leader.term(&stage.route("web")).await;
 
     stage.redis[0].kill();
     until_up(leader, &stage.redis[0], false).await;
@@ -50,7 +50,7 @@ async fn one_server_is_killed_or_frozen_and_the_leader_and_its_token_stay() {
 #[tokio::test]
 async fn all_servers_restart_in_turn_and_the_leader_and_its_token_stay() {
     let (mut stage, controllers, _) = Stage::with_web().await;
-    let before = controllers[0].json(&stage.route("web")).await;
+    let before = controllers[0].term(&stage.route("web")).await;
     for server in &mut stage.redis {
         server.restart().await;
     }
@@ -60,7 +60,7 @@ async fn all_servers_restart_in_turn_and_the_leader_and_its_token_stay() {
 #[tokio::test]
 async fn all_servers_are_flushed_at_once_and_the_leader_and_its_token_stay() {
     let (stage, controllers, _) = Stage::with_web().await;
-    let before = controllers[0].json(&stage.route("web")).await;
+    let before = controllers[0].term(&stage.route("web")).await;
     for server in &stage.redis {
         server.run(&["FLUSHALL"]);
     }
