@@ -133,7 +133,7 @@ async fn launch(name: &str, port: &Port, directory: &TempDir, options: &[String]
     command.args(["--bind", "127.0.0.1", "--port", &port.number.to_string(), "--save", ""]);
     let clock_file = directory.path().join(CLOCK_FILE);
     if clock_file.exists() {
-        command.env("LD_PRELOAD", libfaketime()).env("FAKETIME_TIMESTAMP_FILE", clock_file);
+        command.env("LD_PRELOAD", libfaketime()).env("FAKETIME_TIMESTAMP_FILE", &clock_file);
         command.env("TZ", "UTC").env("FAKETIME_NO_CACHE", "1").env("DONT_FAKE_MONOTONIC", "1");
     }
     let mut process =
@@ -143,11 +143,19 @@ async fn launch(name: &str, port: &Port, directory: &TempDir, options: &[String]
         process.log().contains("Ready to accept")
     })
     .await;
+    if clock_file.exists() {
+        // A killed server would leave these, and `faketime` fails when it later gets the same id.
+        for name in ["faketime_shm", "sem.faketime_sem"] {
+            let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", process.pid()));
+        }
+    }
     process
 }
 
 /// The `faketime` program would stand between us and the server, so only its library is used.
 fn libfaketime() -> String {
     let output = program("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output();
-    String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
+    let output = output.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }
