@@ -14,6 +14,7 @@ mod role;
 mod service;
 mod settings;
 mod sidecar;
+mod transitions;
 
 use std::process::ExitCode;
 

@@ -32,9 +32,9 @@ async fn keep_standing(candidate: &Candidate) -> redleader::Error {
     loop {
         match candidate.election.campaign().await {
             Ok(leadership) => {
-                candidate.note_elected(leadership.token());
+                candidate.transitions.note_elected(leadership.token());
                 leadership.ending().await;
-                candidate.note_lost();
+                candidate.transitions.note_lost();
             }
             Err(error) => return error,
         }

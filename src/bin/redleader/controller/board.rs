@@ -14,6 +14,7 @@ use super::objects::ElectionId;
 use super::scope::Scope;
 use crate::metrics::Scrape;
 use crate::role::{Role, Standing};
+use crate::transitions::Transitions;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -24,7 +25,7 @@ pub struct Seat {
     pub observer: Observer,
     /// Wakes its worker.
     pub changed: Notify,
-    pub transitions: AtomicU64,
+    pub transitions: Transitions,
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
 }
@@ -68,7 +69,7 @@ impl Role for Board {
         let standing = |(election, seat): (&String, &Arc<Seat>)| Standing {
             election: election.clone(),
             observer: seat.observer.clone(),
-            transitions: seat.transitions.load(Relaxed),
+            transitions: seat.transitions.count(),
         };
         self.seats().iter().map(standing).collect()
     }

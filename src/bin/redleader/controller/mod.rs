@@ -34,6 +34,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tracing::info;
 
 use crate::service::{Service, stop_signal};
+use crate::transitions::Transitions;
 use api::ElectionApi;
 use board::{Board, HEARTBEAT, Seat};
 use events::Events;
@@ -172,7 +173,7 @@ impl Controller {
             scope: scope.clone(),
             observer: election.observe(),
             changed: Notify::new(),
-            transitions: AtomicU64::new(0),
+            transitions: Transitions::new(&name),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
         });

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use redleader::{Election, Leadership, Observer};
 use tokio::time::{Instant, sleep, sleep_until};
-use tracing::{debug, info, warn};
+use tracing::{debug, warn};
 
 use super::api::{ElectionApi, Failure};
 use super::apply::{Applier, Next};
@@ -83,15 +82,13 @@ impl Worker {
                 },
                 () = self.until_stance_changes(&mut lookout) => continue,
             };
-            let election = self.seat.election.to_string();
-            self.seat.transitions.fetch_add(1, Relaxed);
-            info!(election, token = leadership.token(), "elected");
+            let transitions = &self.seat.transitions;
+            transitions.note_elected(leadership.token());
             tokio::select! {
                 biased;
-                () = leadership.ending() => warn!(election, "lost the election: no majority renewed it in time"),
-                () = self.lead(&leadership, &mut lookout) => info!(election, "releasing the election"),
+                () = leadership.ending() => transitions.note_lost(),
+                () = self.lead(&leadership, &mut lookout) => transitions.note_releasing(),
             }
-            self.seat.transitions.fetch_add(1, Relaxed);
             // A lost term is logged above.
             let _ = leadership.release().await;
         }

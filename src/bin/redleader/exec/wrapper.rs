@@ -73,8 +73,8 @@ impl Wrapper {
 
             let ending = ending?;
             match ending {
-                Ending::Lapsed => self.candidate.note_lost(),
-                Ending::Exited(_) | Ending::Stopped => self.candidate.note_releasing(),
+                Ending::Lapsed => self.candidate.transitions.note_lost(),
+                Ending::Exited(_) | Ending::Stopped => self.candidate.transitions.note_releasing(),
             }
             match ending {
                 Ending::Exited(status) => return Ok(status),
@@ -93,7 +93,7 @@ impl Wrapper {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
         }
-        self.candidate.note_elected(leadership.token());
+        self.candidate.transitions.note_elected(leadership.token());
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();

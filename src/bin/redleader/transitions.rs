@@ -1,0 +1,35 @@
+//! Counts and logs each time that this process gains or loses an election.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use tracing::{info, warn};
+
+pub struct Transitions {
+    election: String,
+    count: AtomicU64,
+}
+
+impl Transitions {
+    pub fn new(election: &str) -> Self {
+        Self { election: election.to_owned(), count: AtomicU64::new(0) }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count.load(Relaxed)
+    }
+
+    pub fn note_elected(&self, token: u64) {
+        self.count.fetch_add(1, Relaxed);
+        info!(election = self.election, token, "elected");
+    }
+
+    pub fn note_releasing(&self) {
+        self.count.fetch_add(1, Relaxed);
+        info!(election = self.election, "releasing the election");
+    }
+
+    pub fn note_lost(&self) {
+        self.count.fetch_add(1, Relaxed);
+        warn!(election = self.election, "lost the election: no majority renewed it in time");
+    }
+}
