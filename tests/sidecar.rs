@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use support::controller::{Controller as Sidecar, redleader};
 use support::process::{program, wrapped};
-use support::redis_server::Redis;
+use support::redis_server::{Redis, url_list};
 use support::tcp_proxy::TcpProxy;
 use support::wait::{soon, until};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -26,10 +26,6 @@ fn command(identity: &str, url: &str) -> Command {
     command
 }
 
-fn urls(servers: &[Redis]) -> String {
-    servers.iter().map(Redis::url).collect::<Vec<_>>().join(",")
-}
-
 /// Returns once it knows who leads.
 async fn start(command: &mut Command) -> Sidecar {
     let sidecar = Sidecar::start(command).await;
@@ -38,8 +34,8 @@ async fn start(command: &mut Command) -> Sidecar {
 }
 
 async fn leader_and_standby(servers: &[Redis]) -> (Sidecar, Sidecar) {
-    let leader = start(&mut command("a", &urls(servers))).await;
-    (leader, start(&mut command("b", &urls(servers))).await)
+    let leader = start(&mut command("a", &url_list(servers))).await;
+    (leader, start(&mut command("b", &url_list(servers))).await)
 }
 
 /// A request that has been sent, and whose answer is read later.

@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use crate::support::controller::{get, http_agent, redleader};
-use crate::support::process::{Process, children, program};
+use crate::support::process::{Process, children, program, random_loopback_ip};
 use crate::volumes;
 
 pub struct Container {
@@ -32,7 +32,7 @@ impl Container {
     pub async fn start(kube: &kube::Client, pod: &Pod, etc: &Path, api_port: u16) -> Option<Self> {
         let volumes = TempDir::new().unwrap();
         fill_volumes(kube, pod, volumes.path()).await?;
-        let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let ip = random_loopback_ip();
         let mut command = sandbox(pod, volumes.path(), etc);
         command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
         command.env("KUBERNETES_SERVICE_PORT", api_port.to_string());

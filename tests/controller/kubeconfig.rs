@@ -9,7 +9,6 @@ use crate::support::cluster::{ADMIN, CONTROLLER, TENANT};
 use crate::support::controller::Controller;
 use crate::support::process::Port;
 use crate::support::stage::Stage;
-use crate::support::wait::until;
 
 fn kubeconfig_of(stage: &Stage, user: &str) -> Value {
     serde_json::from_slice(&std::fs::read(stage.cluster.kubeconfig(user)).unwrap()).unwrap()
@@ -66,7 +65,7 @@ async fn a_kubeconfig_that_impersonates_has_only_that_users_rights() {
     let mut kubeconfig = kubeconfig_of(&stage, ADMIN);
     kubeconfig["users"][0]["user"]["as"] = json!(TENANT);
     let controller = start_with(&stage, &kubeconfig).await;
-    until("it is refused", async || controller.process.log().contains("is forbidden")).await;
+    controller.process.until_logged("is forbidden").await;
     assert!(controller.process.log().contains(TENANT));
 }
 

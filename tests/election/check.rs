@@ -12,7 +12,6 @@ use crate::support::process::{Outcome, Port, Process, program};
 use crate::support::redis_server::{Redis, documented_acl, server_program};
 use crate::support::tcp_proxy::TcpProxy;
 use crate::support::tls_redis::TlsRedis;
-use crate::support::wait::until;
 
 #[derive(Debug)]
 struct Report {
@@ -209,7 +208,7 @@ async fn a_sentinel_is_named() {
     let mut command = program(&server_program());
     command.arg(config.path()).args(["--sentinel", "--bind", "127.0.0.1", "--port"]);
     let sentinel = Process::spawn("sentinel", command.arg(port.number.to_string()));
-    until("the sentinel has started", async || sentinel.log().contains("Sentinel ID is")).await;
+    sentinel.until_logged("Sentinel ID is").await;
     let url = format!("redis://127.0.0.1:{}", port.number);
     assert_cannot_vote(url, "a Sentinel", "list the primary itself").await;
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::support::controller::redleader;
 use crate::support::process::{Process, children};
-use crate::support::redis_server::Redis;
+use crate::support::redis_server::{Redis, url_list};
 use crate::support::tcp_proxy::TcpProxy;
 use crate::support::wait::{until, until_some};
 
@@ -46,8 +46,7 @@ impl Yard {
     pub fn candidate(&self, identity: &str, flags: &[&str]) -> Command {
         let mut command = redleader();
         command.args(["exec", "--election=job", LEASE, "--identity", identity]).args(flags);
-        let urls: Vec<_> = self.redis.iter().map(Redis::url).collect();
-        command.env("REDLEADER_REDIS", urls.join(",")).env("PATH", "/usr/bin:/bin");
+        command.env("REDLEADER_REDIS", url_list(&self.redis)).env("PATH", "/usr/bin:/bin");
         command.current_dir(&self.directory).arg("--");
         command
     }

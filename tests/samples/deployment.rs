@@ -19,8 +19,8 @@ use tokio::task::JoinSet;
 use crate::support::cluster::sample;
 use crate::support::controller::{get, http_agent, redleader};
 use crate::support::kubelet::{STARTS_UNREADY, set_ready};
-use crate::support::process::{Outcome, Process};
-use crate::support::redis_server::Redis;
+use crate::support::process::{Outcome, Process, random_loopback_ip};
+use crate::support::redis_server::{Redis, url_list};
 use crate::support::stage::{DEPLOYMENT, Stage};
 use crate::support::wait::until_some;
 
@@ -143,7 +143,7 @@ impl Deployment {
 
 impl RunningPod {
     async fn start(pod: &Pod, servers: &[Redis]) -> Self {
-        let ip = Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255));
+        let ip = random_loopback_ip();
         let (spec, volume) = (pod.spec.as_ref().unwrap(), TempDir::new().unwrap());
         let [ours] = spec.init_containers.as_deref().unwrap() else { panic!("one init container") };
         assert_eq!(ours.image.as_deref(), Some(OUR_IMAGE));
@@ -154,8 +154,7 @@ impl RunningPod {
             &spec.containers[0]
         };
         let mut command = command(container, &volume, ip);
-        let urls: Vec<_> = servers.iter().map(Redis::url).collect();
-        command.env(&container.env.as_ref().unwrap()[0].name, urls.join(","));
+        command.env(&container.env.as_ref().unwrap()[0].name, url_list(servers));
         let name = pod.name_any();
         let process = Process::spawn(&name, command.env("REDLEADER_IDENTITY", &name));
 

@@ -1,6 +1,6 @@
 //! Child processes that end with their owner, and ports for them.
 
-use std::net::{TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -83,6 +83,11 @@ impl Outcome {
         assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
         self.stdout
     }
+}
+
+/// An address for one pod, so that each can listen on the same ports.
+pub fn random_loopback_ip() -> Ipv4Addr {
+    Ipv4Addr::new(127, fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255))
 }
 
 /// A loopback port that stays ours while its server is down.

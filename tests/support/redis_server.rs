@@ -122,6 +122,11 @@ impl Redis {
     }
 }
 
+/// As `--redis` takes them.
+pub fn url_list(servers: &[Redis]) -> String {
+    servers.iter().map(Redis::url).collect::<Vec<_>>().join(",")
+}
+
 /// The rules of the ACL that the manual publishes.
 pub fn documented_acl() -> impl Iterator<Item = &'static str> {
     let mut lines = include_str!("../../docs/redis.md").lines();
