@@ -3,7 +3,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::driver::{self, Command, Handle, Settings};
-use crate::{Election, Endpoint, Error, Lock, Renewal, ServerCheck, Status, check, limits};
+use crate::{
+    Election, Endpoint, Error, Lock, Renewal, ServerCheck, Status, Survey, check, limits, survey,
+};
 
 /// One connection to each server, shared by all of a process's elections. Clones share it too.
 ///
@@ -182,6 +184,18 @@ impl ClientBuilder {
     /// Outside a tokio runtime.
     pub async fn check(&self) -> Vec<ServerCheck> {
         check::check_servers(&self.settings).await
+    }
+
+    /// Reads how one election stands, or all that the servers know. It writes no key.
+    ///
+    /// # Errors
+    /// As [`Election::check_name`].
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub async fn survey(&self, election: Option<&str>) -> Result<Survey, Error> {
+        election.map(Election::check_name).transpose()?;
+        Ok(survey::take(&self.settings, election).await)
     }
 
     /// Starts the client. It dials in the background, so any or all servers may be down.

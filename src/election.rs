@@ -1,9 +1,11 @@
+use std::time::Duration;
+
 use tokio::sync::watch;
 
 use crate::driver::{Command, Handle, Registration, Waiter};
 use crate::observer::Observed;
-use crate::protocol::Name;
-use crate::{Error, Leadership, Observer, limits};
+use crate::protocol::{Candidacy, Name};
+use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
 
 /// One named election.
 ///
@@ -22,12 +24,12 @@ use crate::{Error, Leadership, Observer, limits};
 pub struct Election {
     driver: Handle,
     name: Name,
-    site: Name,
+    candidacy: Candidacy,
 }
 
 impl Election {
     pub(crate) fn new(driver: Handle, name: &str) -> Self {
-        Self { driver, name: name.into(), site: Name::default() }
+        Self { driver, name: name.into(), candidacy: Candidacy::default() }
     }
 
     /// Whether an election may have this name, for checking settings before there is a client.
@@ -44,8 +46,30 @@ impl Election {
     /// As [`Client::election`](crate::Client::election).
     pub fn at_site(mut self, site: &str) -> Result<Self, Error> {
         limits::check_name("site", site)?;
-        self.site = site.into();
+        self.candidacy.site = site.into();
         Ok(self)
+    }
+
+    /// Makes this candidate hold the election for its whole site, for work that outlives a leader.
+    /// Another candidate of the site follows it as usual. Other sites wait as `failover` says,
+    /// unless the leader calls [`Leadership::release`].
+    #[must_use]
+    pub fn with_failover(mut self, failover: Failover) -> Self {
+        self.candidacy.delay = failover.delay();
+        if failover != Failover::Manual {
+            self.candidacy.settling = self.candidacy.settling.max(failover.delay());
+        }
+        self
+    }
+
+    /// Makes this candidate stand only when a transfer names it, or was from it and found no taker.
+    /// Servers that lost their data must first settle for `delay` more than the lease, so that a
+    /// site which is still at work gets there first.
+    #[must_use]
+    pub fn only_by_transfer(mut self, delay: Duration) -> Self {
+        self.candidacy.only_when_named = true;
+        self.candidacy.settling = self.candidacy.settling.max(Failover::After(delay).delay());
+        self
     }
 
     /// Waits until this candidate is elected, through any outage.
@@ -65,7 +89,7 @@ impl Election {
             election: self.name.clone(),
             waiter: Waiter {
                 id: registration.id(),
-                site: self.site.clone(),
+                candidacy: self.candidacy.clone(),
                 driver: self.driver.clone(),
                 only_tries,
                 reply,
@@ -74,10 +98,27 @@ impl Election {
         elected.await.ok_or(Error::Closed)?
     }
 
+    /// Asks the leader to step down: for the identity or site `to`, or else for anyone.
+    ///
+    /// # Errors
+    /// When `to` is no name, as [`check_name`](Self::check_name) has it.
+    pub fn transfer(&self, to: Option<&str>) -> Result<Transfer, Error> {
+        Transfer::start(&self.driver, &self.name, to, false)
+    }
+
+    /// As [`transfer`](Self::transfer), but a site that does not answer loses the election after
+    /// the lease, whatever its [`Failover`]. The caller vouches that its work has stopped.
+    ///
+    /// # Errors
+    /// As [`transfer`](Self::transfer).
+    pub fn force_transfer(&self, to: &str) -> Result<Transfer, Error> {
+        Transfer::start(&self.driver, &self.name, Some(to), true)
+    }
+
     /// Follows who leads, without standing.
     pub fn observe(&self) -> Observer {
         let registration = Registration::new(&self.driver, &self.name);
-        let (sender, receiver) = watch::channel(Observed::Nobody);
+        let (sender, receiver) = watch::channel(Observed::default());
         self.driver.send(Command::Observe {
             election: self.name.clone(),
             id: registration.id(),

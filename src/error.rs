@@ -11,6 +11,9 @@ pub enum Error {
     /// No majority of the servers is up. [`Client::status`](crate::Client::status) says why.
     #[error("no majority of the Redis servers is up")]
     NoQuorum,
+    /// A transfer ended without its target leading. The text says why.
+    #[error("{0}")]
+    NotTransferred(String),
     /// The client has shut down.
     #[error("the election client has stopped")]
     Closed,

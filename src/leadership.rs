@@ -3,14 +3,15 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use crate::driver::{Command, Handle};
-use crate::protocol::{Instant, Name};
-use crate::{Error, clock};
+use crate::protocol::{Instant, Name, Transfer};
+use crate::{Error, Failover, TransferRequest, clock};
 
 /// What the driver publishes of a term: an expiry, never a flag (rule 4).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct TermState {
     pub(crate) token: u64,
     pub(crate) deadline: Instant,
+    pub(crate) asked_by: Option<Transfer>,
 }
 
 impl TermState {
@@ -21,7 +22,8 @@ impl TermState {
     }
 }
 
-/// One term as leader, renewed in the background. Dropping it releases.
+/// One term as leader, renewed in the background. Dropping it releases; with a [`Failover`], that
+/// leaves the election reserved for its site.
 ///
 /// The process can freeze between a look at [`remaining`](Self::remaining) and the act that
 /// follows. So send the [`token`](Self::token) with each write, and have the resource refuse one
@@ -69,10 +71,23 @@ impl Leadership {
     /// # Errors
     /// [`Error::Lost`] when the term ends first.
     pub async fn next_token(&self) -> Result<u64, Error> {
+        self.mint(None).await
+    }
+
+    /// Replaces what [`Election::with_failover`](crate::Election::with_failover) set, for the rest
+    /// of this term. It mints a token, and returns once a majority has stored both.
+    ///
+    /// # Errors
+    /// As [`next_token`](Self::next_token).
+    pub async fn set_failover(&self, failover: Failover) -> Result<(), Error> {
+        self.mint(Some(failover.delay())).await.map(drop)
+    }
+
+    async fn mint(&self, delay: Option<Duration>) -> Result<u64, Error> {
         let (election, term) = (self.election.clone(), self.term.clone());
         let token = self
             .driver
-            .ask(|reply| Command::Mint { election, term, reply })
+            .ask(|reply| Command::Mint { election, term, delay, reply })
             .await
             .ok_or(Error::Lost)?;
         let mut state = self.state.clone();
@@ -85,14 +100,20 @@ impl Leadership {
         self.state.borrow().remaining()
     }
 
-    /// Returns when the deadline has passed, or the client has stopped renewing.
+    /// Returns when the work should stop: the deadline has passed, the client has stopped
+    /// renewing, or a transfer has [`asked`](Self::asked) this leader to step down.
     pub async fn ending(&self) {
-        let mut state = self.state.clone();
-        while state.changed().await.is_ok() {}
+        let _ = self.state.clone().wait_for(|state| state.asked_by.is_some()).await;
+    }
+
+    /// The transfer that waits for this term's release. The term is renewed until then.
+    pub fn asked(&self) -> Option<TransferRequest> {
+        self.state.borrow().asked_by.as_ref().map(TransferRequest::of)
     }
 
     /// Lets the next candidate lead, and waits until a majority knows or none can be told.
     /// Call it only after the work that this term gates has stopped. It never frees another's term.
+    /// With a [`Failover`], another site may then lead at once.
     ///
     /// # Errors
     /// [`Error::Lost`] when the deadline had passed, so that someone else may have led while the
@@ -101,8 +122,10 @@ impl Leadership {
         let was_lost = self.remaining().is_zero();
         self.releases_on_drop = false;
         let (election, term) = (self.election.clone(), self.term.clone());
-        let released =
-            self.driver.ask(|reply| Command::Release { election, term, reply: Some(reply) }).await;
+        let released = self
+            .driver
+            .ask(|reply| Command::Release { election, term, reserves: false, reply: Some(reply) })
+            .await;
         if was_lost { Err(Error::Lost) } else { released.ok_or(Error::Closed) }
     }
 
@@ -119,7 +142,7 @@ impl Drop for Leadership {
     fn drop(&mut self) {
         if self.releases_on_drop {
             let (election, term) = (self.election.clone(), self.term.clone());
-            self.driver.send(Command::Release { election, term, reply: None });
+            self.driver.send(Command::Release { election, term, reserves: true, reply: None });
         }
     }
 }

@@ -39,7 +39,10 @@ mod protocol;
 mod script;
 #[cfg(test)]
 mod sim;
+mod site;
 mod status;
+mod survey;
+mod transfer;
 
 pub use check::ServerCheck;
 pub use client::{Client, ClientBuilder};
@@ -49,7 +52,10 @@ pub use error::Error;
 pub use leadership::Leadership;
 pub use lock::Lock;
 pub use observer::{Leader, Observer};
+pub use site::{Failover, SiteHold};
 pub use status::{Renewal, ServerStatus, Status};
+pub use survey::{ElectionSurvey, ServerSurvey, State, Survey};
+pub use transfer::{Progress, Transfer, TransferRequest};
 
 #[cfg(test)]
 #[path = "../tests/support"]

@@ -3,16 +3,26 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::clock;
 use crate::driver::Registration;
 use crate::leadership::TermState;
-use crate::protocol::{Name, Rival};
+use crate::protocol::{Hold, Name, Rival};
+use crate::{SiteHold, clock};
 
 /// Who leads, as the driver last knew it. Readers check the expiry themselves.
-#[derive(Clone, Debug)]
-pub(crate) enum Observed {
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Observed {
+    pub(crate) holder: Holder,
+    pub(crate) hold: Option<Hold>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Holder {
+    #[default]
     Nobody,
-    Us { site: Name, state: watch::Receiver<TermState> },
+    Us {
+        site: Name,
+        state: watch::Receiver<TermState>,
+    },
     Rival(Rival),
 }
 
@@ -34,6 +44,10 @@ pub struct Leader {
     pub same_servers: bool,
 }
 
+pub(crate) fn unless_empty(name: &str) -> Option<String> {
+    (!name.is_empty()).then(|| name.to_owned())
+}
+
 /// Follows who leads one election.
 #[derive(Clone, Debug)]
 pub struct Observer {
@@ -50,26 +64,25 @@ impl Observer {
     /// shown, so that a candidate that does not lead never names itself.
     pub fn leader(&self) -> Option<Leader> {
         let driver = self.registration.driver();
-        let site = |site: &Name| (!site.is_empty()).then(|| site.to_string());
-        match &*self.observed.borrow() {
-            Observed::Nobody => None,
-            Observed::Us { site: ours, state } => {
+        match &self.observed.borrow().holder {
+            Holder::Nobody => None,
+            Holder::Us { site: ours, state } => {
                 let state = state.borrow();
                 let remaining = state.remaining();
                 (!remaining.is_zero()).then(|| Leader {
                     identity: driver.identity().to_owned(),
-                    site: site(ours),
+                    site: unless_empty(ours),
                     token: state.token,
                     is_us: true,
                     remaining,
                     same_servers: true,
                 })
             }
-            Observed::Rival(Rival { claim, until }) => {
+            Holder::Rival(Rival { claim, until }) => {
                 let remaining = until.since(clock::instant());
                 (!remaining.is_zero()).then(|| Leader {
                     identity: claim.identity.to_string(),
-                    site: site(&claim.site),
+                    site: unless_empty(&claim.site),
                     token: claim.token,
                     is_us: false,
                     remaining,
@@ -79,7 +92,14 @@ impl Observer {
         }
     }
 
-    /// Returns when a term has begun or ended since this last returned.
+    /// The site that holds the election, whether or not anyone there leads, or else the last that
+    /// was seen to. Only candidates with a [`Failover`](crate::Failover) hold for a site.
+    pub fn site_hold(&self) -> Option<SiteHold> {
+        self.observed.borrow().hold.as_ref().map(SiteHold::of)
+    }
+
+    /// Returns when, since this last returned, a term or a site's hold has begun or ended, or
+    /// [`Leadership::asked`](crate::Leadership::asked) has changed.
     /// Once the client has stopped, it waits for ever.
     pub async fn changed(&mut self) {
         if self.observed.changed().await.is_err() {

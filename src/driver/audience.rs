@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::Waiter;
 use crate::leadership::TermState;
-use crate::observer::Observed;
-use crate::protocol::{Name, Refusal, Rival};
+use crate::observer::{Holder, Observed};
+use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, Transfer};
 use crate::{Error, Leadership};
 
 #[derive(Debug)]
@@ -24,16 +24,21 @@ pub(super) struct Audience {
     observers: Vec<(u64, watch::Sender<Observed>)>,
     held: Option<HeldTerm>,
     rival: Option<Rival>,
+    hold: Option<Hold>,
+    mover: Option<(u64, mpsc::UnboundedSender<Stage>)>,
 }
 
 impl Audience {
     pub(super) fn is_empty(&self) -> bool {
-        self.waiters.is_empty() && self.observers.is_empty() && self.held.is_none()
+        self.waiters.is_empty()
+            && self.observers.is_empty()
+            && self.held.is_none()
+            && self.mover.is_none()
     }
 
-    /// The site of the campaign whose turn is next.
-    pub(super) fn standing_for(&self) -> Option<Name> {
-        self.waiters.front().map(|waiter| waiter.site.clone())
+    /// That of the campaign whose turn is next.
+    pub(super) fn candidacy(&self) -> Option<Candidacy> {
+        self.waiters.front().map(|waiter| waiter.candidacy.clone())
     }
 
     pub(super) fn term(&self) -> Option<&Name> {
@@ -67,18 +72,31 @@ impl Audience {
         self.observers.push((id, sender));
     }
 
-    pub(super) fn remove(&mut self, id: u64) {
+    pub(super) fn set_mover(&mut self, id: u64, stages: mpsc::UnboundedSender<Stage>) {
+        self.tell_mover(Stage::Replaced);
+        self.mover = Some((id, stages));
+    }
+
+    pub(super) fn tell_mover(&self, stage: Stage) {
+        if let Some((_, stages)) = &self.mover {
+            let _ = stages.send(stage);
+        }
+    }
+
+    /// True when it was the mover.
+    pub(super) fn remove(&mut self, id: u64) -> bool {
         self.waiters.retain(|waiter| waiter.id != id);
         self.observers.retain(|(observer, _)| *observer != id);
+        self.mover.take_if(|(mover, _)| *mover == id).is_some()
     }
 
     /// Hands the term to the next campaign. False when there is none.
     pub(super) fn begin_term(&mut self, election: &Name, term: &Name, state: TermState) -> bool {
-        let Some(Waiter { site, driver, reply, .. }) = self.waiters.pop_front() else {
+        let Some(Waiter { candidacy, driver, reply, .. }) = self.waiters.pop_front() else {
             return false;
         };
         let (state, receiver) = watch::channel(state);
-        self.held = Some(HeldTerm { term: term.clone(), site, state });
+        self.held = Some(HeldTerm { term: term.clone(), site: candidacy.site, state });
         self.publish(true);
         // If the campaign was dropped just now, so is this, which releases.
         let _ =
@@ -88,16 +106,30 @@ impl Audience {
     }
 
     /// False when the holder may already have seen the old deadline pass.
-    pub(super) fn extend_term(&mut self, renewed: TermState) -> bool {
+    pub(super) fn extend_term(&mut self, token: u64, deadline: Instant) -> bool {
         self.held.as_ref().is_some_and(|held| {
             held.state.send_if_modified(|state| {
                 let in_time = !state.remaining().is_zero();
                 if in_time {
-                    *state = renewed;
+                    (state.token, state.deadline) = (token, deadline);
                 }
                 in_time
             })
         })
+    }
+
+    pub(super) fn set_asked(&mut self, transfer: Option<Transfer>) {
+        if let Some(held) = &self.held {
+            held.state.send_modify(|state| state.asked_by = transfer);
+            self.publish(true);
+        }
+    }
+
+    pub(super) fn set_hold(&mut self, hold: Option<Hold>) {
+        let holder = |hold: &Option<Hold>| hold.as_ref().map(|it| (it.site.clone(), it.is_current));
+        let is_news = holder(&hold) != holder(&self.hold);
+        self.hold = hold;
+        self.publish(is_news);
     }
 
     pub(super) fn end_term(&mut self) {
@@ -114,13 +146,14 @@ impl Audience {
     }
 
     fn observed(&self) -> Observed {
-        match (&self.held, &self.rival) {
+        let holder = match (&self.held, &self.rival) {
             (Some(held), _) => {
-                Observed::Us { site: held.site.clone(), state: held.state.subscribe() }
+                Holder::Us { site: held.site.clone(), state: held.state.subscribe() }
             }
-            (None, Some(rival)) => Observed::Rival(rival.clone()),
-            (None, None) => Observed::Nobody,
-        }
+            (None, Some(rival)) => Holder::Rival(rival.clone()),
+            (None, None) => Holder::Nobody,
+        };
+        Observed { holder, hold: self.hold.clone() }
     }
 
     fn publish(&self, wake: bool) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::observer::Observed;
-use crate::protocol::{Config, Name};
+use crate::protocol::{Candidacy, Config, Name, Stage};
 use crate::{Error, Leadership, Status};
 
 #[derive(Debug)]
@@ -21,7 +21,14 @@ pub(crate) enum Command {
         id: u64,
         sender: watch::Sender<Observed>,
     },
-    /// The campaign or observer with this id was dropped.
+    Transfer {
+        election: Name,
+        id: u64,
+        to: Name,
+        forces: bool,
+        stages: mpsc::UnboundedSender<Stage>,
+    },
+    /// The campaign, observer or transfer with this id was dropped.
     Leave {
         election: Name,
         id: u64,
@@ -29,11 +36,13 @@ pub(crate) enum Command {
     Mint {
         election: Name,
         term: Name,
+        delay: Option<Duration>,
         reply: oneshot::Sender<u64>,
     },
     Release {
         election: Name,
         term: Name,
+        reserves: bool,
         reply: Option<oneshot::Sender<()>>,
     },
     Abandon {
@@ -48,7 +57,7 @@ pub(crate) enum Command {
 #[derive(Debug)]
 pub(crate) struct Waiter {
     pub(crate) id: u64,
-    pub(crate) site: Name,
+    pub(crate) candidacy: Candidacy,
     /// For its `Leadership`. The driver keeps no handle of its own, so it stops with the last one.
     pub(crate) driver: Handle,
     /// Whether it gives up once the election is found held, or out of reach.
@@ -99,7 +108,7 @@ impl Handle {
     }
 }
 
-/// Tells the driver when a campaign or an observer is dropped.
+/// Tells the driver when a campaign, an observer or a transfer is dropped.
 #[derive(Debug)]
 pub(crate) struct Registration {
     driver: Handle,

@@ -150,19 +150,25 @@ impl Driver {
             Command::Observe { election, id, sender } => {
                 self.update(&election, |audience| audience.add_observer(id, sender));
             }
-            Command::Leave { election, id } => {
-                self.update(&election, |audience| audience.remove(id))
+            Command::Transfer { election, id, to, forces, stages } => {
+                self.update(&election, |audience| audience.set_mover(id, stages));
+                self.node.transfer(&election, to, forces, clock::now());
             }
-            Command::Mint { election, term, reply } => {
+            Command::Leave { election, id } => {
+                if self.update(&election, |audience| audience.remove(id)) {
+                    self.node.stop_transfer(&election, clock::now());
+                }
+            }
+            Command::Mint { election, term, delay, reply } => {
                 if self.term(&election) == Some(&term)
-                    && let Some(token) = self.node.mint(&election, clock::now())
+                    && let Some(token) = self.node.mint(&election, delay, clock::now())
                 {
                     let _ = reply.send(token);
                 }
             }
-            Command::Release { election, term, reply } => {
+            Command::Release { election, term, reserves, reply } => {
                 self.releases.extend(reply.map(|reply| (term.clone(), reply)));
-                self.node.release(&election, &term, clock::now());
+                self.node.release(&election, &term, reserves, clock::now());
                 if self.term(&election) == Some(&term) {
                     self.update(&election, Audience::end_term);
                 }
@@ -187,17 +193,16 @@ impl Driver {
         while let Some(output) = self.node.poll_output() {
             match output {
                 Output::Elected { election, term, token, deadline } => {
-                    let state = TermState { token, deadline };
+                    let state = TermState { token, deadline, asked_by: None };
                     if !self
                         .update(&election, |audience| audience.begin_term(&election, &term, state))
                     {
-                        self.node.release(&election, &term, clock::now());
+                        self.node.release(&election, &term, true, clock::now());
                     }
                 }
                 Output::Renewed { election, token, deadline, took } => {
-                    let state = TermState { token, deadline };
                     if let Some(audience) = self.audiences.get_mut(&election)
-                        && !audience.extend_term(state)
+                        && !audience.extend_term(token, deadline)
                         && let Some(term) = audience.term().cloned()
                     {
                         self.abandon(&election, &term);
@@ -212,9 +217,16 @@ impl Driver {
                     }
                 }
                 Output::RivalChanged { election, rival } => {
-                    if let Some(audience) = self.audiences.get_mut(&election) {
-                        audience.set_rival(rival);
-                    }
+                    self.tell(&election, |audience| audience.set_rival(rival));
+                }
+                Output::HoldChanged { election, hold } => {
+                    self.tell(&election, |audience| audience.set_hold(hold));
+                }
+                Output::Asked { election, transfer } => {
+                    self.tell(&election, |audience| audience.set_asked(transfer));
+                }
+                Output::Moved { election, stage } => {
+                    self.tell(&election, |audience| audience.tell_mover(stage));
                 }
                 Output::Refused { election, refusal } => {
                     self.update(&election, |audience| audience.refuse_tries(refusal));
@@ -247,6 +259,12 @@ impl Driver {
         self.audiences.get(election)?.term()
     }
 
+    fn tell(&mut self, election: &Name, news: impl FnOnce(&mut Audience)) {
+        if let Some(audience) = self.audiences.get_mut(election) {
+            news(audience);
+        }
+    }
+
     /// Changes an audience, and makes the node follow, stand in or forget its election to match.
     fn update<T>(&mut self, election: &Name, change: impl FnOnce(&mut Audience) -> T) -> T {
         let audience = self.audiences.entry(election.clone()).or_default();
@@ -255,7 +273,7 @@ impl Driver {
             self.audiences.remove(election);
             self.node.forget(election, clock::now());
         } else {
-            self.node.follow(election, audience.standing_for(), clock::now());
+            self.node.follow(election, audience.candidacy(), clock::now());
         }
         result
     }

@@ -10,6 +10,7 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::Endpoint;
 
 pub(super) const CONNECTION_CLOSED: &str = "it closed the connection";
+pub(crate) const STRANGE_REPLY: &str = "its reply is not one that our scripts give";
 const TIMED_OUT: &str = "it did not answer in time";
 const TOO_OLD: &str = "it lacks RESP3 or script flags; redleader needs Redis 7 or later";
 /// What Redis 6 says to a script's flags, and what a server without RESP3 says to a login.

@@ -85,7 +85,7 @@ impl Link {
                     match Result::and_then(result, Value::extract_error) {
                         Ok(value) => match script::decode_reply(&call, value) {
                             Some(reply) => self.emit(Event::Reply(reply)),
-                            None => return "its reply is not one that our scripts give".to_owned(),
+                            None => return failure::STRANGE_REPLY.to_owned(),
                         },
                         Err(error) => return failure::describe(&error, password.as_ref()),
                     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name};
 use super::round::{Outcome, Round};
@@ -12,11 +13,14 @@ use super::watch::Watch;
 pub(super) struct Attempt {
     pub(super) claim: Claim,
     pub(super) started: Instant,
+    pub(super) outwaited_transfer: u64,
     pub(super) gives_up_at: Instant,
     /// Failed attempts in a row before this one.
     failures: u32,
     ticket: u64,
     asked: Vec<usize>,
+    /// On these, its vote replaces its site's hold.
+    held: Vec<usize>,
     /// These hold no vote to give back.
     refused: Vec<usize>,
     /// The servers that have voted, each with the epoch that it voted in.
@@ -29,19 +33,22 @@ impl Attempt {
     pub(super) fn start(
         context: &mut Context,
         election: &Name,
-        site: &Name,
+        candidacy: &Candidacy,
         watch: &Watch,
         ticket: u64,
         failures: u32,
         now: Instant,
     ) -> Self {
-        let claim = context.new_claim(site);
+        let claim = context.new_claim(candidacy);
         let round = context.broadcast(election, |context, server| {
-            watch.vote(context, server, &claim, ticket, now)
+            watch.vote(context, server, (candidacy, &claim), ticket, now)
         });
+        let is_held = |server: &usize| watch.view(*server).own_hold(candidacy, now).is_some();
         Self {
             claim,
             started: now,
+            outwaited_transfer: watch.outwaited_transfer(context, candidacy),
+            held: context.servers_up().filter(is_held).collect(),
             gives_up_at: now + context.timing().reply_timeout(),
             failures,
             ticket,
@@ -120,12 +127,11 @@ impl Attempt {
     /// Gives the votes back, and returns when to try again.
     pub(super) fn abandon(&self, context: &mut Context, election: &Name, now: Instant) -> Instant {
         for &server in self.asked.iter().filter(|server| !self.refused.contains(server)) {
-            context.send(
-                server,
-                election,
-                Action::Release { value: self.claim.value.clone() },
-                None,
-            );
+            // Rule 10. Were every vote to leave a reservation, sites that split would block each other.
+            let reserves = self.held.contains(&server) || self.claim.token > 0;
+            let reserves = reserves && context.keeps(Rule::Reservation);
+            let value = self.claim.value.clone();
+            context.send(server, election, Action::Release { value, reserves }, None);
         }
         let window = self.few_round_trips(now).min(context.timing().longest_pause());
         now + window.mul_f64(context.jitter.f64())

@@ -1,13 +1,17 @@
 //! A node's part in one election: it waits, attempts, leads, and waits again.
 
 use super::attempt::Attempt;
+use super::candidacy::Candidacy;
 use super::context::{Context, Output, Rival};
-use super::message::{Answer, Name, RoundId};
+use super::hold::Hold;
+use super::message::{Answer, Claim, Name, RoundId};
+use super::mover::Mover;
 use super::round::Outcome;
 use super::term::Term;
 use super::time::{Instant, Now};
+use super::transfer;
 use super::turn::Turn;
-use super::watch::{Report, Watch};
+use super::watch::Watch;
 
 #[derive(Debug)]
 enum Phase {
@@ -20,8 +24,8 @@ enum Phase {
 pub(super) struct Candidate {
     election: Name,
     pub(super) watch: Watch,
-    /// The site to stand for, while it wants to be elected.
-    standing: Option<Name>,
+    /// Set while it wants to be elected.
+    standing: Option<Candidacy>,
     phase: Phase,
     turn: Turn,
     /// Set while someone would rather hear a refusal than wait. It dates the question.
@@ -29,6 +33,8 @@ pub(super) struct Candidate {
     failures: u32,
     retries_at: Instant,
     rival: Option<Rival>,
+    hold: Option<Hold>,
+    mover: Option<Mover>,
     /// Its entry among the node's timers.
     pub(super) wakes_at: Option<Instant>,
 }
@@ -45,22 +51,35 @@ impl Candidate {
             failures: 0,
             retries_at: Instant::default(),
             rival: None,
+            hold: None,
+            mover: None,
             wakes_at: None,
         }
     }
 
-    pub(super) fn set_standing(&mut self, context: &mut Context, site: Option<Name>, now: Instant) {
+    pub(super) fn set_standing(
+        &mut self,
+        context: &mut Context,
+        candidacy: Option<Candidacy>,
+        now: Instant,
+    ) {
         if let Phase::Attempting(attempt) = &self.phase
-            && site.as_ref() != Some(&attempt.claim.site)
+            && candidacy != self.standing
         {
             attempt.abandon(context, &self.election, now);
             self.phase = Phase::Waiting;
         }
-        if site.is_none() {
+        if candidacy.as_ref().is_none_or(Candidacy::is_for_site) {
             self.turn.leave(context, &self.election);
             self.refusal_asked = None;
         }
-        self.standing = site;
+        self.standing = candidacy;
+    }
+
+    pub(super) fn set_mover(&mut self, context: &mut Context, mover: Option<Mover>) {
+        if let Some(old) = std::mem::replace(&mut self.mover, mover) {
+            old.stop(context, &self.election, &self.watch);
+        }
     }
 
     pub(super) fn ask_for_refusal(&mut self, context: &mut Context) {
@@ -83,16 +102,9 @@ impl Candidate {
     }
 
     pub(super) fn handle_answer(&mut self, context: &mut Context, answer: Answer<'_>, now: Now) {
-        if let Some((reply, sighting)) = answer.reply {
-            let report = Report {
-                epoch: &reply.epoch,
-                as_of: reply.as_of,
-                record: sighting.record.as_ref(),
-                key: sighting.key,
-                queue: &sighting.queue,
-                round: answer.request.round,
-            };
-            self.watch.handle_report(context, answer.server, report, now.instant);
+        self.watch.handle_answer(context, answer, now.instant);
+        if let (Some(mover), None) = (&mut self.mover, answer.reply) {
+            mover.handle_lost_request(answer.server);
         }
         self.turn.handle_answer(answer);
         match &mut self.phase {
@@ -102,7 +114,7 @@ impl Candidate {
                 Outcome::Open => {}
                 Outcome::Lost => attempt.gives_up_at = now.instant,
                 Outcome::Won => {
-                    let term = Term::new(attempt.claim.clone(), attempt.started, context.timing());
+                    let term = Term::new(attempt, context.timing());
                     context.outputs.push_back(Output::Elected {
                         election: self.election.clone(),
                         term: term.claim.value.clone(),
@@ -121,6 +133,8 @@ impl Candidate {
     pub(super) fn advance(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
         self.end_overdue_phase(context, now);
         self.update_rival(context, now);
+        self.update_hold(context);
+        let mover_wakes_at = self.advance_mover(context, now);
         let phase_wakes_at = match &mut self.phase {
             Phase::Waiting => self.wait_or_attempt(context, now),
             Phase::Attempting(attempt) => Some(attempt.gives_up_at),
@@ -128,10 +142,40 @@ impl Candidate {
                 if term.renews_at <= now {
                     term.renew(context, &self.election, now);
                 }
+                let election = &self.election;
+                let transfer = transfer::review_as_leader(context, election, &mut self.watch, term);
+                if term.asked_by != transfer {
+                    term.asked_by.clone_from(&transfer);
+                    context
+                        .outputs
+                        .push_back(Output::Asked { election: election.clone(), transfer });
+                }
                 term.wakes_at(now)
             }
         };
-        phase_wakes_at.into_iter().chain(self.rival.as_ref().map(|rival| rival.until)).min()
+        let rival_lapses_at = self.rival.as_ref().map(|rival| rival.until);
+        [phase_wakes_at, mover_wakes_at, rival_lapses_at].into_iter().flatten().min()
+    }
+
+    fn advance_mover(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
+        let wakes_at = self.mover.as_mut()?.advance(context, &self.election, &mut self.watch, now);
+        self.mover.take_if(|mover| mover.has_ended());
+        wakes_at
+    }
+
+    fn update_hold(&mut self, context: &mut Context) {
+        let seen = match &self.phase {
+            Phase::Leading(term) => (term.claim.is_for_site())
+                .then(|| Hold::of_term(&term.claim, term.confirmed_token, term.deadline)),
+            _ => Hold::on_servers(context, &self.watch),
+        };
+        let hold = Hold::merge(self.hold.as_ref(), seen);
+        if hold != self.hold {
+            self.hold.clone_from(&hold);
+            context
+                .outputs
+                .push_back(Output::HoldChanged { election: self.election.clone(), hold });
+        }
     }
 
     fn end_overdue_phase(&mut self, context: &mut Context, now: Instant) {
@@ -149,9 +193,11 @@ impl Candidate {
     }
 
     fn update_rival(&mut self, context: &mut Context, now: Instant) {
+        // A candidate that does not lead never names itself, whatever record it left behind.
+        let is_another = |claim: &Claim| claim.identity != context.config.identity;
         let rival = match self.phase {
             Phase::Leading(_) => None,
-            _ => self.watch.rival(context, now),
+            _ => self.watch.leader(context, now, is_another),
         };
         if rival == self.rival {
             return;
@@ -166,27 +212,36 @@ impl Candidate {
 
     fn wait_or_attempt(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
         let Self { election, watch, turn, .. } = self;
-        let mut attempts_at = None;
+        let (mut attempts_at, mut accepts_at) = (None, None);
         if let Some(refusal) = self.refusal_asked.and_then(|asked| watch.refusal(context, asked)) {
             self.refusal_asked = None;
             context.outputs.push_back(Output::Refused { election: election.clone(), refusal });
             // At once, but after whoever asked has had the chance to withdraw.
             return Some(now);
         }
-        if let Some(site) = &self.standing {
+        if let Some(candidacy) = &self.standing {
+            accepts_at = transfer::accept(context, election, watch, candidacy, now);
             // One that cannot win would only hold up the others.
-            if context.has_quorum() && self.refusal_asked.is_none() {
+            if context.has_quorum() && self.refusal_asked.is_none() && !candidacy.is_for_site() {
                 turn.keep_place(context, election, watch);
             }
-            attempts_at = watch.open_at(context, turn.ticket).map(|open| open.max(self.retries_at));
+            let open_at = watch.open_at(context, candidacy, turn.ticket);
+            attempts_at = open_at.map(|open| open.max(self.retries_at));
             if attempts_at.is_some_and(|at| at <= now) {
-                let attempt =
-                    Attempt::start(context, election, site, watch, turn.ticket, self.failures, now);
+                let attempt = Attempt::start(
+                    context,
+                    election,
+                    candidacy,
+                    watch,
+                    turn.ticket,
+                    self.failures,
+                    now,
+                );
                 let gives_up_at = attempt.gives_up_at;
                 self.phase = Phase::Attempting(attempt);
                 return Some(gives_up_at);
             }
         }
-        attempts_at.into_iter().chain(watch.poll(context, election, now)).min()
+        [attempts_at, accepts_at, watch.poll(context, election, now)].into_iter().flatten().min()
     }
 }

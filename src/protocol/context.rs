@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::message::{Action, Claim, Name, Request, RoundId};
+use super::candidacy::{Candidacy, Names};
+use super::hold::Hold;
+use super::message::{Action, Claim, Name, Request, RoundId, Transfer};
+use super::mover::Stage;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::time::{Instant, Timing};
@@ -32,6 +35,9 @@ pub(crate) enum Rule {
     NoResuming,
     ReseedCompares,
     ReseedInTime,
+    Delay,
+    Reservation,
+    SettlingForDelay,
 }
 
 /// A term is named by its claim's value.
@@ -61,6 +67,20 @@ pub(crate) enum Output {
     RivalChanged {
         election: Name,
         rival: Option<Rival>,
+    },
+    HoldChanged {
+        election: Name,
+        hold: Option<Hold>,
+    },
+    /// A transfer asks the present term to end, or no longer does.
+    Asked {
+        election: Name,
+        transfer: Option<Transfer>,
+    },
+    /// The transfer that this node asked for has reached a new stage.
+    Moved {
+        election: Name,
+        stage: Stage,
     },
     HealthChanged {
         server: usize,
@@ -102,7 +122,7 @@ impl Context {
         Self {
             servers: (0..config.servers).map(|_| Server::default()).collect(),
             outputs: VecDeque::new(),
-            values: Values { seed: config.seed, issued: 0 },
+            values: Values { process: format!("{:032x}", config.seed), issued: 0 },
             jitter: fastrand::Rng::with_seed(config.seed as u64),
             last_round: 0,
             config,
@@ -143,14 +163,24 @@ impl Context {
         (0..self.servers.len()).filter(|index| matches!(self.health(*index), Health::Up { .. }))
     }
 
-    pub(super) fn new_claim(&mut self, site: &Name) -> Claim {
+    pub(super) fn names<'a>(&'a self, candidacy: &'a Candidacy) -> Names<'a> {
+        let party = if candidacy.is_for_site() { &*candidacy.site } else { &self.values.process };
+        Names { party, site: &candidacy.site, identity: &self.config.identity }
+    }
+
+    /// Rule 1: for how long a server must have kept its data.
+    pub(super) fn settling(&self, candidacy: &Candidacy) -> Duration {
+        self.timing().lease + candidacy.settling * self.keeps(Rule::SettlingForDelay).into()
+    }
+
+    pub(super) fn new_claim(&mut self, candidacy: &Candidacy) -> Claim {
         Claim {
             value: self.values.next(),
             token: 0,
             lease: self.timing().lease,
-            delay: Duration::ZERO,
+            delay: candidacy.delay,
             fingerprint: self.config.fingerprint.clone(),
-            site: site.clone(),
+            site: candidacy.site.clone(),
             identity: self.config.identity.clone(),
         }
     }
@@ -191,13 +221,13 @@ impl Context {
 /// Random values that never repeat, here or on another node. The scripts know our keys by this form.
 #[derive(Debug)]
 pub(super) struct Values {
-    seed: u128,
+    process: String,
     issued: u64,
 }
 
 impl Values {
     pub(super) fn next(&mut self) -> Name {
         self.issued += 1;
-        format!("{:032x}-{:x}", self.seed, self.issued).into()
+        format!("{}-{:x}", self.process, self.issued).into()
     }
 }

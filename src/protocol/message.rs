@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::candidacy::FOREVER;
+
 /// Any short text that is copied often: a name, an epoch, a random value.
 pub(crate) type Name = Arc<str>;
 
@@ -21,7 +23,22 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    /// How long its record must be watched before a vote may replace it.
+    /// Whether it holds the election for its whole site, beyond its own term.
+    pub(crate) fn is_for_site(&self) -> bool {
+        !self.delay.is_zero()
+    }
+
+    /// Whether its term or attempt has ended, and left the election to its site.
+    pub(crate) fn is_reservation(&self) -> bool {
+        &*self.value == "-"
+    }
+
+    /// A vote that inherits such a delay may have a little more or less.
+    pub(crate) fn never_lapses(&self) -> bool {
+        self.delay > FOREVER / 2
+    }
+
+    /// How long its record must be watched before anyone's vote may replace it.
     pub(crate) fn lapses_after(&self) -> Duration {
         self.lease + self.delay
     }
@@ -39,7 +56,7 @@ pub(crate) struct Record {
 }
 
 /// What a compare-and-set compares. An absent record has the number 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version {
     pub(crate) epoch: Name,
     pub(crate) number: u64,
@@ -63,6 +80,20 @@ pub(crate) struct Place {
     pub(crate) patience: Duration,
 }
 
+/// A request that the leader step down (rule 11).
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Transfer {
+    /// A newer one is higher. It is never 0.
+    pub(crate) id: u64,
+    /// How long the others leave a free election to its target.
+    pub(crate) patience: Duration,
+    /// The party that held the election. Each of these three may be empty.
+    pub(crate) from: Name,
+    pub(crate) to: Name,
+    /// The site of a target that is ready to take over.
+    pub(crate) accepted_by: Name,
+}
+
 /// The script that a call runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
@@ -75,6 +106,7 @@ pub(crate) enum Step {
     Release,
     Join,
     Leave,
+    Transfer,
     Sample,
     Sweep,
 }
@@ -82,14 +114,49 @@ pub(crate) enum Step {
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Observe,
-    Vote { claim: Claim, over: Version, watched_for: Duration, ticket: u64, passed_ticket: u64 },
-    Commit { value: Name, token: u64, epoch: Name, ticket: u64 },
-    Renew { value: Name, token: u64 },
-    Reseed { claim: Claim, over: Version },
-    Release { value: Name },
-    Join { place: Place },
-    Leave { ticket: u64 },
-    Sweep { version: Version },
+    Vote {
+        claim: Claim,
+        settling: Duration,
+        over: Version,
+        watched_for: Duration,
+        /// The id of the transfer that lets it stand, or 0 where there is none. `None` is refused.
+        transfer: Option<u64>,
+        /// `None` skips the queue.
+        ticket: Option<u64>,
+        passed_ticket: u64,
+    },
+    Commit {
+        value: Name,
+        token: u64,
+        epoch: Name,
+        ticket: u64,
+    },
+    Renew {
+        value: Name,
+        token: u64,
+        delay: Duration,
+    },
+    Reseed {
+        claim: Claim,
+        over: Version,
+    },
+    Release {
+        value: Name,
+        reserves: bool,
+    },
+    Join {
+        place: Place,
+    },
+    Leave {
+        ticket: u64,
+    },
+    Transfer {
+        over: u64,
+        new: Option<Transfer>,
+    },
+    Sweep {
+        version: Version,
+    },
 }
 
 impl Action {
@@ -103,6 +170,7 @@ impl Action {
             Self::Release { .. } => Step::Release,
             Self::Join { .. } => Step::Join,
             Self::Leave { .. } => Step::Leave,
+            Self::Transfer { .. } => Step::Transfer,
             Self::Sweep { .. } => Step::Sweep,
         }
     }
@@ -152,6 +220,7 @@ pub(crate) struct Sighting {
     pub(crate) record: Option<Record>,
     pub(crate) key: LockKey,
     pub(crate) queue: Vec<Place>,
+    pub(crate) transfer: Option<Transfer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,6 +243,7 @@ pub(crate) struct Change {
     pub(crate) election: Name,
     pub(crate) record: Option<Record>,
     pub(crate) queue: Vec<Place>,
+    pub(crate) transfer: Option<Transfer>,
 }
 
 /// The end of one request.

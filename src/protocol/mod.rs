@@ -2,9 +2,12 @@
 //! `handle_*` takes an input, `poll_*` gives an output, and time is an argument.
 
 mod attempt;
+mod candidacy;
 mod candidate;
 mod context;
+mod hold;
 mod message;
+mod mover;
 mod round;
 mod server;
 mod sweeper;
@@ -12,27 +15,34 @@ mod term;
 #[cfg(test)]
 mod tests;
 mod time;
+mod transfer;
 mod turn;
+mod view;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
+pub(crate) use candidacy::{Candidacy, FOREVER};
 use candidate::Candidate;
 use context::Context;
+#[cfg(test)]
+pub(crate) use context::Rule;
 pub(crate) use context::{Config, Output, Refusal, Rival};
+pub(crate) use hold::Hold;
 pub(crate) use message::{
-    Action, Call, Change, Claim, LockKey, Name, Notice, Place, QUEUE_LIMIT, Record, Reply,
-    Sighting, Step, Version,
+    Action, Call, Change, Claim, LockKey, Name, Notice, Place, QUEUE_LIMIT, Record, Reply, Request,
+    Sighting, Step, Transfer, Version,
 };
 use message::{Answer, RoundId};
+use mover::Mover;
+pub(crate) use mover::Stage;
 use round::{Outcome, Round};
-pub(crate) use server::Health;
+pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use time::{Instant, Now, Timing};
-use watch::Report;
-#[cfg(test)]
-pub(crate) use {context::Rule, message::Request};
+use view::Report;
 
 /// One process's part in all its elections.
 #[derive(Debug)]
@@ -58,14 +68,14 @@ impl Node {
         }
     }
 
-    /// Follows an election. With a site, it also stands in it until it is next elected.
-    pub(crate) fn follow(&mut self, election: &Name, standing_for: Option<Name>, now: Now) {
+    /// Follows an election. With a candidacy, it also stands in it until it is next elected.
+    pub(crate) fn follow(&mut self, election: &Name, candidacy: Option<Candidacy>, now: Now) {
         let servers = self.context.servers.len();
         self.candidates
             .entry(election.clone())
             .or_insert_with(|| Candidate::new(election.clone(), servers));
         self.with_candidate(election, now, |candidate, context| {
-            candidate.set_standing(context, standing_for, now.instant);
+            candidate.set_standing(context, candidacy, now.instant);
         });
     }
 
@@ -75,19 +85,37 @@ impl Node {
         self.with_candidate(election, now, |candidate, context| candidate.ask_for_refusal(context));
     }
 
+    /// Asks the leader of an election that is followed to step down. `to` may be empty.
+    pub(crate) fn transfer(&mut self, election: &Name, to: Name, forces: bool, now: Now) {
+        self.with_candidate(election, now, |candidate, context| {
+            candidate.set_mover(context, Some(Mover::new(context, to, forces, now)));
+        });
+    }
+
+    pub(crate) fn stop_transfer(&mut self, election: &Name, now: Now) {
+        self.with_candidate(election, now, |candidate, context| candidate.set_mover(context, None));
+    }
+
     /// Gives back any votes, and its place in the queues. A term is not released; it lapses.
     pub(crate) fn forget(&mut self, election: &Name, now: Now) {
         if let Some(mut candidate) = self.candidates.remove(election) {
             candidate.set_standing(&mut self.context, None, now.instant);
+            candidate.set_mover(&mut self.context, None);
             if let Some(wakes_at) = candidate.wakes_at {
                 self.timers.remove(&(wakes_at, election.clone()));
             }
         }
     }
 
-    /// Proposes a new token for the present term. It is good once `Renewed` shows it, or a higher one.
-    pub(crate) fn mint(&mut self, election: &Name, now: Now) -> Option<u64> {
-        self.with_candidate(election, now, |candidate, _| Some(candidate.term()?.mint(now)))?
+    /// Proposes a new token for the present term, and maybe a new delay. They are good once
+    /// `Renewed` shows that token, or a higher one.
+    pub(crate) fn mint(
+        &mut self,
+        election: &Name,
+        delay: Option<Duration>,
+        now: Now,
+    ) -> Option<u64> {
+        self.with_candidate(election, now, |candidate, _| Some(candidate.term()?.mint(delay, now)))?
     }
 
     /// Ends a term, and leaves its records to lapse.
@@ -95,10 +123,11 @@ impl Node {
         self.with_candidate(election, now, |candidate, _| candidate.end_term(term));
     }
 
-    /// Rule 7. The term may have expired already.
-    pub(crate) fn release(&mut self, election: &Name, term: &Name, now: Now) {
-        let round =
-            self.context.broadcast(election, |_, _| Action::Release { value: term.clone() });
+    /// Rule 7. The term may have expired already. Only one with a delay can leave a reservation.
+    pub(crate) fn release(&mut self, election: &Name, term: &Name, reserves: bool, now: Now) {
+        let round = self
+            .context
+            .broadcast(election, |_, _| Action::Release { value: term.clone(), reserves });
         self.track_release(term.clone(), round);
         self.abandon(election, term, now);
     }
@@ -111,10 +140,11 @@ impl Node {
         self.context.has_quorum()
     }
 
-    /// Whether some release, or a returned vote or place, has yet to be answered.
+    /// Whether some release, or a returned vote, place or transfer, has yet to be answered.
     pub(crate) fn is_releasing(&self) -> bool {
         let mut servers = self.context.servers.iter();
-        servers.any(|server| server.has_pending(Step::Release) || server.has_pending(Step::Leave))
+        let steps = [Step::Release, Step::Leave, Step::Transfer];
+        servers.any(|server| steps.iter().any(|step| server.has_pending(*step)))
     }
 
     /// The server counts as up once it has shown every election, and then answered a probe.
@@ -165,16 +195,14 @@ impl Node {
         if notice.epoch != self.context.servers[server].epoch {
             return;
         }
-        for Change { election, record, queue } in &notice.changes {
-            let record = record.as_ref();
-            let key =
-                record.map_or(LockKey::Absent, |record| LockKey::ExpiresIn(record.claim.lease));
+        for Change { election, record, queue, transfer } in &notice.changes {
             let report = Report {
                 epoch: &notice.epoch,
                 as_of: notice.as_of,
-                record,
-                key,
+                record: record.as_ref(),
+                key: None,
                 queue,
+                transfer: transfer.as_ref(),
                 round: None,
             };
             self.with_candidate(election, now, |candidate, context| {

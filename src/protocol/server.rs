@@ -8,7 +8,7 @@ use super::message::{Call, Name, Reply, Request, Step};
 use super::time::{Instant, Timing};
 
 /// Keeps one script from blocking a server for long.
-const MAX_REQUESTS_PER_CALL: usize = 128;
+pub(crate) const MAX_REQUESTS_PER_CALL: usize = 128;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Health {
@@ -36,7 +36,10 @@ pub(super) struct Server {
     settled: Duration,
     last_call: Instant,
     outbox: VecDeque<(Step, Vec<Request>)>,
-    in_flight: VecDeque<Arc<Call>>,
+    /// Each with when it was sent.
+    in_flight: VecDeque<(Instant, Arc<Call>)>,
+    /// When the last call that it answered was sent, and the version that it showed.
+    last_reply: (Instant, u64),
 }
 
 impl Server {
@@ -52,13 +55,15 @@ impl Server {
         self.answering
     }
 
-    /// When it will have settled for our lease, by our watch or by someone else's.
-    pub(super) fn settles_at(&self, timing: Timing) -> Instant {
-        if self.settled >= timing.lease {
-            Instant::default()
-        } else {
-            self.epoch_seen + timing.lease
-        }
+    /// When it will have settled for this long, by our watch or by someone else's.
+    pub(super) fn settles_at(&self, settling: Duration) -> Instant {
+        if self.settled >= settling { Instant::default() } else { self.epoch_seen + settling }
+    }
+
+    /// A time after which this was still, or first became, its newest version.
+    pub(super) fn reached_after(&self, version: u64) -> Option<Instant> {
+        let (sent_at, shown) = self.last_reply;
+        (version >= shown).then_some(sent_at)
     }
 
     pub(super) fn probe_at(&self, timing: Timing) -> Option<Instant> {
@@ -73,13 +78,14 @@ impl Server {
     /// Returns the requests that will now get no reply.
     pub(super) fn handle_disconnected(&mut self, reason: Name) -> Vec<Request> {
         (self.connected, self.answering, self.last_failure) = (false, false, Some(reason));
-        let sent = self.in_flight.drain(..).flat_map(|call| call.requests.clone());
+        let sent = self.in_flight.drain(..).flat_map(|(_, call)| call.requests.clone());
         sent.chain(self.outbox.drain(..).flat_map(|(_, requests)| requests)).collect()
     }
 
     /// Returns the call that `reply` answers: a connection keeps their order.
     pub(super) fn handle_reply(&mut self, reply: &Reply, now: Instant) -> Option<Arc<Call>> {
-        let call = self.in_flight.pop_front()?;
+        let (sent_at, call) = self.in_flight.pop_front()?;
+        self.last_reply = (sent_at, reply.as_of);
         if self.epoch != reply.epoch {
             (self.epoch, self.epoch_seen) = (reply.epoch.clone(), now);
         }
@@ -120,12 +126,12 @@ impl Server {
             requests,
         });
         self.last_call = now;
-        self.in_flight.push_back(call.clone());
+        self.in_flight.push_back((now, call.clone()));
         Some(call)
     }
 
     pub(super) fn has_pending(&self, step: Step) -> bool {
         self.outbox.iter().any(|(queued, _)| *queued == step)
-            || self.in_flight.iter().any(|call| call.step == step)
+            || self.in_flight.iter().any(|(_, call)| call.step == step)
     }
 }

@@ -1,13 +1,23 @@
-//! Removes one server's abandoned records and queues, so that names nobody uses again don't pile up.
+//! Removes what was abandoned on one server, so that names nobody uses again don't pile up.
+
+use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::message::{Action, Name, Reply, Step, Version};
 use super::time::Instant;
 
+/// One field of the state hash, as a sample showed it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Field {
+    /// A record or, with the number 0, a queue that has none.
+    Election(Version),
+    Transfer(u64),
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Sweeper {
-    /// The last sample. What is unchanged at `due_at` has been abandoned.
-    watched: Vec<(Name, Version)>,
+    /// What is still unchanged at its time has been abandoned.
+    watched: BTreeMap<(Name, Field), Instant>,
     /// `None` while the server is down, or a sample is on its way.
     pub(super) due_at: Option<Instant>,
 }
@@ -15,16 +25,22 @@ pub(super) struct Sweeper {
 impl Sweeper {
     /// Waits first, so that a short-lived process never sweeps.
     pub(super) fn start(context: &Context, now: Instant) -> Self {
-        Self { watched: Vec::new(), due_at: Some(now + context.timing().lease * 2) }
+        Self { watched: BTreeMap::new(), due_at: Some(now + context.timing().lease * 2) }
     }
 
     pub(super) fn handle_sample(&mut self, context: &Context, reply: &Reply, now: Instant) {
-        *self = Self::start(context, now);
+        let due_at = now + context.timing().lease * 2;
+        self.due_at = Some(due_at);
         for sighting in &reply.sightings {
             let record = sighting.record.as_ref();
-            self.due_at =
-                self.due_at.max(record.map(|record| now + record.claim.key_lapses_after()));
-            self.watched.push((sighting.election.clone(), Version::of(&reply.epoch, record)));
+            let election = Field::Election(Version::of(&reply.epoch, record));
+            let (field, lapses_at) = match (record, &sighting.transfer) {
+                (Some(record), _) if record.claim.never_lapses() => continue,
+                (Some(record), _) => (election, now + record.claim.key_lapses_after()),
+                (None, Some(it)) => (Field::Transfer(it.id), now + it.patience * 2),
+                (None, None) => (election, due_at),
+            };
+            self.watched.entry((sighting.election.clone(), field)).or_insert(lapses_at);
         }
     }
 
@@ -32,8 +48,12 @@ impl Sweeper {
         if self.due_at.take_if(|due_at| *due_at <= now).is_none() {
             return;
         }
-        for (election, version) in self.watched.drain(..) {
-            context.send(server, &election, Action::Sweep { version }, None);
+        for ((election, field), _) in self.watched.extract_if(.., |_, at| *at <= now) {
+            let action = match field {
+                Field::Election(version) => Action::Sweep { version },
+                Field::Transfer(over) => Action::Transfer { over, new: None },
+            };
+            context.send(server, &election, action, None);
         }
         context.servers[server].send_bare(Step::Sample);
     }

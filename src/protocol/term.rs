@@ -1,7 +1,10 @@
 //! A leader's term: its deadline (rule 4), renewals (rule 5) and re-seeds (rule 6).
 
+use std::time::Duration;
+
+use super::attempt::Attempt;
 use super::context::{Context, Output, Rule};
-use super::message::{Action, Answer, Claim, Name, Version};
+use super::message::{Action, Answer, Claim, Name, Transfer, Version};
 use super::round::{Outcome, Round};
 use super::time::{Instant, Now, Timing};
 
@@ -16,18 +19,24 @@ struct Renewal {
 pub(super) struct Term {
     /// Its token is the newest that was proposed; a renewal confirms it.
     pub(super) claim: Claim,
+    pub(super) confirmed_token: u64,
     pub(super) deadline: Instant,
+    pub(super) outwaited_transfer: u64,
+    pub(super) asked_by: Option<Transfer>,
     pub(super) renews_at: Instant,
     /// Oldest first. They overlap when servers take longer than the interval to answer.
     renewals: Vec<Renewal>,
 }
 
 impl Term {
-    pub(super) fn new(claim: Claim, attempt_started: Instant, timing: Timing) -> Self {
+    pub(super) fn new(attempt: &Attempt, timing: Timing) -> Self {
         Self {
-            claim,
-            deadline: timing.deadline(attempt_started),
-            renews_at: attempt_started + timing.renewal_interval(),
+            claim: attempt.claim.clone(),
+            confirmed_token: attempt.claim.token,
+            deadline: timing.deadline(attempt.started),
+            outwaited_transfer: attempt.outwaited_transfer,
+            asked_by: None,
+            renews_at: attempt.started + timing.renewal_interval(),
             renewals: Vec::new(),
         }
     }
@@ -41,17 +50,21 @@ impl Term {
         [self.renews_at, self.deadline].into_iter().filter(|at| *at > now).min()
     }
 
-    /// Proposes a higher token, which the next renewal that succeeds confirms.
-    pub(super) fn mint(&mut self, now: Now) -> u64 {
+    /// Proposes a higher token, and maybe a new delay. The next renewal that succeeds confirms both.
+    pub(super) fn mint(&mut self, delay: Option<Duration>, now: Now) -> u64 {
+        self.claim.delay = delay.unwrap_or(self.claim.delay);
         self.claim.token = now.token_above(self.claim.token);
         self.renews_at = now.instant;
         self.claim.token
     }
 
     pub(super) fn renew(&mut self, context: &mut Context, election: &Name, now: Instant) {
-        let Claim { value, token, .. } = &self.claim;
-        let round = context
-            .broadcast(election, |_, _| Action::Renew { value: value.clone(), token: *token });
+        let Claim { value, token, delay, .. } = &self.claim;
+        let round = context.broadcast(election, |_, _| Action::Renew {
+            value: value.clone(),
+            token: *token,
+            delay: *delay,
+        });
         self.renews_at = now + context.timing().renewal_interval();
         self.renewals.push(Renewal { round, started: now, token: *token });
         self.conclude(context, election, self.renewals.len() - 1, now);
@@ -94,7 +107,7 @@ impl Term {
             Outcome::Won => {
                 // Older rounds have nothing to add.
                 self.renewals.drain(..=index);
-                self.deadline = context.timing().deadline(started);
+                (self.confirmed_token, self.deadline) = (token, context.timing().deadline(started));
                 context.outputs.push_back(Output::Renewed {
                     election: election.clone(),
                     token,

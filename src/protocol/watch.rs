@@ -1,56 +1,11 @@
-//! What a candidate has seen of one election on each server, and for how long (rule 2).
+//! What a candidate has seen of one election on all servers, and what follows from that.
 
-use std::time::Duration;
-
+use super::candidacy::Candidacy;
 use super::context::{Context, Refusal, Rival};
-use super::message::{Action, Claim, LockKey, Name, Place, Record, RoundId, Version};
+use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
 use super::server::Health;
 use super::time::Instant;
-
-/// How an election stood on a server, from a reply or a notice.
-pub(super) struct Report<'a> {
-    pub(super) epoch: &'a Name,
-    pub(super) as_of: u64,
-    pub(super) record: Option<&'a Record>,
-    pub(super) key: LockKey,
-    pub(super) queue: &'a [Place],
-    pub(super) round: Option<RoundId>,
-}
-
-#[derive(Debug, Default)]
-struct View {
-    epoch: Name,
-    as_of: u64,
-    record: Option<Record>,
-    /// When this version of the record was first seen.
-    since: Instant,
-    key_expires: Instant,
-    poll_at: Instant,
-    /// Poll whatever it has said meanwhile.
-    owes_poll: bool,
-    queue: Vec<Place>,
-    /// When the record, or the first in the queue, last changed.
-    turn_since: Instant,
-    shows_holder: bool,
-    /// The newest round that it has answered.
-    answered: Option<RoundId>,
-}
-
-impl View {
-    fn lapses_at(&self) -> Instant {
-        let Some(Record { claim, .. }) = &self.record else {
-            return self.key_expires;
-        };
-        let key_lapses = self.key_expires.min(self.since + claim.key_lapses_after());
-        key_lapses.max(self.since + claim.lapses_after())
-    }
-
-    /// The first in the queue, unless that is us, and when it has had its chance (rule 9).
-    fn turn_before_ours(&self, ticket: u64, free_at: Instant) -> Option<(u64, Instant)> {
-        let first = self.queue.first().filter(|first| first.ticket != ticket)?;
-        Some((first.ticket, free_at.max(self.turn_since) + first.patience))
-    }
-}
+use super::view::{Report, View};
 
 #[derive(Debug)]
 pub(super) struct Watch {
@@ -62,6 +17,14 @@ impl Watch {
         Self { views: (0..servers).map(|_| View::default()).collect() }
     }
 
+    pub(super) fn view(&self, server: usize) -> &View {
+        &self.views[server]
+    }
+
+    pub(super) fn claims(&self) -> impl Iterator<Item = &Claim> + Clone {
+        self.views.iter().filter_map(View::claim)
+    }
+
     pub(super) fn handle_report(
         &mut self,
         context: &Context,
@@ -69,70 +32,120 @@ impl Watch {
         report: Report<'_>,
         now: Instant,
     ) {
-        let view = &mut self.views[server];
-        view.answered = view.answered.max(report.round);
-        let same_epoch = view.epoch == *report.epoch;
-        if same_epoch && report.as_of < view.as_of {
-            return;
+        self.views[server].handle_report(context, server, report, now);
+    }
+
+    pub(super) fn handle_answer(&mut self, context: &Context, answer: Answer<'_>, now: Instant) {
+        if let Action::Transfer { .. } = answer.request.action {
+            self.views[answer.server].awaits_edit = false;
         }
-        if !same_epoch || view.record.as_ref() != report.record {
-            (view.epoch, view.record, view.since) =
-                (report.epoch.clone(), report.record.cloned(), now);
+        if let Some((reply, sighting)) = answer.reply {
+            let report = Report {
+                epoch: &reply.epoch,
+                as_of: reply.as_of,
+                record: sighting.record.as_ref(),
+                key: Some(sighting.key),
+                queue: &sighting.queue,
+                transfer: sighting.transfer.as_ref(),
+                round: answer.request.round,
+            };
+            self.handle_report(context, answer.server, report, now);
         }
-        if view.since == now || view.queue.first() != report.queue.first() {
-            view.turn_since = now;
-        }
-        report.queue.clone_into(&mut view.queue);
-        view.shows_holder = match (report.record, report.key) {
-            (_, LockKey::Absent) => false,
-            (None, _) => true,
-            // A key with more than a lease to live says only that the server's clock stepped back.
-            (Some(Record { claim, .. }), key) => {
-                claim.token > 0 && matches!(key, LockKey::ExpiresIn(ttl) if ttl <= claim.lease)
-            }
-        };
-        view.as_of = report.as_of;
-        view.poll_at = now + context.timing().poll_interval();
-        view.key_expires = match report.key {
-            LockKey::Absent => Instant::default(),
-            // Redis keeps a key through its last millisecond.
-            LockKey::ExpiresIn(ttl) => now + ttl + Duration::from_millis(1),
-            LockKey::NeverExpires => now + Duration::MAX,
-        };
     }
 
     /// When a majority should be willing to vote. The scripts decide; this only picks the moment.
-    pub(super) fn open_at(&self, context: &Context, ticket: u64) -> Option<Instant> {
-        let willing_at = |server: usize| {
-            let free_at = self.free_at(context, server);
-            self.views[server].turn_before_ours(ticket, free_at).map_or(free_at, |(_, ends)| ends)
-        };
-        let mut times: Vec<_> = context.servers_up().map(willing_at).collect();
-        times.sort_unstable();
-        times.get(context.quorum() - 1).copied()
+    pub(super) fn open_at(
+        &self,
+        context: &Context,
+        candidacy: &Candidacy,
+        ticket: u64,
+    ) -> Option<Instant> {
+        on_a_majority(context, |server| {
+            let (view, free_at) = (&self.views[server], self.free_at(context, server, candidacy)?);
+            let turn = view.turn_before_ours(ticket, free_at);
+            let turn = turn.filter(|_| !view.skips_queue(candidacy, context.names(candidacy)));
+            Some(turn.map_or(free_at, |(_, ends)| ends))
+        })
     }
 
-    fn free_at(&self, context: &Context, server: usize) -> Instant {
-        self.views[server].lapses_at().max(context.servers[server].settles_at(context.timing()))
+    pub(super) fn settles_at(&self, context: &Context, candidacy: &Candidacy) -> Option<Instant> {
+        let settling = context.settling(candidacy);
+        on_a_majority(context, |server| Some(context.servers[server].settles_at(settling)))
+    }
+
+    fn free_at(&self, context: &Context, server: usize, candidacy: &Candidacy) -> Option<Instant> {
+        let view = &self.views[server];
+        let settles_at = context.servers[server].settles_at(context.settling(candidacy));
+        let free_at = view.lapses_at(context, candidacy).max(settles_at);
+        view.admits_at(candidacy, context.names(candidacy), free_at)
     }
 
     pub(super) fn vote(
         &self,
         context: &Context,
         server: usize,
-        claim: &Claim,
+        (candidacy, claim): (&Candidacy, &Claim),
         ticket: u64,
         now: Instant,
     ) -> Action {
-        let view = &self.views[server];
-        let turn = view.turn_before_ours(ticket, self.free_at(context, server));
+        let (view, names) = (&self.views[server], context.names(candidacy));
+        let free_at = self.free_at(context, server, candidacy);
+        let turn = free_at.and_then(|free_at| view.turn_before_ours(ticket, free_at));
+        // Until this candidate leads, it may not shorten what its site has promised itself.
+        let promised = view.own_hold(candidacy, now).map(Claim::lapses_after).unwrap_or_default();
+        let delay = claim.delay.max(promised.saturating_sub(claim.lease));
+        let is_admitted = free_at.is_some_and(|at| at <= now || view.transfer.is_none());
         Action::Vote {
-            claim: claim.clone(),
-            over: Version::of(&view.epoch, view.record.as_ref()),
+            claim: Claim { delay, ..claim.clone() },
+            settling: context.settling(candidacy),
+            over: view.version(),
             watched_for: now.since(view.since),
-            ticket,
+            transfer: is_admitted.then(|| view.transfer_id()),
+            ticket: (!view.skips_queue(candidacy, names)).then_some(ticket),
             passed_ticket: turn.filter(|(_, ends)| *ends <= now).map_or(0, |(first, _)| first),
         }
+    }
+
+    pub(super) fn transfers(&self) -> impl Iterator<Item = &Transfer> + Clone {
+        self.views.iter().filter_map(|view| view.transfer.as_ref())
+    }
+
+    /// The one that a majority shows, as accepted if any of them does.
+    pub(super) fn agreed_transfer(&self, context: &Context) -> Option<&Transfer> {
+        let copies = |id: u64| self.transfers().filter(move |transfer| transfer.id == id);
+        let agreed = self.transfers().find(|it| copies(it.id).count() >= context.quorum())?;
+        copies(agreed.id).max_by_key(|transfer| &transfer.accepted_by)
+    }
+
+    /// The transfer that an attempt which starts now has waited out, or 0.
+    pub(super) fn outwaited_transfer(&self, context: &Context, candidacy: &Candidacy) -> u64 {
+        let is_leaving = context.servers_up().any(|it| self.views[it].is_leaving(candidacy));
+        self.agreed_transfer(context).filter(|_| !is_leaving).map_or(0, |transfer| transfer.id)
+    }
+
+    /// Replaces the transfer that a server showed, unless such a call is on its way.
+    pub(super) fn edit_transfer(
+        &mut self,
+        context: &mut Context,
+        election: &Name,
+        server: usize,
+        new: Option<Transfer>,
+    ) {
+        let view = &mut self.views[server];
+        if !std::mem::replace(&mut view.awaits_edit, true) {
+            context.send(
+                server,
+                election,
+                Action::Transfer { over: view.transfer_id(), new },
+                None,
+            );
+        }
+    }
+
+    /// A record of the site that has one on a majority.
+    pub(super) fn reserved_for(&self, context: &Context) -> Option<&Claim> {
+        let claims = || self.claims().filter(|claim| claim.is_for_site());
+        claims().find(|one| claims().filter(|it| it.site == one.site).count() >= context.quorum())
     }
 
     pub(super) fn queue(&self, server: usize) -> &[Place] {
@@ -143,7 +156,7 @@ impl Watch {
     pub(super) fn last_ticket_if_busy(&self, context: &Context) -> Option<u64> {
         let views = context.servers_up().map(|server| &self.views[server]);
         let last = |view: &View| view.queue.last().map(|place| place.ticket);
-        views.filter_map(|view| last(view).or(view.record.as_ref().map(|_| 0))).max()
+        views.filter_map(|view| last(view).or(view.claim().map(|_| 0))).max()
     }
 
     pub(super) fn poll_soon(&mut self) {
@@ -187,16 +200,21 @@ impl Watch {
         servers.into_iter().map(|server| self.views[server].poll_at).min()
     }
 
-    pub(super) fn rival(&self, context: &Context, now: Instant) -> Option<Rival> {
+    /// The term that a majority shows as renewed within its lease, if it is `wanted`.
+    pub(super) fn leader(
+        &self,
+        context: &Context,
+        now: Instant,
+        wanted: impl Fn(&Claim) -> bool,
+    ) -> Option<Rival> {
         let mut live: Vec<(Instant, &Claim)> = (self.views.iter().enumerate())
             .filter(|(server, _)| !matches!(context.health(*server), Health::SameAs(_)))
             .filter_map(|(_, view)| {
-                let claim = &view.record.as_ref()?.claim;
+                let claim = view.claim()?;
                 Some((view.since + claim.lease, claim))
             })
-            // A candidate that does not lead never names itself, whatever record it left behind.
             .filter(|(until, claim)| {
-                now < *until && claim.token > 0 && claim.identity != context.config.identity
+                now < *until && claim.token > 0 && !claim.is_reservation() && wanted(claim)
             })
             .collect();
         live.sort_unstable_by_key(|(until, _)| std::cmp::Reverse(*until));
@@ -207,4 +225,11 @@ impl Watch {
             Some(Rival { claim: (*claim).clone(), until: *until })
         })
     }
+}
+
+/// The earliest time by which a majority of the servers has reached its own.
+fn on_a_majority(context: &Context, at: impl Fn(usize) -> Option<Instant>) -> Option<Instant> {
+    let mut times: Vec<_> = context.servers_up().filter_map(at).collect();
+    times.sort_unstable();
+    times.get(context.quorum() - 1).copied()
 }

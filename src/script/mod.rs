@@ -9,7 +9,7 @@ use redis::{Cmd, Value};
 
 use crate::protocol::{
     Action, Call, Change, Claim, LockKey, Name, Notice, Place, QUEUE_LIMIT, Record, Reply,
-    Sighting, Step, Version,
+    Sighting, Step, Transfer, Version,
 };
 
 struct Script {
@@ -44,15 +44,16 @@ fn script(step: Step) -> &'static Script {
         Step::Release => step_script!("release.lua"),
         Step::Join => step_script!("join.lua"),
         Step::Leave => step_script!("leave.lua"),
+        Step::Transfer => step_script!("transfer.lua"),
         Step::Sample => step_script!("sample.lua"),
         Step::Sweep => step_script!("sweep.lua"),
     }
 }
 
 /// The text of every script that a call may name.
-pub(crate) fn sources() -> [&'static str; 10] {
+pub(crate) fn sources() -> [&'static str; 11] {
     use Step::*;
-    [Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Sample, Sweep]
+    [Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep]
         .map(|step| script(step).source)
 }
 
@@ -103,9 +104,29 @@ impl Keyspace {
         pipeline
     }
 
+    /// One page of the state hash. It answers with the next cursor, and each field and its value.
+    pub(crate) fn scan(&self, cursor: u64) -> Cmd {
+        let mut command = redis::cmd("HSCAN");
+        command.arg(self.state_key()).arg(cursor).arg("COUNT").arg(1000);
+        command
+    }
+
+    /// Answers as `call`, which only observes, would. It writes nothing.
+    pub(crate) fn inspect(&self, call: &Call) -> redis::Pipeline {
+        let inspect: &Script = step_script!("inspect.lua");
+        let mut pipeline = redis::pipe();
+        pipeline.cmd("SCRIPT").arg("LOAD").arg(inspect.source).ignore();
+        pipeline.add_command(self.encode_for(inspect, call));
+        pipeline
+    }
+
     pub(crate) fn encode(&self, call: &Call) -> Cmd {
+        self.encode_for(script(call.step), call)
+    }
+
+    fn encode_for(&self, script: &Script, call: &Call) -> Cmd {
         let mut command = redis::cmd("EVALSHA");
-        command.arg(&script(call.step).sha);
+        command.arg(&script.sha);
         command.arg(call.requests.len() + 1).arg(self.state_key());
         for request in &call.requests {
             command.arg(self.lock_key(&request.election));
@@ -123,29 +144,35 @@ impl Keyspace {
 fn encode_action(command: &mut Cmd, action: &Action) {
     match action {
         Action::Observe => {}
-        Action::Vote { claim, over, watched_for, ticket, passed_ticket } => {
+        Action::Vote { claim, settling, over, watched_for, transfer, ticket, passed_ticket } => {
+            let text = |number: &Option<u64>| number.map(|it| it.to_string()).unwrap_or_default();
             encode_claim(command, claim);
+            command.arg(millis(*settling));
             encode_version(command, over);
-            command.arg(millis(*watched_for)).arg(ticket).arg(passed_ticket);
+            command.arg(millis(*watched_for)).arg(text(transfer));
+            command.arg(text(ticket)).arg(passed_ticket);
         }
         Action::Commit { value, token, epoch, ticket } => {
             command.arg(&**value).arg(token).arg(&**epoch).arg(ticket);
         }
-        Action::Renew { value, token } => {
-            command.arg(&**value).arg(token);
+        Action::Renew { value, token, delay } => {
+            command.arg(&**value).arg(token).arg(millis(*delay));
         }
         Action::Reseed { claim, over } => {
             encode_claim(command, claim);
             encode_version(command, over);
         }
-        Action::Release { value } => {
-            command.arg(&**value);
+        Action::Release { value, reserves } => {
+            command.arg(&**value).arg(u8::from(*reserves));
         }
         Action::Join { place } => {
             command.arg(place.ticket).arg(millis(place.patience)).arg(QUEUE_LIMIT);
         }
         Action::Leave { ticket } => {
             command.arg(ticket);
+        }
+        Action::Transfer { over, new } => {
+            command.arg(over).arg(new.as_ref().map(encode_transfer).unwrap_or_default());
         }
         Action::Sweep { version } => encode_version(command, version),
     }
@@ -155,6 +182,10 @@ fn encode_claim(command: &mut Cmd, claim: &Claim) {
     command.arg(&*claim.value).arg(claim.token);
     command.arg(millis(claim.lease)).arg(millis(claim.delay));
     command.arg([&*claim.fingerprint, &*claim.site, &*claim.identity].join("\t"));
+}
+
+fn encode_transfer(Transfer { id, patience, from, to, accepted_by }: &Transfer) -> String {
+    format!("{id}\t{}\t{from}\t{to}\t{accepted_by}", millis(*patience))
 }
 
 fn encode_version(command: &mut Cmd, version: &Version) {
@@ -168,11 +199,11 @@ fn millis(duration: Duration) -> u64 {
 
 /// `None` when the value is not what a script answers to `call`.
 pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
-    type RawSighting = (Vec<u8>, bool, Vec<u8>, i64, String);
+    type RawSighting = (Vec<u8>, bool, Vec<u8>, i64, String, Vec<u8>);
     let (epoch, run_id, settled_ms, highest_token, as_of, raw_sightings) =
         redis::from_redis_value::<(String, String, u64, u64, u64, Vec<Value>)>(value).ok()?;
     let sightings = raw_sightings.into_iter().map(|raw| {
-        let (election, done, record, ttl_ms, queue): RawSighting =
+        let (election, done, record, ttl_ms, queue, transfer): RawSighting =
             redis::from_redis_value(raw).ok()?;
         Some(Sighting {
             election: String::from_utf8_lossy(&election).into(),
@@ -184,6 +215,7 @@ pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
                 _ => LockKey::Absent,
             },
             queue: decode_queue(&queue)?,
+            transfer: decode_transfer(&String::from_utf8_lossy(&transfer))?,
         })
     });
     let sightings: Vec<_> = sightings.collect::<Option<_>>()?;
@@ -202,15 +234,37 @@ pub(crate) fn decode_notice(message: &str) -> Option<Notice> {
     let mut lines = message.split('\n');
     let epoch = lines.next()?.into();
     let as_of = lines.next()?.parse().ok()?;
-    let changes = lines.map(|line| {
+    let mut changes = Vec::new();
+    while let Some(line) = lines.next() {
         let mut fields = line.splitn(3, '\t');
-        Some(Change {
+        changes.push(Change {
             election: fields.next()?.into(),
             queue: decode_queue(fields.next()?)?,
             record: decode_record(fields.next()?)?,
-        })
-    });
-    Some(Notice { epoch, as_of, changes: changes.collect::<Option<_>>()? })
+            transfer: decode_transfer(lines.next()?)?,
+        });
+    }
+    Some(Notice { epoch, as_of, changes })
+}
+
+/// The election that a field of the state hash is about.
+pub(crate) fn election_of_field(field: &str) -> Option<&str> {
+    ["election:", "queue:", "transfer:"].into_iter().find_map(|kind| field.strip_prefix(kind))
+}
+
+/// The empty text is no transfer, `Some(None)`.
+fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
+    if text.is_empty() {
+        return Some(None);
+    }
+    let mut fields = text.split('\t');
+    Some(Some(Transfer {
+        id: fields.next()?.parse().ok()?,
+        patience: Duration::from_millis(fields.next()?.parse().ok()?),
+        from: fields.next()?.into(),
+        to: fields.next()?.into(),
+        accepted_by: fields.next()?.into(),
+    }))
 }
 
 fn decode_queue(text: &str) -> Option<Vec<Place>> {

@@ -9,7 +9,8 @@ local channel, fresh_epoch, watched_epoch, watched_ms = ARGV[1], ARGV[2], ARGV[3
 local HEADER_ARGS = 4
 local FORMAT = 1
 local NO_KEY = -2
-local RECORD_FIELD, QUEUE_FIELD = 'election:', 'queue:'
+local RECORD_FIELD, QUEUE_FIELD, TRANSFER_FIELD = 'election:', 'queue:', 'transfer:'
+local RESERVED = '-'
 
 -- Lua prints only 14 digits, so numbers stay strings except to be compared.
 local function is_number(text)
@@ -37,6 +38,11 @@ end
 
 local function is_queue(text)
   return string.gsub(text, ' %d+:%d+', '') == ''
+end
+
+local function is_transfer(text)
+  local id, patience_ms = string.match(text, '^([1-9]%d*)\t(%d+)\t[^\t]*\t[^\t]*\t[^\t]*$')
+  return is_number(id) and is_number(patience_ms)
 end
 
 local function junk(what)
@@ -82,12 +88,15 @@ for index = 2, #KEYS do
   local first = HEADER_ARGS + (index - 2) * width + 1
   local name = ARGV[first]
   if not elections[name] then
-    local text, queue = unpack(redis.call('HMGET', state_key, RECORD_FIELD .. name, QUEUE_FIELD .. name))
+    local text, queue, transfer = unpack(
+      redis.call('HMGET', state_key, RECORD_FIELD .. name, QUEUE_FIELD .. name, TRANSFER_FIELD .. name))
     local record = text and parse_record(text)
-    if (text and not record) or (queue and not is_queue(queue)) then
+    if (text and not record) or (queue and not is_queue(queue)) or (transfer and not is_transfer(transfer)) then
       return junk('an unreadable record of ' .. name)
     end
-    elections[name] = { name = name, key = KEYS[index], record = record, queue = queue or '' }
+    elections[name] = {
+      name = name, key = KEYS[index], record = record, queue = queue or '', transfer = transfer or '',
+    }
   end
   requests[index - 1] = { elections[name], unpack(ARGV, first + 1, first + width - 1) }
 end
@@ -113,6 +122,15 @@ local function is_ours(election, value)
   return election.record and election.record.value == value
 end
 
+-- The site that a record holds the election for, if it has a delay.
+local function site_held(record)
+  return record.delay_ms ~= '0' and string.match(record.labels, '\t([^\t]*)\t')
+end
+
+local function transfer_id(election)
+  return string.match(election.transfer, '^%d+') or '0'
+end
+
 -- An absent record has version 0.
 local function is_unchanged(election, epoch, version)
   return state.epoch == epoch and (election.record and election.record.version or '0') == version
@@ -131,11 +149,15 @@ local function key_ttl_ms(election)
   return ttl_ms
 end
 
-local function write(election, record)
+local function store(election, record)
   record.version = next_version()
   state.token = higher(state.token, record.token)
   election.record = record
   redis.call('HSET', state_key, RECORD_FIELD .. election.name, record_text(record))
+end
+
+local function write(election, record)
+  store(election, record)
   redis.call('SET', election.key, record.value, 'PX', record.lease_ms)
 end
 
@@ -156,23 +178,27 @@ local function queue_without(election, ticket)
   return (string.gsub(election.queue, ' ' .. ticket .. ':%d+', ''))
 end
 
--- The record's version stays, so that a waiter's coming or going restarts nobody's watch.
-local function set_queue(election, queue)
-  if queue == election.queue then
-    return
-  end
-  election.queue = queue
+-- The record's version stays, so that a waiter or a transfer restarts nobody's watch.
+local function set_field(field, text)
   next_version()
-  if queue == '' then
-    redis.call('HDEL', state_key, QUEUE_FIELD .. election.name)
+  if text == '' then
+    redis.call('HDEL', state_key, field)
   else
-    redis.call('HSET', state_key, QUEUE_FIELD .. election.name, queue)
+    redis.call('HSET', state_key, field, text)
+  end
+end
+
+local function set_queue(election, queue)
+  if queue ~= election.queue then
+    election.queue = queue
+    set_field(QUEUE_FIELD .. election.name, queue)
   end
 end
 
 local news = {}
 local function announce(election)
   news[#news + 1] = election.name .. '\t' .. election.queue .. '\t' .. record_text(election.record)
+  news[#news + 1] = election.transfer
 end
 
 -- Starts our record's lease afresh. A late call never lowers its token.
@@ -202,6 +228,7 @@ local function for_each_request(step)
     local done = step(unpack(request))
     sightings[index] = {
       election.name, done and 1 or 0, record_text(election.record), key_ttl_ms(election), election.queue,
+      election.transfer,
     }
   end
   return reply(sightings)

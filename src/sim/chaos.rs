@@ -11,7 +11,8 @@ use super::trace::note;
 use super::world::World;
 use crate::protocol::Rule;
 
-/// Someone leads within this many leases of the faults' end. `docs/safety.md` states it.
+/// Someone leads within this many leases of the faults' end, each with any delay. A transfer may add
+/// its patience. `docs/safety.md` states it.
 pub(super) const LEASES_TO_RECOVER: u32 = 5;
 /// Faults go on until either is reached. Many short runs find more than a few long ones.
 const MOST_LEASES: u32 = 6;
@@ -53,13 +54,13 @@ impl Chaos {
         let checker = &self.world.checker;
         // Without a rule, tokens may fall long before two lead.
         match self.mix.setup.without {
-            Some(_) => checker.saw_two_leaders(),
+            Some(_) => checker.saw_overlap(),
             None => !checker.violations.is_empty(),
         }
     }
 
     fn contend(&mut self) {
-        let ends_at = self.mix.lease * MOST_LEASES;
+        let ends_at = (self.mix.lease + self.mix.delay) * MOST_LEASES;
         while self.world.now < ends_at && self.world.calls_run < MOST_CALLS && !self.has_failed() {
             let thawed = self.world.processes.iter().zip(&self.acts_at);
             let thawed = thawed.map(|(process, acts_at)| process.frozen_until.max(*acts_at));
@@ -81,7 +82,9 @@ impl Chaos {
         }
         self.world.heal();
         let healed_at = self.world.now;
-        let gives_up_at = healed_at + self.mix.lease * LEASES_TO_RECOVER;
+        let lease = self.mix.lease + self.mix.delay;
+        let patience = self.mix.lease * if self.mix.transfers > 0.0 { 2 } else { 0 };
+        let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + patience;
         // Only a round that began after the healing counts: an older term may be about to expire.
         while self.world.last_round_won < Some(healed_at) && !self.has_failed() {
             for index in 0..self.world.processes.len() {
@@ -97,14 +100,21 @@ impl Chaos {
                 break;
             }
         }
-        self.recovery = (self.world.now - healed_at).div_duration_f64(self.mix.lease);
+        self.recovery = (self.world.now - healed_at).div_duration_f64(lease);
     }
 
     fn act(&mut self, index: usize) {
         let Self { world, rng, mix, .. } = self;
         let process = &world.processes[index];
-        if process.is_renewing && rng.f64() < mix.mints {
+        if rng.f64() < mix.transfers {
+            match process.is_transferring {
+                true => world.stop_transfer(index),
+                false => world.transfer(index, pick(rng, &["", "X", "Y", "west", "nobody"]), false),
+            }
+        } else if process.is_renewing && rng.f64() < mix.mints {
             world.mint(index);
+        } else if process.guard.is_some() && !process.is_asked && rng.u8(..4) > 0 {
+            world.shut_down(index);
         } else if process.guard.is_some() {
             world.release(index);
         } else {

@@ -9,6 +9,8 @@ use crate::protocol::Name;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Violation {
     TwoLeaders(usize, usize),
+    /// This process led within another site's delay.
+    WithinDelay(usize),
     TokenFell {
         process: usize,
         token: u64,
@@ -24,6 +26,9 @@ impl fmt::Display for Violation {
         match *self {
             Self::TwoLeaders(one, other) => {
                 write!(f, "{} and {} both lead", process_name(one), process_name(other))
+            }
+            Self::WithinDelay(process) => {
+                write!(f, "{} leads within another site's delay", process_name(process))
             }
             Self::TokenFell { process, token, highest } => {
                 write!(f, "{}'s token {token} is not above {highest}", process_name(process))
@@ -42,8 +47,16 @@ struct Reign {
     until: Time,
 }
 
+/// The newest term's site, for as long as its work may go on without a leader.
+struct Hold {
+    site: Name,
+    term: Name,
+    until: Time,
+}
+
 #[derive(Default)]
 pub(super) struct Checker {
+    hold: Option<Hold>,
     reigns: Vec<Reign>,
     highest_token: u64,
     pub(super) violations: Vec<Violation>,
@@ -69,6 +82,32 @@ impl Checker {
         self.reigns.push(Reign { process, term: term.clone(), token, until });
     }
 
+    /// A site's new term takes over its last one's duty, with its own delay.
+    pub(super) fn hold(
+        &mut self,
+        process: usize,
+        site: &Name,
+        term: &Name,
+        now: Time,
+        until: Time,
+    ) {
+        if self.hold.as_ref().is_some_and(|hold| hold.site != *site && now < hold.until) {
+            self.violations.push(Violation::WithinDelay(process));
+        }
+        self.hold = Some(Hold { site: site.clone(), term: term.clone(), until });
+    }
+
+    /// A standby that has confirmed its site's hold lets the work go on too.
+    pub(super) fn confirm_hold(&mut self, site: &Name, now: Time, until: Time) {
+        if let Some(hold) = self.hold.as_mut().filter(|it| it.site == *site && now < it.until) {
+            hold.until = hold.until.max(until);
+        }
+    }
+
+    pub(super) fn end_hold(&mut self, term: &Name) {
+        self.hold.take_if(|hold| hold.term == *term);
+    }
+
     pub(super) fn end(&mut self, term: &Name) {
         self.reigns.retain(|reign| reign.term != *term);
     }
@@ -77,7 +116,9 @@ impl Checker {
         self.reigns.iter().find(|reign| now < reign.until).map(|reign| reign.process)
     }
 
-    pub(super) fn saw_two_leaders(&self) -> bool {
-        self.violations.iter().any(|violation| matches!(violation, Violation::TwoLeaders(..)))
+    /// Two leaders, or two sites.
+    pub(super) fn saw_overlap(&self) -> bool {
+        use Violation::{TwoLeaders, WithinDelay};
+        self.violations.iter().any(|violation| matches!(violation, TwoLeaders(..) | WithinDelay(_)))
     }
 }

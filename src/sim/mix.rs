@@ -57,16 +57,35 @@ pub(super) struct Mix {
     pub(super) stumbles: f64,
     /// The chance that a leader mints, which renews at once, rather than releases.
     pub(super) mints: f64,
+    /// The chance that a process asks for a transfer, or gives its last one up.
+    pub(super) transfers: f64,
+    /// The longest of the sites' delays.
+    pub(super) delay: Duration,
 }
 
 impl Mix {
     pub(super) fn draw(rng: &mut Rng, without: Option<Rule>) -> Self {
         let mix = Self::anything(rng, without);
-        match rng.u8(..8) {
+        let mix = match rng.u8(..8) {
             0..=2 => mix.races(rng),
             3 => mix.late_leaders(rng),
             _ => mix,
-        }
+        };
+        if rng.u8(..3) == 0 { mix.with_sites(rng) } else { mix }
+    }
+
+    fn with_sites(mut self, rng: &mut Rng) -> Self {
+        self.delay = self.lease * pick(rng, &[1, 2, 4]) / 2;
+        let loses_data = self.faults.iter().any(|fault| Fault::LOSING_DATA.contains(fault));
+        let delays_differ = !loses_data && rng.bool();
+        let names = &["east", "west", "north"][..pick(rng, &[2, 2, 3])];
+        let sites = (0..self.setup.processes.len()).map(|index| {
+            let share = if delays_differ { pick(rng, &[1, 4]) } else { 1 };
+            (names[index % names.len()], self.delay / share)
+        });
+        self.setup.sites = sites.collect();
+        self.longest_fault += self.delay;
+        self
     }
 
     /// Whole terms come and go while one attempt's calls are on their way.
@@ -117,13 +136,14 @@ impl Mix {
         let setup = Setup {
             servers: pick(rng, &[1, 3, 3, 3, 3, 3, 5]),
             processes,
+            sites: Vec::new(),
             are_servers_settled: rng.u8(..8) > 0,
             has_pub_sub: rng.u8(..3) > 0,
             latency: slowest / 10..=slowest,
             without,
         };
         use Step::*;
-        let delays = [Vote, Commit, Renew, Reseed, Release, Join, Observe, Sweep];
+        let delays = [Vote, Commit, Renew, Reseed, Release, Join, Observe, Transfer, Sweep];
         let delays = delays.map(|step| (step, pick(rng, &[0.0, 0.0, 0.0, 0.1, 0.4])));
         let tempo = lease / pick(rng, &[100, 30, 8, 2, 1]);
         Self {
@@ -136,6 +156,8 @@ impl Mix {
             delays: delays.into_iter().filter(|(_, chance)| *chance > 0.0).collect(),
             stumbles: pick(rng, &[0.0, 0.0, 0.05]),
             mints: pick(rng, &[0.0, 0.3, 0.6]),
+            transfers: pick(rng, &[0.0, 0.0, 0.0, 0.05]),
+            delay: Duration::ZERO,
         }
     }
 }

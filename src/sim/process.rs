@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::route::Route;
 use super::{ELECTION, NEVER, Time};
-use crate::protocol::{Config, Instant, Name, Node, Now};
+use crate::protocol::{Candidacy, Config, Instant, Name, Node, Now, Stage};
 
 const MILLION: u128 = 1_000_000;
 /// The monotonic clock's reading when true time is zero.
@@ -42,7 +42,13 @@ pub(super) struct Process {
     pub(super) routes: Vec<Route>,
     pub(super) frozen_until: Time,
     pub(super) wakes_at: Time,
+    pub(super) candidacy: Candidacy,
     pub(super) is_standing: bool,
+    pub(super) is_transferring: bool,
+    /// Whether a transfer asks its term to end.
+    pub(super) is_asked: bool,
+    /// Each stage that its transfers have reached.
+    pub(super) stages: Vec<Stage>,
     /// It follows the election even when it does not stand, as a process with an `Observer` does.
     pub(super) observes: bool,
     /// The term that it has not yet released. It may have expired.
@@ -59,7 +65,11 @@ impl Process {
             clock,
             frozen_until: Time::ZERO,
             wakes_at: NEVER,
+            candidacy: Candidacy::default(),
             is_standing: false,
+            is_transferring: false,
+            is_asked: false,
+            stages: Vec::new(),
             observes: false,
             guard: None,
             is_renewing: false,
@@ -70,13 +80,18 @@ impl Process {
     pub(super) fn restart(&mut self, seed: u128) {
         let routes = std::mem::take(&mut self.routes);
         let config = Config { seed, ..self.config.clone() };
-        *self = Self { routes, observes: self.observes, ..Self::new(config, self.clock) };
+        let (candidacy, observes) = (self.candidacy.clone(), self.observes);
+        *self = Self { routes, candidacy, observes, ..Self::new(config, self.clock) };
     }
 
     /// Makes the node follow, stand in or forget the election, as the driver does.
     pub(super) fn update_node(&mut self, now: Now) {
-        if self.is_standing || self.is_renewing || self.observes {
-            self.node.follow(&ELECTION.into(), self.is_standing.then(Name::default), now);
+        if self.is_standing || self.is_renewing || self.observes || self.is_transferring {
+            self.node.follow(
+                &ELECTION.into(),
+                self.is_standing.then(|| self.candidacy.clone()),
+                now,
+            );
         } else {
             self.node.forget(&ELECTION.into(), now);
         }

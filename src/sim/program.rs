@@ -28,17 +28,47 @@ impl World {
     pub(super) fn mint(&mut self, index: usize) {
         note!(self, "{} mints a token", process_name(index));
         self.drive(index, |process, now| {
-            process.node.mint(&ELECTION.into(), now);
+            process.node.mint(&ELECTION.into(), None, now);
         });
     }
 
+    /// Its site's work has stopped too.
     pub(super) fn release(&mut self, index: usize) {
         note!(self, "{} releases", process_name(index));
+        self.checker.end_hold(self.processes[index].guard.as_ref().unwrap());
+        self.end_term(index, false);
+    }
+
+    /// Its site's work goes on.
+    pub(super) fn shut_down(&mut self, index: usize) {
+        note!(self, "{} leaves the election to its site", process_name(index));
+        self.end_term(index, true);
+    }
+
+    pub(super) fn transfer(&mut self, index: usize, to: &str, forces: bool) {
+        note!(self, "{} asks for a transfer to {to:?}", process_name(index));
+        self.drive(index, |process, now| {
+            process.is_transferring = true;
+            process.update_node(now);
+            process.node.transfer(&ELECTION.into(), to.into(), forces, now);
+        });
+    }
+
+    pub(super) fn stop_transfer(&mut self, index: usize) {
+        note!(self, "{} gives up its transfer", process_name(index));
+        self.drive(index, |process, now| {
+            process.node.stop_transfer(&ELECTION.into(), now);
+            process.is_transferring = false;
+            process.update_node(now);
+        });
+    }
+
+    fn end_term(&mut self, index: usize, reserves: bool) {
         let term = self.processes[index].guard.take().unwrap();
         self.checker.end(&term);
         self.drive(index, |process, now| {
-            process.node.release(&ELECTION.into(), &term, now);
-            process.is_renewing = false;
+            process.node.release(&ELECTION.into(), &term, reserves, now);
+            (process.is_renewing, process.is_asked) = (false, false);
             process.update_node(now);
         });
     }

@@ -55,6 +55,7 @@ fn edit_that_removes(rule: Rule) -> Option<(&'static str, &'static str)> {
             "local old = election.record",
             "local old = key_ttl_ms(election) ~= NO_KEY and election.record",
         )),
+        Rule::Delay => Some(("site_held(old) and site_held(old) == site_held(record)", "true")),
         Rule::ReseedCompares => Some((
             "if not is_unchanged(election, epoch, version) then\n    return false\n  end\n  write(",
             "write(",

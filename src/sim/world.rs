@@ -11,7 +11,7 @@ use super::route::{Inbound, Pipe, Sent};
 use super::server::Server;
 use super::trace::{Trace, note, process_name, server_name};
 use super::{NEVER, PREFIX, Time};
-use crate::protocol::{Config, Instant, Now, Output, Rule, Step, Timing};
+use crate::protocol::{Candidacy, Config, Hold, Instant, Now, Output, Rule, Step, Timing};
 use crate::script::{self, Keyspace};
 
 const MOST_EVENTS_IN_AN_INSTANT: u32 = 10_000;
@@ -21,6 +21,8 @@ pub(super) struct Setup {
     pub(super) servers: usize,
     /// Each process's lease and clocks.
     pub(super) processes: Vec<(Duration, Clock)>,
+    /// The site and delay of each process. Empty when there are no sites.
+    pub(super) sites: Vec<(&'static str, Duration)>,
     pub(super) are_servers_settled: bool,
     pub(super) has_pub_sub: bool,
     /// Of one message.
@@ -92,7 +94,10 @@ impl World {
                 seed: rng.u128(..),
                 without: setup.without,
             };
-            Process::new(config, clock)
+            let (site, delay) = setup.sites.get(index).copied().unwrap_or_default();
+            let candidacy =
+                Candidacy { site: site.into(), delay, settling: delay, ..Candidacy::default() };
+            Process { candidacy, ..Process::new(config, clock) }
         });
         Self {
             processes: processes.collect(),
@@ -226,18 +231,39 @@ impl World {
                     process.update_node(now);
                     note!(self, "{name}'s try is refused: {refusal:?}");
                 }
+                Output::HoldChanged { hold: Some(hold), .. } => self.confirm(index, &hold),
+                Output::Asked { transfer, .. } => process.is_asked = transfer.is_some(),
+                Output::Moved { stage, .. } => {
+                    note!(self, "{name}'s transfer is at {stage:?}");
+                    process.stages.push(stage);
+                }
                 _ => {}
             }
         }
     }
 
+    /// It counts on the shortest lease and delay at its site.
+    fn confirm(&mut self, index: usize, hold: &Hold) {
+        let Process { candidacy, clock, .. } = &self.processes[index];
+        let peers = self.processes.iter().filter(|peer| peer.candidacy.site == hold.site);
+        let shortest = peers.map(|peer| peer.config.timing.lease + peer.candidacy.delay).min();
+        if let (Some(at), Some(shortest)) = (hold.confirmed_at, shortest)
+            && candidacy.site == hold.site
+        {
+            let until = clock.reaches(at) + less_drift(shortest);
+            self.checker.confirm_hold(&hold.site, self.now, until);
+        }
+    }
+
     fn lead(&mut self, index: usize, news: &str, token: u64, deadline: Instant) {
-        let Process { clock, guard, config, .. } = &self.processes[index];
+        let Process { clock, guard, config, candidacy, .. } = &self.processes[index];
         let began = Instant(deadline.since(config.timing.deadline(Instant::default())));
         self.last_round_won = self.last_round_won.max(Some(clock.reaches(began)));
         let until = clock.reaches(deadline);
         let (name, seconds) = (process_name(index), until.as_secs_f64());
         note!(self, "{name} {news}, until {seconds:.4} s, with token {token}");
+        let held_until = until + less_drift(candidacy.delay);
+        self.checker.hold(index, &candidacy.site, guard.as_ref().unwrap(), self.now, held_until);
         // Without the rule, "I lead" is a flag that stays set until the node clears it.
         let until = if self.setup.without == Some(Rule::Deadline) { NEVER } else { until };
         self.checker.lead(index, guard.as_ref().unwrap(), token, self.now, until);
@@ -340,4 +366,9 @@ impl World {
         let (least, most) = (*self.setup.latency.start(), *self.setup.latency.end());
         self.now + least + (most - least).mul_f64(self.rng.f64())
     }
+}
+
+/// What is left of a time that someone with a fast clock waits out.
+fn less_drift(time: Duration) -> Duration {
+    time * 99 / 100
 }

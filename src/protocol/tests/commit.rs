@@ -89,7 +89,7 @@ async fn tokens_rise_though_the_next_leaders_wall_clock_is_behind() {
     world.stand(X);
     assert_eq!(world.term(X).token, 1_700_000_000_123_457);
 
-    let minted = world.act(X, |node, now| node.mint(&ELECTION.into(), now));
+    let minted = world.act(X, |node, now| node.mint(&ELECTION.into(), None, now));
     assert_eq!((minted, world.term(X).token), (Some(1_700_000_000_123_458), 1_700_000_000_123_458));
     world.stand(Y);
     world.release(X);

@@ -11,7 +11,7 @@ async fn new_servers_cost_one_lease_once_and_new_names_cost_nothing() {
     world.pass(MS);
     assert_eq!(world.leader(), Some(X));
 
-    world.act(Y, |node, now| node.follow(&"another".into(), Some("".into()), now));
+    world.act(Y, |node, now| node.follow(&"another".into(), Some(Default::default()), now));
     assert_eq!(world.processes[Y].times_elected(), 1);
 }
 

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::world::*;
-use crate::protocol::{Name, Step};
+use crate::protocol::{Candidacy, Name, Step};
 
 /// Later releases must read this, so a change here needs a new format and a migration.
 #[tokio::test]
 async fn format_1_is_stored_as_documented() {
     let mut world = World::settled().await;
-    world.act(X, |node, now| node.follow(&ELECTION.into(), Some("east".into()), now));
+    let east = Candidacy { site: "east".into(), delay: LEASE / 4, ..Candidacy::default() };
+    world.act(X, |node, now| node.follow(&ELECTION.into(), Some(east), now));
 
     let value = world.term(X).name;
     let mut state: BTreeMap<String, String> =
@@ -17,7 +18,7 @@ async fn format_1_is_stored_as_documented() {
     for field in ["epoch", "run_id", "master_replid"] {
         assert!(state.remove(field).unwrap().len() > 32);
     }
-    let record = format!("2\t{value}\t1700000000000000\t240000\t0\tabc\teast\tX");
+    let record = format!("2\t{value}\t1700000000000000\t240000\t60000\tabc\teast\tX");
     let expected = [
         ("format", "1"),
         ("settled_ms", "360000"),
@@ -33,13 +34,22 @@ async fn format_1_is_stored_as_documented() {
     let queue: String = world.servers[A].query(&["HGET", "redleader:state", "queue:job"]);
     let ticket = queue.strip_prefix(' ').and_then(|place| place.strip_suffix(":20"));
     assert!(ticket.is_some_and(|ticket| ticket.parse::<u64>().is_ok()), "{queue:?}");
+
+    world.act(Y, |node, now| node.transfer(&ELECTION.into(), "west".into(), false, now));
+    let transfer: String = world.servers[A].query(&["HGET", "redleader:state", "transfer:job"]);
+    assert_eq!(transfer, "1700000000000000\t480000\teast\twest\t");
+
+    world.act(X, |node, now| node.release(&ELECTION.into(), &value, true, now));
+    let reservation = "5\t-\t1700000000000000\t240000\t60000\tabc\teast\tX";
+    assert_eq!(world.servers[A].record(ELECTION).as_deref(), Some(reservation));
+    assert_eq!(world.servers[A].lock_key(ELECTION), None);
 }
 
 #[tokio::test]
 async fn an_abandoned_record_is_swept_and_a_live_one_is_not() {
     let mut world = World::settled().await;
     let abandoned: Name = "abandoned".into();
-    world.act(Y, |node, now| node.follow(&abandoned, Some("".into()), now));
+    world.act(Y, |node, now| node.follow(&abandoned, Some(Candidacy::default()), now));
     world.act(Y, |node, now| node.forget(&abandoned, now));
 
     world.stand(X);
@@ -58,7 +68,7 @@ async fn one_call_carries_many_elections() {
     let mut world = World::settled().await;
     world.processes[X].sent.clear();
     world.act(X, |node, now| {
-        (0..200).for_each(|n| node.follow(&format!("e{n}").into(), Some("".into()), now))
+        (0..200).for_each(|n| node.follow(&format!("e{n}").into(), Some(Candidacy::default()), now))
     });
 
     let process = &world.processes[X];

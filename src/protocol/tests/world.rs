@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::protocol::{Call, Config, Instant, Name, Node, Now, Output, Reply, Step, Timing};
+use crate::protocol::{
+    Call, Candidacy, Config, Instant, Name, Node, Now, Output, Reply, Step, Timing,
+};
 use crate::script::{self, Keyspace};
 use crate::support::redis_server::Redis;
 
@@ -117,12 +119,12 @@ impl World {
     }
 
     pub fn stand(&mut self, who: usize) {
-        self.act(who, |node, now| node.follow(&ELECTION.into(), Some(Name::default()), now));
+        self.act(who, |node, now| node.follow(&ELECTION.into(), Some(Candidacy::default()), now));
     }
 
     pub fn release(&mut self, who: usize) {
         let term = self.processes[who].term.take().unwrap().name;
-        self.act(who, |node, now| node.release(&ELECTION.into(), &term, now));
+        self.act(who, |node, now| node.release(&ELECTION.into(), &term, false, now));
     }
 
     /// Gives a node an input, then delivers whatever is not held.

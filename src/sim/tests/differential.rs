@@ -6,16 +6,16 @@ use std::time::Duration;
 use fastrand::Rng;
 use redis::{Connection, Value};
 
-use crate::protocol::{Action, Call, Claim, Name, Place, Reply, Request, Step, Version};
+use crate::protocol::{Action, Call, Claim, Name, Place, Reply, Request, Step, Transfer, Version};
 use crate::script::{self, Keyspace};
 use crate::sim::mix::pick;
 use crate::sim::server::Server;
 use crate::sim::{NEVER, PREFIX, Time};
 use crate::support::redis_server::Redis;
 
-const STEPS: [Step; 11] = {
+const STEPS: [Step; 12] = {
     use Step::*;
-    [Probe, Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Sample, Sweep]
+    [Probe, Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep]
 };
 const ELECTIONS: [&str; 2] = ["job", "ns/étape 2"];
 const STATE_KEY: &str = "redleader:state";
@@ -130,8 +130,10 @@ impl Twins {
     fn compare_data(&mut self) {
         for election in ELECTIONS {
             let key = format!("redleader:lock:{election}");
-            let fields = [format!("election:{election}"), format!("queue:{election}")];
-            let hash = ["HMGET", STATE_KEY, &fields[0], &fields[1], "epoch", "token", "version"];
+            let [record, queue, transfer] =
+                ["election", "queue", "transfer"].map(|kind| format!("{kind}:{election}"));
+            let hash =
+                ["HMGET", STATE_KEY, &record, &queue, &transfer, "epoch", "token", "version"];
             for words in [&["GET", &key][..], &["PTTL", &key], &hash] {
                 let real: Value =
                     redis::cmd(words[0]).arg(&words[1..]).query(&mut self.caller).unwrap();
@@ -172,21 +174,33 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
         token: if step == Step::Vote { 0 } else { token },
         // In a key's very last millisecond, a real server may have dropped it or not.
         lease: Duration::from_millis(500 + rng.u64(..3) * 1000),
-        delay: Duration::from_secs(rng.u64(..4) / 3),
+        delay: Duration::from_secs(rng.u64(..2)),
         fingerprint: "abc".into(),
         site: pick(rng, &["", "east"]).into(),
         identity: "pod %d \u{1f980}".into(),
     };
     let ticket = rng.u64(..4);
+    let transfer = seen.and_then(|seen| seen.sightings[election].transfer.as_ref());
+    let transfer = transfer.map_or(0, |transfer| transfer.id);
     match step {
-        Step::Vote => {
-            let watched_for = Duration::from_secs(rng.u64(..8));
-            Action::Vote { claim, over, watched_for, ticket, passed_ticket: rng.u64(..4) }
+        Step::Vote => Action::Vote {
+            settling: claim.lease,
+            claim,
+            over,
+            watched_for: Duration::from_secs(rng.u64(..8)),
+            transfer: Some(transfer).filter(|_| rng.u8(..8) > 0),
+            ticket: Some(ticket).filter(|_| rng.bool()),
+            passed_ticket: rng.u64(..4),
+        },
+        Step::Transfer => {
+            let Claim { lease: patience, site: from, identity: to, .. } = claim;
+            let new = Transfer { id: token, patience, accepted_by: from.clone(), from, to };
+            Action::Transfer { over: transfer, new: Some(new).filter(|_| rng.bool()) }
         }
         Step::Commit => Action::Commit { value, token, epoch, ticket },
-        Step::Renew => Action::Renew { value, token },
+        Step::Renew => Action::Renew { value, token, delay: claim.delay },
         Step::Reseed => Action::Reseed { claim, over },
-        Step::Release => Action::Release { value },
+        Step::Release => Action::Release { value, reserves: rng.bool() },
         Step::Join => Action::Join { place: Place { ticket, patience: claim.lease } },
         Step::Leave => Action::Leave { ticket },
         Step::Sweep => Action::Sweep { version: over },
@@ -224,7 +238,7 @@ async fn the_simulated_server_answers_as_a_real_one_does() {
             twins.compare_data();
         }
     }
-    for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Sweep"] {
+    for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep"] {
         for done in [true, false] {
             assert!(outcomes.contains(&format!("{step} {done}")), "no {step} gave {done}");
         }

@@ -3,4 +3,6 @@ mod differential;
 mod fairness;
 mod rules;
 mod seeds;
+mod sites;
 mod story;
+mod transfers;

@@ -1,4 +1,4 @@
-//! For each safety rule, an order of events that gives two leaders without it, and one with it.
+//! For each safety rule, an order of events that gives an overlap without it, and none with it.
 //! `cargo test --lib sim::tests::rules -- --nocapture` prints each trace.
 
 use super::story::*;
@@ -6,14 +6,18 @@ use crate::protocol::{Rule, Step};
 
 /// With no pub/sub, a process knows only what it has asked.
 fn needs(rule: Rule, story: impl Fn(&mut World)) {
+    needs_in(Setup::plain(), rule, story);
+}
+
+fn needs_in(setup: Setup, rule: Rule, story: impl Fn(&mut World)) {
     let play = |without| {
-        let mut world = Setup { without, has_pub_sub: false, ..Setup::plain() }.begin();
+        let mut world = Setup { without, has_pub_sub: false, ..setup.clone() }.begin();
         story(&mut world);
         world
     };
     let broken = play(Some(rule));
     println!("Without {rule:?}:\n{}", broken.story());
-    assert!(broken.checker.saw_two_leaders());
+    assert!(broken.checker.saw_overlap());
     let whole = play(None);
     assert_eq!(whole.checker.violations, [], "{}", whole.story());
 }
@@ -159,5 +163,41 @@ fn the_deadline_check_before_a_reseed() {
         world.pass(MOMENT);
         world.step_down(X);
         world.challenge(Z);
+    });
+}
+
+#[test]
+fn the_delay() {
+    needs_in(Setup::sites(), Rule::Delay, |world| {
+        world.elect(X);
+        world.freeze(X, LONG);
+        world.elect(Z);
+    });
+}
+
+#[test]
+fn the_reservation_that_a_returned_vote_leaves() {
+    needs_in(Setup::sites(), Rule::Reservation, |world| {
+        world.part(X, C);
+        world.part(Y, C);
+        world.elect(X);
+        world.shut_down(X);
+        // Y's vote replaces the reservation on A, and the attempt fails for want of B.
+        world.stand(Y);
+        world.hold(Y, B, Step::Vote);
+        world.pass(MOMENT);
+        world.withdraw(Y);
+        world.pass(MOMENT);
+        world.challenge(Z);
+    });
+}
+
+#[test]
+fn settling_for_the_delay_too() {
+    needs_in(Setup::sites(), Rule::SettlingForDelay, |world| {
+        world.elect(X);
+        world.freeze(X, LONG);
+        [A, B, C].into_iter().for_each(|server| world.flush(server));
+        world.elect(Z);
     });
 }

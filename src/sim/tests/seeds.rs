@@ -8,9 +8,21 @@ use crate::protocol::Rule;
 use crate::sim::chaos::Chaos;
 use crate::support::setting::setting;
 
-const RULES: [Rule; 8] = {
+const RULES: [Rule; 11] = {
     use Rule::*;
-    [Settling, Watch, CommitRound, EarlyVotes, Deadline, NoResuming, ReseedCompares, ReseedInTime]
+    [
+        Settling,
+        Watch,
+        CommitRound,
+        EarlyVotes,
+        Deadline,
+        NoResuming,
+        ReseedCompares,
+        ReseedInTime,
+        Delay,
+        Reservation,
+        SettlingForDelay,
+    ]
 };
 
 #[derive(Debug, Default)]
@@ -23,7 +35,7 @@ struct Totals {
     failed: Vec<u64>,
 }
 
-/// On every core. With a rule switched off, only two leaders count as a failure.
+/// On every core. With a rule switched off, only an overlap counts as a failure.
 fn run(seeds: Range<u64>, without: Option<Rule>) -> Totals {
     let (next, totals) = (AtomicU64::new(seeds.start), Mutex::new(Totals::default()));
     let work = || {
@@ -84,11 +96,12 @@ fn a_seed_replays_exactly() {
 /// The other rules take thousands of seeds. `rules.rs` has a story for each.
 #[test]
 fn the_seeds_soon_notice_a_missing_rule() {
-    for rule in [Rule::Settling, Rule::Watch, Rule::Deadline] {
+    for rule in [Rule::Settling, Rule::Watch, Rule::Deadline, Rule::Delay] {
         let finds_two =
-            |seed: &u64| Chaos::run(*seed, Some(rule), false).world.checker.saw_two_leaders();
+            |seed: &u64| Chaos::run(*seed, Some(rule), false).world.checker.saw_overlap();
         let seed = (0..5000).find(finds_two).unwrap_or_else(|| panic!("no seed needs {rule:?}"));
-        assert!(story(seed, Some(rule)).contains(" both lead\n"));
+        let story = story(seed, Some(rule));
+        assert!(story.contains(" both lead\n") || story.contains(" another site's delay\n"));
     }
 }
 
@@ -98,7 +111,7 @@ fn count_the_seeds_that_miss_each_rule() {
     for rule in RULES {
         let Totals { seeds, failed, .. } = run(asked_seeds(10_000), Some(rule));
         println!(
-            "without {rule:?}: two leaders in {} of {seeds} seeds, first in {:?}",
+            "without {rule:?}: an overlap in {} of {seeds} seeds, first in {:?}",
             failed.len(),
             failed.first()
         );

@@ -15,6 +15,7 @@ pub(super) const Y: usize = 1;
 pub(super) const Z: usize = 2;
 
 pub(super) const LEASE: Duration = Duration::from_secs(10);
+pub(super) const DELAY: Duration = Duration::from_secs(40);
 /// Enough for a few round trips.
 pub(super) const MOMENT: Duration = Duration::from_millis(2);
 /// Past the end of any story.
@@ -26,11 +27,17 @@ impl Setup {
         Self {
             servers: 3,
             processes: vec![(LEASE, Clock::default()); 3],
+            sites: Vec::new(),
             are_servers_settled: true,
             has_pub_sub: true,
             latency: MOMENT / 20..=MOMENT / 20,
             without: None,
         }
+    }
+
+    /// X and Y are in the east, and Z is in the west.
+    pub(super) fn sites() -> Self {
+        Self { sites: ["east", "east", "west"].map(|site| (site, DELAY)).into(), ..Self::plain() }
     }
 
     /// Everyone is connected, and nobody stands.

@@ -1,0 +1,54 @@
+//! What a candidate stands as, and how long that makes it wait for a record (rule 10).
+
+use std::time::Duration;
+
+use super::message::{Claim, Name};
+
+/// The delay of a hold that never lapses: a thousand years.
+pub(crate) const FOREVER: Duration = Duration::from_secs(1000 * 365 * 86_400);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Candidacy {
+    pub(crate) site: Name,
+    /// With one, it holds the election for its whole site.
+    pub(crate) delay: Duration,
+    /// How much longer than the lease a server must have settled.
+    pub(crate) settling: Duration,
+    pub(crate) only_when_named: bool,
+}
+
+impl Candidacy {
+    pub(super) fn is_for_site(&self) -> bool {
+        !self.delay.is_zero()
+    }
+
+    pub(super) fn shares_site_with(&self, claim: &Claim) -> bool {
+        self.is_for_site() && claim.is_for_site() && self.site == claim.site
+    }
+
+    /// How long it must watch a record before its vote may replace it.
+    pub(super) fn waits_for(&self, claim: &Claim) -> Duration {
+        match self.shares_site_with(claim) {
+            true if claim.is_reservation() => Duration::ZERO,
+            true => claim.lease,
+            false => claim.lapses_after(),
+        }
+    }
+}
+
+/// The names that a transfer can know a candidate by.
+#[derive(Clone, Copy)]
+pub(super) struct Names<'a> {
+    /// What a transfer moves an election away from: a site that holds as one, or else a process.
+    pub(super) party: &'a str,
+    pub(super) site: &'a str,
+    pub(super) identity: &'a str,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn of(claim: &'a Claim) -> Self {
+        let process = claim.value.split('-').next().unwrap_or_default();
+        let party = if claim.is_for_site() { &claim.site } else { process };
+        Self { party, site: &claim.site, identity: &claim.identity }
+    }
+}

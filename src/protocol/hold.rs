@@ -1,0 +1,63 @@
+//! Which site holds an election, and since when that is certain (rule 10).
+
+use super::context::Context;
+use super::message::{Claim, Name};
+use super::time::Instant;
+use super::watch::Watch;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Hold {
+    pub(crate) site: Name,
+    pub(crate) token: u64,
+    /// False when this is only the last that was known.
+    pub(crate) is_current: bool,
+    /// No other site gets a majority until a lease and a delay after this, unless it is released.
+    pub(crate) confirmed_at: Option<Instant>,
+}
+
+impl Hold {
+    pub(super) fn of_term(claim: &Claim, token: u64, deadline: Instant) -> Self {
+        let confirmed_at = Some(Instant(deadline.0.saturating_sub(claim.lease)));
+        Self { site: claim.site.clone(), token, is_current: true, confirmed_at }
+    }
+
+    /// Seeing a record confirms nothing: it may have been about to lapse. Seeing it change does.
+    pub(super) fn on_servers(context: &Context, watch: &Watch) -> Option<Self> {
+        if !watch.claims().any(Claim::is_for_site) {
+            return None;
+        }
+        let held = context.servers_up().filter_map(|server| {
+            let view = watch.view(server);
+            let claim = view.claim().filter(|claim| claim.is_for_site())?;
+            (claim.token > 0 || claim.is_reservation()).then_some((claim, view.written_after))
+        });
+        let held: Vec<_> = held.collect();
+        let has_majority = |claim: &&Claim| {
+            held.iter().filter(|(other, _)| other.site == claim.site).count() >= context.quorum()
+        };
+        let claims = held.iter().map(|(claim, _)| *claim);
+        let newest = claims.filter(has_majority).max_by_key(|claim| claim.token)?;
+        // One term's records only: an older term's late release could delete its own.
+        let of_term = held.iter().filter(|(claim, _)| claim.token == newest.token);
+        let mut written: Vec<_> = of_term.filter_map(|(_, after)| *after).collect();
+        written.sort_unstable();
+        let confirmed_at = written.into_iter().nth_back(context.quorum() - 1);
+        Some(Self {
+            site: newest.site.clone(),
+            token: newest.token,
+            is_current: true,
+            confirmed_at: confirmed_at.filter(|_| newest.token > 0),
+        })
+    }
+
+    /// What is known once `new` has followed `old`.
+    pub(super) fn merge(old: Option<&Self>, new: Option<Self>) -> Option<Self> {
+        match (old, new) {
+            (Some(old), Some(new)) if old.site == new.site => {
+                Some(Self { confirmed_at: old.confirmed_at.max(new.confirmed_at), ..new })
+            }
+            (Some(old), None) => Some(Self { is_current: false, ..old.clone() }),
+            (_, new) => new,
+        }
+    }
+}

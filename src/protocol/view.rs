@@ -1,0 +1,171 @@
+//! What a candidate has seen of one election on one server, and for how long (rule 2).
+
+use std::time::Duration;
+
+use super::candidacy::{Candidacy, Names};
+use super::context::{Context, Rule};
+use super::message::{Claim, LockKey, Name, Place, Record, RoundId, Transfer, Version};
+use super::time::Instant;
+
+/// How an election stood on a server, from a reply or a notice.
+pub(super) struct Report<'a> {
+    pub(super) epoch: &'a Name,
+    pub(super) as_of: u64,
+    pub(super) record: Option<&'a Record>,
+    /// A notice does not say.
+    pub(super) key: Option<LockKey>,
+    pub(super) queue: &'a [Place],
+    pub(super) transfer: Option<&'a Transfer>,
+    pub(super) round: Option<RoundId>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct View {
+    /// Empty until the first report.
+    pub(super) epoch: Name,
+    as_of: u64,
+    record: Option<Record>,
+    /// When this version of the record was first seen.
+    pub(super) since: Instant,
+    /// When the server is known not to have had this version yet.
+    pub(super) written_after: Option<Instant>,
+    /// The server made its last report after this.
+    reported_after: Option<Instant>,
+    key_expires: Instant,
+    pub(super) poll_at: Instant,
+    /// Poll whatever it has said meanwhile.
+    pub(super) owes_poll: bool,
+    pub(super) queue: Vec<Place>,
+    /// When the record, or the first in the queue, last changed.
+    turn_since: Instant,
+    pub(super) transfer: Option<Transfer>,
+    transfer_since: Instant,
+    /// Whether a change of its transfer is on its way.
+    pub(super) awaits_edit: bool,
+    pub(super) shows_holder: bool,
+    /// The newest round that it has answered.
+    pub(super) answered: Option<RoundId>,
+}
+
+impl View {
+    pub(super) fn handle_report(
+        &mut self,
+        context: &Context,
+        server: usize,
+        report: Report<'_>,
+        now: Instant,
+    ) {
+        self.answered = self.answered.max(report.round);
+        let same_epoch = self.epoch == *report.epoch;
+        if same_epoch && report.as_of < self.as_of {
+            return;
+        }
+        let is_new = !same_epoch || self.record.as_ref() != report.record;
+        if is_new {
+            (self.epoch, self.record) = (report.epoch.clone(), report.record.cloned());
+            (self.since, self.written_after) = (now, self.reported_after);
+        }
+        self.reported_after =
+            self.reported_after.max(context.servers[server].reached_after(report.as_of));
+        if is_new || self.queue.first() != report.queue.first() {
+            self.turn_since = now;
+        }
+        report.queue.clone_into(&mut self.queue);
+        if self.transfer_id() != report.transfer.map_or(0, |transfer| transfer.id) {
+            self.transfer_since = now;
+        }
+        self.transfer = report.transfer.cloned();
+        self.as_of = report.as_of;
+        self.poll_at = now + context.timing().poll_interval();
+        if let Some(key) = report.key.or_else(|| is_new.then(|| self.key_as_written())) {
+            self.note_key(key, now);
+        }
+    }
+
+    fn key_as_written(&self) -> LockKey {
+        let claim = self.claim().filter(|claim| !claim.is_reservation());
+        claim.map_or(LockKey::Absent, |claim| LockKey::ExpiresIn(claim.lease))
+    }
+
+    fn note_key(&mut self, key: LockKey, now: Instant) {
+        self.shows_holder = match (self.claim(), key) {
+            (Some(claim), _) if claim.is_for_site() => true,
+            (_, LockKey::Absent) => false,
+            (None, _) => true,
+            // A key with more than a lease to live says only that the server's clock stepped back.
+            (Some(claim), key) => {
+                claim.token > 0 && matches!(key, LockKey::ExpiresIn(ttl) if ttl <= claim.lease)
+            }
+        };
+        self.key_expires = match key {
+            LockKey::Absent => Instant::default(),
+            // Redis keeps a key through its last millisecond.
+            LockKey::ExpiresIn(ttl) => now + ttl + Duration::from_millis(1),
+            LockKey::NeverExpires => now + Duration::MAX,
+        };
+    }
+
+    pub(super) fn claim(&self) -> Option<&Claim> {
+        self.record.as_ref().map(|record| &record.claim)
+    }
+
+    pub(super) fn version(&self) -> Version {
+        Version::of(&self.epoch, self.record.as_ref())
+    }
+
+    /// Zero for none.
+    pub(super) fn transfer_id(&self) -> u64 {
+        self.transfer.as_ref().map_or(0, |transfer| transfer.id)
+    }
+
+    pub(super) fn lapses_at(&self, context: &Context, candidacy: &Candidacy) -> Instant {
+        let Some(claim) = self.claim() else { return self.key_expires };
+        let wait =
+            if context.keeps(Rule::Delay) { candidacy.waits_for(claim) } else { claim.lease };
+        let lapses_at = self.since + wait;
+        self.key_expires.min(lapses_at + claim.lease).max(lapses_at)
+    }
+
+    /// The record of this candidate's site, while it still keeps other sites out.
+    pub(super) fn own_hold(&self, candidacy: &Candidacy, now: Instant) -> Option<&Claim> {
+        self.claim().filter(|claim| {
+            candidacy.shares_site_with(claim) && now < self.since + claim.lapses_after()
+        })
+    }
+
+    /// Whether a transfer is moving the election away from this candidate's site, which still has
+    /// it. Someone there has to lead, to stop the work.
+    pub(super) fn is_leaving(&self, candidacy: &Candidacy) -> bool {
+        self.claim().is_some_and(|claim| candidacy.shares_site_with(claim))
+            && self.transfer.as_ref().is_some_and(|transfer| transfer.accepted_by != candidacy.site)
+    }
+
+    /// Rule 11: when the transfer, or the lack of one, lets it have an election that is free.
+    pub(super) fn admits_at(
+        &self,
+        candidacy: &Candidacy,
+        names: Names<'_>,
+        free_at: Instant,
+    ) -> Option<Instant> {
+        let Some(transfer) = &self.transfer else {
+            return (!candidacy.only_when_named).then_some(free_at);
+        };
+        let may_stand = !candidacy.only_when_named || *transfer.from == *names.party;
+        match transfer.favours(names) {
+            true => Some(free_at),
+            false if self.is_leaving(candidacy) => may_stand.then_some(free_at),
+            false => may_stand.then(|| free_at.max(self.transfer_since) + transfer.patience),
+        }
+    }
+
+    /// Sites do not queue: one would wait behind others that cannot win.
+    pub(super) fn skips_queue(&self, candidacy: &Candidacy, names: Names<'_>) -> bool {
+        candidacy.is_for_site() || self.transfer.as_ref().is_some_and(|it| it.favours(names))
+    }
+
+    /// The first in the queue, unless that is us, and when it has had its chance (rule 9).
+    pub(super) fn turn_before_ours(&self, ticket: u64, free_at: Instant) -> Option<(u64, Instant)> {
+        let first = self.queue.first().filter(|first| first.ticket != ticket)?;
+        Some((first.ticket, free_at.max(self.turn_since) + first.patience))
+    }
+}

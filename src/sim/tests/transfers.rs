@@ -1,0 +1,184 @@
+//! Rule 11: transfers.
+
+use super::story::*;
+use crate::protocol::{FOREVER, Stage};
+use crate::sim::process::Clock;
+
+/// It only asks for transfers.
+const OPERATOR: usize = 3;
+
+fn with_operator(setup: Setup) -> World {
+    Setup { processes: vec![(LEASE, Clock::default()); 4], ..setup }.begin()
+}
+
+/// X leads for the east. The west stands only when it is named.
+fn manual_sites() -> World {
+    let mut world = with_operator(Setup::sites());
+    for process in [X, Y, Z] {
+        world.processes[process].candidacy.delay = FOREVER;
+        world.processes[process].candidacy.only_when_named = process != X;
+    }
+    world.elect(X);
+    world.challenge(Z);
+    world
+}
+
+impl World {
+    fn ask(&mut self, to: &str) {
+        self.transfer(OPERATOR, to, false);
+        self.pass(MOMENT);
+    }
+
+    fn stage(&self) -> &Stage {
+        self.processes[OPERATOR].stages.last().unwrap()
+    }
+
+    #[track_caller]
+    fn assert_transfer_ended(&mut self, leader: usize, as_wanted: bool) {
+        self.pass(LEASE / 2);
+        assert_eq!(self.leader(), Some(leader), "{}", self.story());
+        assert!(!self.processes[leader].is_asked, "{}", self.story());
+        let has_ended =
+            matches!(self.stage(), Stage::Led { is_wanted, .. } if *is_wanted == as_wanted);
+        assert!(has_ended, "{}", self.story());
+    }
+}
+
+#[test]
+fn the_target_goes_before_the_queue_with_or_without_messages() {
+    for has_pub_sub in [true, false] {
+        let mut world = with_operator(Setup { has_pub_sub, ..Setup::plain() });
+        world.elect(X);
+        world.challenge(Y);
+        world.challenge(Z);
+        world.ask("Z");
+        world.until(|world| world.processes[X].is_asked);
+        world.step_down(X);
+        world.until(|world| world.leader().is_some());
+        world.assert_transfer_ended(Z, true);
+    }
+}
+
+#[test]
+fn with_no_target_the_old_leader_gives_way_for_two_leases_and_then_stands_again() {
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.ask("");
+    assert!(world.processes[X].is_asked);
+    world.step_down(X);
+    world.stand(X);
+    world.assert_leads_after(X, LEASE * 2);
+    world.assert_transfer_ended(X, false);
+}
+
+#[test]
+fn a_target_that_never_stands_leaves_the_election_to_the_others_even_if_the_asker_died() {
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.challenge(Y);
+    world.ask("nobody");
+    world.freeze(OPERATOR, LONG);
+    world.step_down(X);
+    world.assert_leads_after(Y, LEASE * 2);
+    assert!(!world.processes[Y].is_asked);
+}
+
+#[test]
+fn a_transfer_outlives_a_flush_and_one_to_the_leader_calls_it_off() {
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.ask("Y");
+    [A, B, C].into_iter().for_each(|server| world.flush(server));
+    world.pass(LEASE);
+    assert!(world.processes[X].is_asked, "{}", world.story());
+
+    world.ask("X");
+    world.assert_transfer_ended(X, true);
+}
+
+#[test]
+fn an_asker_that_gives_up_takes_its_request_back_only_from_a_silent_leader() {
+    for is_alive in [true, false] {
+        let mut world = with_operator(Setup::plain());
+        world.elect(X);
+        world.freeze(X, if is_alive { MOMENT } else { LEASE * 3 / 4 });
+        world.ask("Y");
+        world.pass(LEASE * 2 / 3);
+        world.stop_transfer(OPERATOR);
+        world.pass(LEASE / 2);
+        assert_eq!(world.processes[X].is_asked, is_alive, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_site_is_asked_only_once_the_target_is_ready() {
+    let mut world = manual_sites();
+    world.ask("wets");
+    world.pass(LEASE * 3);
+    assert!(!world.processes[X].is_asked);
+    assert_eq!(*world.stage(), Stage::Offered { site: "east".into() });
+
+    world.ask("west");
+    assert!(world.processes[X].is_asked);
+    world.step_down(X);
+    world.assert_transfer_ended(Z, true);
+}
+
+#[test]
+fn a_site_s_next_leader_is_asked_too_and_the_site_resumes_if_the_target_has_died() {
+    let mut world = manual_sites();
+    world.stand(Y);
+    world.ask("west");
+    world.freeze(X, LONG);
+    world.until(|world| world.processes[Y].is_asked);
+    assert_eq!(world.leader(), Some(Y));
+
+    world.freeze(Z, LONG);
+    world.step_down(Y);
+    world.stand(Y);
+    world.assert_leads_after(Y, LEASE * 2);
+    world.assert_transfer_ended(Y, false);
+}
+
+#[test]
+fn a_site_that_is_not_named_does_not_take_a_free_election() {
+    let mut world = manual_sites();
+    world.freeze(X, LONG);
+    [A, B, C].into_iter().for_each(|server| world.flush(server));
+    world.pass((LEASE + DELAY) * 3);
+    assert_eq!(world.leader(), None);
+}
+
+#[test]
+fn only_a_forced_transfer_takes_from_a_silent_site_and_it_waits_out_the_lease() {
+    let mut world = manual_sites();
+    world.freeze(X, LONG);
+    world.ask("west");
+    world.pass((LEASE + DELAY) * 3);
+    assert_eq!(*world.stage(), Stage::Silent { site: "east".into() });
+    assert_eq!(world.leader(), None);
+
+    world.stop_transfer(OPERATOR);
+    world.transfer(OPERATOR, "west", true);
+    world.assert_leads_after(Z, LEASE);
+    world.assert_transfer_ended(Z, true);
+}
+
+#[test]
+fn a_forced_transfer_takes_nothing_from_a_site_that_answers() {
+    let mut world = manual_sites();
+    world.transfer(OPERATOR, "west", true);
+    world.pass(LEASE * 5);
+    assert!(world.processes[X].is_asked);
+    assert_eq!(world.checker.elected, [X]);
+}
+
+#[test]
+fn a_request_that_nobody_follows_is_swept() {
+    let mut world = with_operator(Setup::plain());
+    world.ask("nobody");
+    world.freeze(OPERATOR, LONG);
+    world.pass(LEASE * 10);
+    world.challenge(X);
+    assert_eq!(world.leader(), Some(X), "{}", world.story());
+}

@@ -1,0 +1,64 @@
+//! Says from the servers' readings how one election stands.
+
+use std::time::Duration;
+
+use super::read::Reading;
+use super::{ElectionSurvey, State};
+use crate::observer::unless_empty;
+use crate::protocol::{Claim, LockKey};
+use crate::{Failover, TransferRequest};
+
+pub(super) fn judge(name: &str, up: &[&Reading], quorum: usize, lease: Duration) -> ElectionSurvey {
+    let sightings = || up.iter().filter_map(|reading| reading.elections.get(name));
+    let records = || sightings().filter_map(|it| Some((&it.record.as_ref()?.claim, it.key)));
+    let is_same = |one: &Claim, other: &Claim| one.value == other.value && one.site == other.site;
+    let agreeing = |claim: &Claim| records().filter(|(other, _)| is_same(claim, other)).count();
+    let claim =
+        records().map(|(claim, _)| claim).max_by_key(|claim| (agreeing(claim), claim.token));
+
+    let on_a_majority = |holds: &dyn Fn(&Claim, &Claim, LockKey) -> bool| {
+        claim.is_some_and(|claim| {
+            records().filter(|(it, key)| holds(claim, it, *key)).count() >= quorum
+        })
+    };
+    // A live holder renews every quarter lease.
+    let is_led = on_a_majority(&|claim, other, key| {
+        let is_fresh = matches!(key, LockKey::ExpiresIn(ttl) if ttl > other.lease / 2);
+        is_same(claim, other) && other.token > 0 && is_fresh
+    });
+    let is_reserved = on_a_majority(&|claim, other, key| {
+        other.is_for_site() && other.site == claim.site && key == LockKey::Absent
+    });
+    let taken = sightings().filter(|it| it.record.is_some() || it.key != LockKey::Absent).count();
+    let settling =
+        claim.map_or(lease, |it| if it.never_lapses() { it.lease } else { it.lapses_after() });
+    let state = match () {
+        () if up.len() < quorum => State::NoQuorum,
+        () if is_led => State::Led,
+        () if up.iter().filter(|it| it.settled >= settling).count() < quorum => State::Settling,
+        () if is_reserved => State::Reserved,
+        () if up.len() - taken < quorum => State::WaitingOutLease,
+        () => State::Free,
+    };
+
+    // What a minority has kept is nobody's hold.
+    let claim = claim.filter(|_| state != State::Free);
+    let transfers = || sightings().filter_map(|sighting| sighting.transfer.as_ref());
+    let transfer =
+        transfers().find(|one| transfers().filter(|it| it.id == one.id).count() >= quorum);
+    ElectionSurvey {
+        name: name.to_owned(),
+        state,
+        holder: claim.map(|claim| claim.identity.to_string()),
+        site: claim.and_then(|claim| unless_empty(&claim.site)),
+        failover: claim.filter(|claim| claim.is_for_site()).map(|claim| {
+            match claim.never_lapses() {
+                true => Failover::Manual,
+                false => Failover::After(claim.delay),
+            }
+        }),
+        token: claim.map(|claim| claim.token).filter(|token| *token > 0),
+        agreeing: claim.map_or(0, agreeing),
+        transfer: transfer.map(TransferRequest::of),
+    }
+}

@@ -1,0 +1,77 @@
+//! Reads one server, without writing to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::link::dial::{self, Connection};
+use crate::link::failure;
+use crate::protocol::{Action, Call, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step};
+use crate::script::{self, Keyspace};
+use crate::{Endpoint, clock};
+
+const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct Reading {
+    pub(super) run_id: Name,
+    pub(super) round_trip: Duration,
+    pub(super) settled: Duration,
+    pub(super) elections: BTreeMap<Name, Sighting>,
+}
+
+pub(super) async fn read(
+    endpoint: &Endpoint,
+    keyspace: &Keyspace,
+    only: Option<&str>,
+) -> Result<Reading, String> {
+    let connection = &mut dial::dial(endpoint, keyspace, REPLY_TIMEOUT).await?;
+    let sent = clock::instant();
+    let Reply { run_id, settled, .. } = inspect(connection, keyspace, &[]).await?;
+    let round_trip = clock::instant().since(sent);
+    let names = match only {
+        Some(name) => vec![name.into()],
+        None => scan(connection, keyspace).await?,
+    };
+    let mut elections = BTreeMap::new();
+    for batch in names.chunks(MAX_REQUESTS_PER_CALL) {
+        let sightings = inspect(connection, keyspace, batch).await?.sightings;
+        elections.extend(sightings.into_iter().map(|it| (it.election.clone(), it)));
+    }
+    Ok(Reading { run_id, round_trip, settled, elections })
+}
+
+async fn scan(connection: &mut Connection, keyspace: &Keyspace) -> Result<Vec<Name>, String> {
+    let (mut names, mut cursor) = (BTreeSet::new(), 0);
+    loop {
+        let page = keyspace.scan(cursor).query_async(&mut connection.redis).await;
+        let (next, page): (u64, Vec<Vec<u8>>) =
+            page.map_err(|error| failure::describe(&error, connection.password.as_ref()))?;
+        for field in page.iter().step_by(2) {
+            names
+                .extend(script::election_of_field(&String::from_utf8_lossy(field)).map(Name::from));
+        }
+        if next == 0 {
+            return Ok(names.into_iter().collect());
+        }
+        cursor = next;
+    }
+}
+
+async fn inspect(
+    connection: &mut Connection,
+    keyspace: &Keyspace,
+    elections: &[Name],
+) -> Result<Reply, String> {
+    let request =
+        |name: &Name| Request { election: name.clone(), action: Action::Observe, round: None };
+    let call = Call {
+        step: Step::Observe,
+        fresh_epoch: Name::default(),
+        watched_epoch: Name::default(),
+        epoch_watched_for: Duration::ZERO,
+        requests: elections.iter().map(request).collect(),
+    };
+    let answer = keyspace.inspect(&call).query_async(&mut connection.redis).await;
+    let (value,) =
+        answer.map_err(|error| failure::describe(&error, connection.password.as_ref()))?;
+    script::decode_reply(&call, value).ok_or_else(|| failure::STRANGE_REPLY.to_owned())
+}
