@@ -15,6 +15,20 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets]
     verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch, patch]
+  # To make a resumed CronJob skip the ticks that it missed.
+  - apiGroups: [batch]
+    resources: [cronjobs/status]
+    verbs: [patch]
+  # Only with --site: it deletes the Jobs of a site that has lost the election.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
   # To refuse to scale a workload that an autoscaler targets.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

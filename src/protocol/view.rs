@@ -63,7 +63,8 @@ impl View {
         let is_new = !same_epoch || self.record.as_ref() != report.record;
         if is_new {
             (self.epoch, self.record) = (report.epoch.clone(), report.record.cloned());
-            (self.since, self.written_after) = (now, self.reported_after);
+            // A new epoch's record may come from an old snapshot.
+            (self.since, self.written_after) = (now, self.reported_after.filter(|_| same_epoch));
         }
         self.reported_after =
             self.reported_after.max(context.servers[server].reached_after(report.as_of));

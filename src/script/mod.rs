@@ -104,10 +104,10 @@ impl Keyspace {
         pipeline
     }
 
-    /// One page of the state hash. It answers with the next cursor, and each field and its value.
-    pub(crate) fn scan(&self, cursor: u64) -> Cmd {
-        let mut command = redis::cmd("HSCAN");
-        command.arg(self.state_key()).arg(cursor).arg("COUNT").arg(1000);
+    /// Every field of the state hash. `HKEYS` would need one more right.
+    pub(crate) fn fields(&self) -> Cmd {
+        let mut command = redis::cmd("HRANDFIELD");
+        command.arg(self.state_key()).arg(i32::MAX);
         command
     }
 

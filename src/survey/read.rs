@@ -1,6 +1,6 @@
 //! Reads one server, without writing to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::link::dial::{self, Connection};
@@ -29,7 +29,7 @@ pub(super) async fn read(
     let round_trip = clock::instant().since(sent);
     let names = match only {
         Some(name) => vec![name.into()],
-        None => scan(connection, keyspace).await?,
+        None => list(connection, keyspace).await?,
     };
     let mut elections = BTreeMap::new();
     for batch in names.chunks(MAX_REQUESTS_PER_CALL) {
@@ -39,21 +39,13 @@ pub(super) async fn read(
     Ok(Reading { run_id, round_trip, settled, elections })
 }
 
-async fn scan(connection: &mut Connection, keyspace: &Keyspace) -> Result<Vec<Name>, String> {
-    let (mut names, mut cursor) = (BTreeSet::new(), 0);
-    loop {
-        let page = keyspace.scan(cursor).query_async(&mut connection.redis).await;
-        let (next, page): (u64, Vec<Vec<u8>>) =
-            page.map_err(|error| failure::describe(&error, connection.password.as_ref()))?;
-        for field in page.iter().step_by(2) {
-            names
-                .extend(script::election_of_field(&String::from_utf8_lossy(field)).map(Name::from));
-        }
-        if next == 0 {
-            return Ok(names.into_iter().collect());
-        }
-        cursor = next;
-    }
+async fn list(connection: &mut Connection, keyspace: &Keyspace) -> Result<Vec<Name>, String> {
+    let fields = keyspace.fields().query_async(&mut connection.redis).await;
+    let fields: Vec<Vec<u8>> =
+        fields.map_err(|error| failure::describe(&error, connection.password.as_ref()))?;
+    let name =
+        |field: &Vec<u8>| script::election_of_field(str::from_utf8(field).ok()?).map(Name::from);
+    Ok(fields.iter().filter_map(name).collect())
 }
 
 async fn inspect(

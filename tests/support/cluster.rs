@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
+use tokio::sync::Mutex;
 
 use super::etcd::Etcd;
 use super::pki::Pki;
@@ -34,9 +35,12 @@ pub struct Cluster {
 impl Cluster {
     /// One cluster for the tests that are running, each in its own namespace. It ends with the last.
     pub async fn shared() -> Arc<Self> {
-        static SHARED: tokio::sync::Mutex<Weak<Cluster>> =
-            tokio::sync::Mutex::const_new(Weak::new());
-        let mut shared = SHARED.lock().await;
+        Self::shared_one_of_two(0).await
+    }
+
+    pub async fn shared_one_of_two(index: usize) -> Arc<Self> {
+        static SHARED: [Mutex<Weak<Cluster>>; 2] = [const { Mutex::const_new(Weak::new()) }; 2];
+        let mut shared = SHARED[index].lock().await;
         if let Some(cluster) = shared.upgrade() {
             return cluster;
         }
@@ -146,7 +150,7 @@ impl Cluster {
     fn start_manager(&mut self) {
         let mut command = self.component("kube-controller-manager");
         command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
-        command.arg("--controllers=deployment,replicaset,statefulset,garbagecollector");
+        command.arg("--controllers=deployment,replicaset,statefulset,cronjob,job,garbagecollector");
         if self.is_complete {
             command.arg("--controllers=serviceaccount,root-ca-cert-publisher,disruption");
             command.args(["--root-ca-file", &self.pki.path("ca.crt")]);

@@ -113,6 +113,13 @@ impl Redis {
     }
 
     /// The stored record of an election, under the default prefix.
+    /// As if candidates had watched it for a day, which spares a test a site's whole delay.
+    pub async fn age(&self) {
+        let has_state = async || self.query(&["EXISTS", "redleader:state"]);
+        until("a candidate has found the server", has_state).await;
+        self.run(&["HSET", "redleader:state", "settled_ms", "86400000"]);
+    }
+
     pub fn record(&self, election: &str) -> Option<String> {
         self.query(&["HGET", "redleader:state", &format!("election:{election}")])
     }

@@ -22,8 +22,10 @@ use super::witness::{Active, Seen, Witness, is_running};
 
 pub const DEPLOYMENT: &str = "Deployment";
 pub const STATEFUL_SET: &str = "StatefulSet";
+pub const CRON_JOB: &str = "CronJob";
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Long enough that a busy machine costs no term.
-const LEASE: &str = "--lease=3s";
+pub const LEASE: &str = "--lease=3s";
 
 pub struct Stage {
     pub namespace: String,
@@ -31,7 +33,7 @@ pub struct Stage {
     pub pods: Api<Pod>,
     pub witness: Witness,
     pub redis: Vec<Redis>,
-    _kubelet: Kubelet,
+    pub kubelet: Kubelet,
     pub cluster: Arc<Cluster>,
 }
 
@@ -56,6 +58,20 @@ pub fn workload(kind: &str, name: &str, strategy: &str, replicas: u32) -> Value 
     })
 }
 
+/// A suspended CronJob whose ticks are a year apart.
+pub fn cron_job(name: &str) -> Value {
+    let mut manifest = workload(CRON_JOB, name, "scale", 0);
+    let mut template = manifest["spec"]["template"].take();
+    template["spec"]["restartPolicy"] = json!("Never");
+    manifest["apiVersion"] = json!("batch/v1");
+    manifest["spec"] = json!({
+        "schedule": "17 3 1 7 *",
+        "suspend": true,
+        "jobTemplate": { "spec": { "template": template } },
+    });
+    manifest
+}
+
 pub fn labels(key: &str, value: Option<&str>) -> Value {
     json!({ "metadata": { "labels": { key: value } } })
 }
@@ -70,6 +86,10 @@ impl Stage {
     }
 
     pub async fn on(cluster: Arc<Cluster>, namespace: &str) -> Self {
+        Self { redis: Redis::start_many(3).await, ..Self::without_redis(cluster, namespace).await }
+    }
+
+    pub async fn without_redis(cluster: Arc<Cluster>, namespace: &str) -> Self {
         let kube = cluster.client(ADMIN).await;
         let manifest =
             serde_json::from_value(json!({ "metadata": { "name": namespace } })).unwrap();
@@ -81,8 +101,8 @@ impl Stage {
         Self {
             namespace: namespace.to_owned(),
             witness: Witness::start(pods.clone()),
-            redis: Redis::start_many(3).await,
-            _kubelet: Kubelet::start(pods.clone()),
+            redis: Vec::new(),
+            kubelet: Kubelet::start(pods.clone()),
             kube,
             pods,
             cluster,
@@ -170,7 +190,29 @@ impl Stage {
     }
 
     pub fn workloads(&self, kind: &str) -> Api<DynamicObject> {
-        self.api("apps/v1", kind)
+        self.api(if kind.ends_with("Job") { "batch/v1" } else { "apps/v1" }, kind)
+    }
+
+    /// As if it had last run years ago. Unless it is suspended, it then runs its last tick.
+    pub async fn make_tick_due(&self, cron_job: &str) {
+        let patch =
+            Patch::Merge(json!({ "status": { "lastScheduleTime": "2020-01-01T00:00:00Z" } }));
+        self.workloads(CRON_JOB)
+            .patch_status(cron_job, &PatchParams::default(), &patch)
+            .await
+            .unwrap();
+    }
+
+    pub async fn until_suspended(&self, cron_job: &str, suspended: bool) {
+        until(&format!("{cron_job} has suspend: {suspended}"), async || {
+            self.get(CRON_JOB, cron_job).await["spec"]["suspend"] == suspended
+        })
+        .await;
+    }
+
+    pub async fn jobs(&self) -> Vec<String> {
+        let jobs = self.workloads("Job").list(&ListParams::default()).await.unwrap();
+        jobs.iter().map(ResourceExt::name_any).collect()
     }
 
     pub async fn get(&self, kind: &str, name: &str) -> Value {
@@ -260,8 +302,9 @@ impl Stage {
 
 /// Whether an object has any label or annotation that the controller writes.
 pub fn has_our_marks(metadata: &Value) -> bool {
-    let ours = ["role", "token", "fence", "member-of"].map(|key| format!("redleader.io/{key}"));
-    ours.iter()
+    let ours =
+        ["role", "token", "fence", "member-of", "hold"].map(|key| format!("redleader.io/{key}"));
+    (ours.iter().map(String::as_str).chain([DELETION_COST]))
         .any(|key| !metadata["labels"][key].is_null() || !metadata["annotations"][key].is_null())
 }
 

@@ -8,14 +8,18 @@ mod http;
 mod install;
 mod logging;
 mod metrics;
+mod printable;
 #[cfg(target_env = "gnu")]
 mod resolver;
 mod role;
 mod service;
 mod settings;
 mod sidecar;
+mod status;
+mod transfer;
 mod transitions;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use tokio::runtime::Builder;
@@ -59,10 +63,20 @@ fn run(job: Job) -> anyhow::Result<ExitCode> {
             return block_on(one_thread, check::run(&client, require_all));
         }
         Job::Exec { client, options } => return block_on(one_thread, exec::run(client, options)),
-        Job::Controller { client, listen, namespaces } => {
+        Job::Status { client, election, output } => {
+            return block_on(one_thread, status::run(&client, election.as_deref(), output));
+        }
+        Job::Transfer { client, options } => {
+            return block_on(one_thread, transfer::run(client, &options));
+        }
+        Job::Completions { script } => std::io::stdout().write_all(&script)?,
+        Job::Controller { client, listen, namespaces, site } => {
             // Two threads, so that a long list from the API server does not delay a renewal.
             let mut runtime = Builder::new_multi_thread();
-            block_on(runtime.worker_threads(2), controller::run(client, &listen, &namespaces))?;
+            block_on(
+                runtime.worker_threads(2),
+                controller::run(client, &listen, &namespaces, site),
+            )?;
         }
         Job::Sidecar { client, election, listen } => {
             block_on(one_thread, sidecar::run(client, &election, &listen))?;

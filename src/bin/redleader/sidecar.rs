@@ -34,7 +34,15 @@ async fn keep_standing(candidate: &Candidate) -> redleader::Error {
             Ok(leadership) => {
                 candidate.transitions.note_elected(leadership.token());
                 leadership.ending().await;
-                candidate.transitions.note_lost();
+                match leadership.asked() {
+                    None => candidate.transitions.note_lost(),
+                    Some(request) => {
+                        candidate.transitions.note_asked(&request);
+                        candidate.transitions.note_releasing();
+                        // The app may work for as long as its last answer said, so the term lapses.
+                        leadership.abandon();
+                    }
+                }
             }
             Err(error) => return error,
         }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use redleader::TransferRequest;
 use tracing::{info, warn};
 
 pub struct Transitions {
@@ -21,6 +22,14 @@ impl Transitions {
     pub fn note_elected(&self, token: u64) {
         self.count.fetch_add(1, Relaxed);
         info!(election = self.election, token, "elected");
+    }
+
+    pub fn note_asked(&self, request: &TransferRequest) {
+        info!(
+            election = self.election,
+            to = request.to,
+            "a transfer asks this leader to step down"
+        );
     }
 
     pub fn note_releasing(&self) {

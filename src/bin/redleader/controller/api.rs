@@ -5,17 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet, StatefulSet};
+use k8s_openapi::api::batch::v1::{self as batch, CronJob};
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{ListParams, Patch, PatchParams};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions};
 use kube::core::{Expression, Selector};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::keys::{ACTIVE, ELECTION, FENCE, MANAGER, MEMBER_OF, ROLE, STANDBY, TOKEN};
-use super::objects::{ElectionId, Pod, Text, text};
-use super::workload::{Kind, Workload};
+use super::keys::{
+    ACTIVATE, ACTIVE, DELETION_COST, ELECTION, FENCE, HOLD, MANAGER, MEMBER_OF, OUR_DELETION_COST,
+    ROLE, STANDBY, TOKEN,
+};
+use super::objects::{ElectionId, Job, Pod, Setter, Text, controller_of, text};
+use super::workload::{Inquiry, Kind, Workload};
 
 /// kube sets none. A request that timed out may still run.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -75,6 +81,12 @@ impl Version {
 /// The version that a write replaced, unless it changed nothing.
 pub type Written = Result<Option<Version>, Failure>;
 
+/// The versions that were replaced, or else the first failure that is not routine, or the first.
+pub fn all_written(mut results: Vec<Written>) -> Result<Vec<Version>, Failure> {
+    results.sort_by_key(|written| matches!(written, Err(Failure::Stale)));
+    results.into_iter().filter_map(Result::transpose).collect()
+}
+
 pub trait Object:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
     + Clone
@@ -110,20 +122,66 @@ impl ElectionApi {
         Ok(pods.iter().map(|pod| Arc::new(Pod::read(pod))).collect())
     }
 
-    pub async fn list_workloads(&self) -> Result<Vec<Workload>, Failure> {
-        let selector = self.named_in(ELECTION);
-        let (deployments, sets) = tokio::try_join!(self.list(&selector), self.list(&selector))?;
-        let deployments = deployments.iter().filter_map(Workload::read_deployment);
-        Ok(deployments.chain(sets.iter().filter_map(Workload::read_stateful_set)).collect())
+    pub async fn list_workloads(&self, kind: Kind) -> Result<Vec<Arc<Workload>>, Failure> {
+        match kind {
+            Kind::Deployment => self.list_opted_in(Workload::read_deployment).await,
+            Kind::StatefulSet => self.list_opted_in(Workload::read_stateful_set).await,
+            Kind::CronJob => self.list_opted_in(Workload::read_cron_job).await,
+        }
+    }
+
+    pub async fn list_live_pods(&self, selector: &Selector) -> Result<Vec<core::Pod>, Failure> {
+        let unfinished = "status.phase!=Succeeded,status.phase!=Failed";
+        let parameters = ListParams::default().labels_from(selector).fields(unfinished);
+        Ok(in_time(self.api().list(&parameters)).await?.items)
+    }
+
+    /// The names of a Deployment's ReplicaSets that may yet make a pod.
+    pub async fn list_busy_replica_sets(
+        &self,
+        workload: &Workload,
+        selector: &Selector,
+    ) -> Result<Vec<Text>, Failure> {
+        if workload.kind != Kind::Deployment {
+            return Ok(Vec::new());
+        }
+        let is_busy = |set: &&ReplicaSet| {
+            let observed = set.status.as_ref().and_then(|status| status.observed_generation);
+            let is_idle = set.spec.as_ref().is_some_and(|spec| spec.replicas == Some(0))
+                && observed >= set.metadata.generation;
+            !is_idle && controller_of(&set.metadata).is_none_or(|owner| owner.uid == *workload.uid)
+        };
+        let sets = self.list(selector).await?;
+        Ok(sets.iter().filter(is_busy).map(|set| text(&set.metadata.name)).collect())
+    }
+
+    pub async fn list_unfinished_jobs(&self, workload: &Workload) -> Result<Vec<Job>, Failure> {
+        if workload.kind != Kind::CronJob {
+            return Ok(Vec::new());
+        }
+        let jobs = self.list(&Selector::default()).await?;
+        Ok(jobs.iter().filter_map(Job::read).filter(|job| job.owner == workload.uid).collect())
+    }
+
+    /// In the foreground, so that the Job is there for as long as any of its pods.
+    pub async fn delete_job(&self, job: &Job) -> Result<(), Failure> {
+        let uid = Preconditions { uid: Some(job.uid.to_string()), resource_version: None };
+        let parameters = DeleteParams::foreground().preconditions(uid);
+        in_time(self.api::<batch::Job>().delete(&job.name, &parameters)).await.map(drop)
     }
 
     pub async fn make_standby(&self, pod: &Pod, token: u64) -> Written {
         let labels = json!({ ROLE: STANDBY, MEMBER_OF: &*self.election.name });
-        self.patch_pod(pod, labels, json!({ FENCE: token.to_string(), TOKEN: null })).await
+        let annotations = json!({ FENCE: token.to_string(), TOKEN: null });
+        self.patch_pod(pod, labels, less_our_cost(pod, annotations)).await
     }
 
     pub async fn make_active(&self, pod: &Pod, token: u64) -> Written {
-        let annotations = json!({ FENCE: token.to_string(), TOKEN: token.to_string() });
+        let token = token.to_string();
+        let mut annotations = json!({ FENCE: token, TOKEN: token, ACTIVATE: null });
+        if pod.deletion_cost.is_none() {
+            annotations[DELETION_COST] = json!(OUR_DELETION_COST);
+        }
         self.patch_pod(pod, json!({ ROLE: ACTIVE }), annotations).await
     }
 
@@ -131,23 +189,54 @@ impl ElectionApi {
         self.patch_pod(
             pod,
             json!({ ROLE: null, MEMBER_OF: null }),
-            json!({ FENCE: null, TOKEN: null }),
+            less_our_cost(pod, json!({ FENCE: null, TOKEN: null })),
         )
         .await
     }
 
+    pub async fn switch_on(&self, workload: &Workload, token: u64) -> Written {
+        self.switch(workload, 1, token.to_string()).await
+    }
+
+    /// Only a leader has a token. Any other new text fences as well.
+    pub async fn switch_off(&self, workload: &Workload, token: Option<u64>) -> Written {
+        let random = || format!("stopped-{:016x}", fastrand::u64(..));
+        self.switch(workload, 0, token.map_or_else(random, |token| token.to_string())).await
+    }
+
     /// On the object itself: `/scale` takes no annotation, so it would fence nothing.
-    pub async fn scale(&self, workload: &Workload, replicas: i32, token: u64) -> Written {
-        let annotations = json!({ FENCE: token.to_string(), MEMBER_OF: &*self.election.name });
-        let patch =
-            json!({ "metadata": { "annotations": annotations }, "spec": { "replicas": replicas } });
+    async fn switch(&self, workload: &Workload, replicas: i32, fence: String) -> Written {
+        let annotations = json!({ FENCE: fence, MEMBER_OF: &*self.election.name, HOLD: null });
+        let (field, value) = workload.kind.switch(replicas);
+        let patch = json!({ "metadata": { "annotations": annotations }, "spec": { field: value } });
         self.patch_workload(workload, patch).await
+    }
+
+    /// Makes a CronJob count its ticks from `time`, and returns it with its new version.
+    pub async fn set_last_tick(
+        &self,
+        workload: &Workload,
+        time: Timestamp,
+    ) -> Result<Workload, Failure> {
+        let patch = json!({ "status": { "lastScheduleTime": Time(time) } });
+        let patch = Patch::Merge(conditional(patch, &Version::of_workload(workload)));
+        let patched =
+            in_time(self.api::<CronJob>().patch_status(&workload.name, &as_us(), &patch)).await?;
+        Ok(Workload {
+            resource_version: text(&patched.metadata.resource_version),
+            ..workload.clone()
+        })
+    }
+
+    pub async fn inquire(&self, workload: &Workload, inquiry: Inquiry) -> Written {
+        let annotations = json!({ HOLD: inquiry.text(), MEMBER_OF: &*self.election.name });
+        self.patch_workload(workload, json!({ "metadata": { "annotations": annotations } })).await
     }
 
     pub async fn unmark_workload(&self, workload: &Workload) -> Written {
         self.patch_workload(
             workload,
-            json!({ "metadata": { "annotations": { FENCE: null, MEMBER_OF: null } } }),
+            json!({ "metadata": { "annotations": { FENCE: null, MEMBER_OF: null, HOLD: null } } }),
         )
         .await
     }
@@ -162,19 +251,28 @@ impl ElectionApi {
         match workload.kind {
             Kind::Deployment => self.patch::<Deployment>(&workload.name, version, patch).await,
             Kind::StatefulSet => self.patch::<StatefulSet>(&workload.name, version, patch).await,
+            Kind::CronJob => self.patch::<CronJob>(&workload.name, version, patch).await,
         }
     }
 
-    async fn patch<K: Object>(&self, name: &str, version: Version, mut patch: Value) -> Written {
-        patch["metadata"]["uid"] = json!(&*version.uid);
-        patch["metadata"]["resourceVersion"] = json!(&*version.resource_version);
-        let parameters =
-            PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() };
-        let patched =
-            in_time(self.api::<K>().patch_metadata(name, &parameters, &Patch::Merge(patch)))
-                .await?;
+    async fn patch<K: Object>(&self, name: &str, version: Version, patch: Value) -> Written {
+        let patch = Patch::Merge(conditional(patch, &version));
+        let patched = in_time(self.api::<K>().patch_metadata(name, &as_us(), &patch)).await?;
         Ok((text(&patched.metadata.resource_version) != version.resource_version)
             .then_some(version))
+    }
+
+    async fn list_opted_in<K: Object>(
+        &self,
+        read: fn(&K) -> Option<Workload>,
+    ) -> Result<Vec<Arc<Workload>>, Failure> {
+        Ok(self
+            .list(&self.named_in(ELECTION))
+            .await?
+            .iter()
+            .filter_map(read)
+            .map(Arc::new)
+            .collect())
     }
 
     /// With no `resourceVersion` given, the API server answers with the present state.
@@ -189,4 +287,21 @@ impl ElectionApi {
     fn api<K: Object>(&self) -> Api<K> {
         Api::namespaced(self.kube.clone(), &self.election.namespace)
     }
+}
+
+fn conditional(mut patch: Value, version: &Version) -> Value {
+    patch["metadata"]["uid"] = json!(&*version.uid);
+    patch["metadata"]["resourceVersion"] = json!(&*version.resource_version);
+    patch
+}
+
+fn as_us() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+fn less_our_cost(pod: &Pod, mut annotations: Value) -> Value {
+    if pod.deletion_cost == Some(Setter::Us) {
+        annotations[DELETION_COST] = Value::Null;
+    }
+    annotations
 }

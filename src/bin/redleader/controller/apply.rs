@@ -5,18 +5,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::join_all;
+use k8s_openapi::jiff::Timestamp;
 use redleader::Leadership;
 use tokio::time::Instant;
 
-use super::api::{ElectionApi, Failure, Version, Written};
-use super::board::Seat;
-use super::events::{Events, Reason};
+use super::api::{Failure, Version, Written, all_written};
+use super::desk::Desk;
+use super::events::Reason;
 use super::keys;
 use super::objects::{Pod, Text};
 use super::plan::{Plan, plan, plan_roles};
 use super::scene::{Member, Scene};
 use super::tug::Tug;
-use super::workload::{Mode, OptIn, Workload};
+use super::unmark::unmark;
+use super::workload::{Kind, Mode, OptIn, Workload};
 
 /// When to look again, if nothing changes first.
 pub enum Next {
@@ -26,9 +28,7 @@ pub enum Next {
 }
 
 pub struct Applier<'a> {
-    api: &'a ElectionApi,
-    events: &'a Events,
-    seat: &'a Seat,
+    desk: &'a Desk,
     leadership: &'a Leadership,
     /// Workloads that were opted in during this term, until they have had their OptedOut Event.
     pub remembered: BTreeSet<Text>,
@@ -39,16 +39,9 @@ pub struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(
-        api: &'a ElectionApi,
-        events: &'a Events,
-        seat: &'a Seat,
-        leadership: &'a Leadership,
-    ) -> Self {
+    pub fn new(desk: &'a Desk, leadership: &'a Leadership) -> Self {
         Self {
-            api,
-            events,
-            seat,
+            desk,
             leadership,
             remembered: BTreeSet::new(),
             replaced: HashSet::new(),
@@ -79,7 +72,9 @@ impl<'a> Applier<'a> {
     async fn carry_out(&mut self, scene: &Scene) -> Result<Next, Failure> {
         match (plan(scene), scene.managed()) {
             (Plan::Unmark { pods, workloads }, _) => {
-                return self.unmark(scene, &pods, &workloads).await;
+                self.replaced.extend(unmark(self.desk, scene, &pods, &workloads).await?);
+                self.remembered.retain(|uid| !workloads.iter().any(|it| it.uid == *uid));
+                return Ok(Next::Now);
             }
             (Plan::ScaleToOne, Some((workload, opt_in))) => {
                 return self.scale(workload, opt_in).await;
@@ -103,17 +98,18 @@ impl<'a> Applier<'a> {
 
     /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed.
     async fn promote(&mut self, workload: &Workload, opt_in: &OptIn) -> Result<(), Failure> {
-        let listed = self.api.list_pods(&opt_in.selector).await?;
-        let members = self.seat.scope.cache().members(&self.seat.election, listed.into_iter());
-        match plan_roles(&self.seat.election, &members) {
+        let listed = self.desk.api.list_pods(&opt_in.selector).await?;
+        let members =
+            self.desk.seat.scope.cache().members(&self.desk.seat.election, listed.into_iter());
+        match plan_roles(&self.desk.seat.election, &members) {
             Plan::Promote { chosen, others } => {
                 // A new token each time, or a fence that is already there would change no version.
                 let token = self.leadership.next_token().await.map_err(|_| Failure::Deposed)?;
                 self.stand_by(workload, &members, &others, token).await?;
                 self.check_term()?;
-                self.note(self.api.make_active(&chosen, token).await)?;
+                self.note(self.desk.api.make_active(&chosen, token).await)?;
                 let note = format!("Pod {} is active, with token {token}.", chosen.name);
-                self.events.happened(workload, Reason::Promoted, &note);
+                self.desk.events.happened(workload, Reason::Promoted, &note);
                 Ok(())
             }
             Plan::StandBy(pods) => {
@@ -134,84 +130,74 @@ impl<'a> Applier<'a> {
     ) -> Result<(), Failure> {
         self.check_term()?;
         let several_are_active = members.iter().filter(|member| member.pod.is_active()).count() > 1;
-        let results = join_all(pods.iter().map(|pod| self.api.make_standby(pod, token))).await;
+        let results = join_all(pods.iter().map(|pod| self.desk.api.make_standby(pod, token))).await;
         for (pod, _) in
             pods.iter().zip(&results).filter(|(pod, result)| pod.is_active() && result.is_ok())
         {
             if several_are_active {
-                self.seat.conflicts.fetch_add(1, Relaxed);
+                self.desk.seat.conflicts.fetch_add(1, Relaxed);
                 let note = format!(
                     "Pod {} was labelled active beside another. Only redleader may set {}.",
                     pod.name,
                     keys::ROLE
                 );
-                self.events.happened(workload, Reason::Conflict, &note);
+                self.desk.events.happened(workload, Reason::Conflict, &note);
             }
             let cause = match pod {
                 _ if pod.terminating => "it is terminating",
                 _ if !pod.ready => "it is not Ready",
                 _ => "it is not the workload's elected pod",
             };
-            self.events.happened(
+            self.desk.events.happened(
                 workload,
                 Reason::Demoted,
                 &format!("Pod {} is a standby: {cause}.", pod.name),
             );
         }
-        self.note_all(results)
+        self.replaced.extend(all_written(results)?);
+        Ok(())
     }
 
     async fn scale(&mut self, workload: &Workload, opt_in: &OptIn) -> Result<Next, Failure> {
         if let Some(not_before) = self.tug.put_back(Instant::now()) {
-            if self.tug.first_sight() {
-                self.seat.conflicts.fetch_add(1, Relaxed);
-                let note = format!(
-                    "{:?} set replicas to {} after redleader set it to 1. Remove replicas from the \
-                     manifest, or make Argo CD or Flux ignore it; see docs/gitops.md.",
-                    opt_in.replicas_manager.as_deref().unwrap_or("someone"),
-                    opt_in.replicas,
+            let is_by_others = opt_in.replicas_manager.as_deref() != Some(keys::MANAGER);
+            if opt_in.replicas != 1 && is_by_others && self.tug.first_sight() {
+                self.desk.seat.conflicts.fetch_add(1, Relaxed);
+                self.desk.events.lasts(
+                    workload,
+                    Reason::Conflict,
+                    &workload.put_back_note(opt_in, 1),
                 );
-                self.events.lasts(workload, Reason::Conflict, &note);
             }
             if Instant::now() < not_before {
                 return Ok(Next::At(not_before));
             }
         }
         let token = self.leadership.next_token().await.map_err(|_| Failure::Deposed)?;
-        self.note(self.api.scale(workload, 1, token).await)?;
+        // A transfer that was waiting is known by the end of a term's first round.
+        if self.leadership.asked().is_some() {
+            return Ok(Next::Now);
+        }
+        let is_resuming = workload.kind == Kind::CronJob && opt_in.replicas == 0;
+        let mut current = workload.clone();
+        if is_resuming {
+            // Or it would at once run a tick that it missed, and that another site may have run.
+            let now = Timestamp::now().max(opt_in.last_tick.unwrap_or_default());
+            current = self.desk.api.set_last_tick(workload, now).await?;
+            self.replaced.insert(Version::of_workload(workload));
+        }
+        self.note(self.desk.api.switch_on(&current, token).await)?;
         self.tug.note_write(Instant::now());
-        self.events.happened(
-            workload,
-            Reason::Scaled,
-            &format!("Scaled from {} replicas to 1.", opt_in.replicas),
-        );
+        let (reason, note) = match &self.desk.board.site {
+            Some(site) if opt_in.replicas == 0 || opt_in.fence.is_none() => (
+                Reason::SiteActivated,
+                format!("Site {:?} is active, with token {token}.", site.name),
+            ),
+            _ if is_resuming => (Reason::Scaled, "Resumed, from its next tick on.".to_owned()),
+            _ => (Reason::Scaled, format!("Scaled from {} replicas to 1.", opt_in.replicas)),
+        };
+        self.desk.events.happened(workload, reason, &note);
         Ok(Next::OnChange)
-    }
-
-    async fn unmark(
-        &mut self,
-        scene: &Scene,
-        pods: &[Arc<Pod>],
-        workloads: &[Arc<Workload>],
-    ) -> Result<Next, Failure> {
-        // The pods' watch may be ahead of the workloads', and a wrong guess would stop all traffic.
-        if !pods.is_empty() && !same_modes(&self.api.list_workloads().await?, &scene.workloads) {
-            return Err(Failure::Stale);
-        }
-        self.check_term()?;
-        let marked = workloads.iter().filter(|workload| workload.mark.is_some());
-        let mut results = join_all(pods.iter().map(|pod| self.api.unmark_pod(pod))).await;
-        results.extend(join_all(marked.map(|workload| self.api.unmark_workload(workload))).await);
-        self.note_all(results)?;
-        for workload in workloads {
-            self.remembered.remove(&workload.uid);
-            let note = format!(
-                "It left the election {}. Our labels and annotations are off, and its replicas are as they were.",
-                scene.election
-            );
-            self.events.happened(workload, Reason::OptedOut, &note);
-        }
-        Ok(Next::Now)
     }
 
     fn report_lack_of_pods(&mut self, scene: &Scene) {
@@ -221,9 +207,9 @@ impl<'a> Applier<'a> {
         if let Some((workload, _)) = lacking {
             let note = "No pod is active, because none is Ready.";
             if self.lacked_eligible_pod {
-                self.events.lasts(workload, Reason::NoEligiblePod, note);
+                self.desk.events.lasts(workload, Reason::NoEligiblePod, note);
             } else {
-                self.events.began(workload, Reason::NoEligiblePod, note);
+                self.desk.events.began(workload, Reason::NoEligiblePod, note);
             }
         }
         self.lacked_eligible_pod = lacking.is_some();
@@ -238,18 +224,4 @@ impl<'a> Applier<'a> {
         self.replaced.extend(written?);
         Ok(())
     }
-
-    /// Notes every write, and returns the first failure that is not routine, or else the first.
-    fn note_all(&mut self, results: Vec<Written>) -> Result<(), Failure> {
-        let failures = results.into_iter().filter_map(|written| self.note(written).err());
-        failures.min_by_key(|failure| matches!(failure, Failure::Stale)).map_or(Ok(()), Err)
-    }
-}
-
-fn same_modes(listed: &[Workload], cached: &[Arc<Workload>]) -> bool {
-    let mode = |workload: &Workload| workload.opt_in.as_ref().map(|opt_in| opt_in.mode.clone());
-    listed.len() == cached.len()
-        && listed
-            .iter()
-            .all(|one| cached.iter().any(|other| one.uid == other.uid && mode(one) == mode(other)))
 }

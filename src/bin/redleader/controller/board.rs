@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::metrics;
 use super::objects::ElectionId;
 use super::scope::Scope;
+use super::site::Site;
 use crate::metrics::Scrape;
 use crate::role::{Role, Standing};
 use crate::transitions::Transitions;
@@ -28,19 +29,22 @@ pub struct Seat {
     pub transitions: Transitions,
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
+    pub is_draining: AtomicBool,
 }
 
 pub struct Board {
     pub(super) scopes: Vec<Arc<Scope>>,
+    pub(super) site: Option<Site>,
     seats: Mutex<BTreeMap<String, Arc<Seat>>>,
     last_turn: Mutex<Instant>,
     cut_off: AtomicBool,
 }
 
 impl Board {
-    pub(super) fn new(scopes: Vec<Arc<Scope>>) -> Self {
+    pub(super) fn new(scopes: Vec<Arc<Scope>>, site: Option<Site>) -> Self {
         Self {
             scopes,
+            site,
             seats: Mutex::default(),
             last_turn: Mutex::new(Instant::now()),
             cut_off: AtomicBool::new(false),
@@ -90,9 +94,10 @@ impl Role for Board {
     fn add_metrics(&self, scrape: &Scrape) {
         let seats = self.seats().clone();
         metrics::add_conflicts(scrape, &seats);
+        metrics::add_site(scrape, &seats, self.site.as_ref());
         // A stale count could hide an outage from an alert.
         if !self.is_cut_off() {
-            metrics::add_workloads(scrape, &seats);
+            metrics::add_workloads(scrape, &seats, self.site.as_ref());
         }
     }
 }

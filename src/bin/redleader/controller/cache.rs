@@ -3,35 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1 as core;
 use kube::core::SelectorExt;
 
-use super::objects::{Autoscaler, ElectionId, Pod, ReplicaSet, Text};
+use super::objects::{Autoscaler, ElectionId, Job, Pod, ReplicaSet, Text, controller_of};
 use super::scene::{Member, Scene, Tie};
 use super::table::{Indexed, Key, Table};
-use super::workload::Workload;
+use super::workload::{Kind, Workload};
 
 #[derive(Debug, Default)]
 pub struct Cache {
     pub deployments: Table<Workload>,
     pub stateful_sets: Table<Workload>,
+    pub cron_jobs: Table<Workload>,
     pub replica_sets: Table<ReplicaSet>,
+    pub jobs: Table<Job>,
     pub pods: Table<Pod>,
     pub autoscalers: Table<Autoscaler>,
+    pub has_site: bool,
 }
 
 impl Cache {
     pub fn is_filled(&self) -> bool {
-        let Self { deployments, stateful_sets, replica_sets, pods, autoscalers } = self;
-        deployments.filled
-            && stateful_sets.filled
-            && replica_sets.filled
-            && pods.filled
-            && autoscalers.filled
+        let Self { replica_sets, jobs, pods, autoscalers, .. } = self;
+        self.workload_tables().all(|table| table.filled)
+            && [replica_sets.filled, jobs.filled, pods.filled, autoscalers.filled] == [true; 4]
     }
 
     /// Every election that has a workload, or a mark to take off.
     pub fn elections(&self) -> BTreeSet<ElectionId> {
-        let of_workloads = self.deployments.elections().chain(self.stateful_sets.elections());
+        let of_workloads = self.workload_tables().flat_map(Table::elections);
         of_workloads.chain(self.pods.elections()).cloned().collect()
     }
 
@@ -52,7 +53,7 @@ impl Cache {
     }
 
     pub fn workload(&self, uid: &str) -> Option<&Arc<Workload>> {
-        self.deployments.get(uid).or_else(|| self.stateful_sets.get(uid))
+        self.workload_tables().find_map(|table| table.get(uid))
     }
 
     /// `remembered` names workloads that were in the election, and may have left no mark.
@@ -61,10 +62,13 @@ impl Cache {
         let workloads = self.find_workloads(&key).filter(|workload| workload.opt_in.is_some());
         let workloads: Vec<_> = workloads.cloned().collect();
 
-        let owners = workloads.iter().flat_map(|workload| {
-            let sets = self.replica_sets.find(&Key::OwnedBy(workload.uid.clone()));
-            sets.map(|set| &set.uid).chain([&workload.uid])
-        });
+        let owned_by = |workload: &Arc<Workload>| Key::OwnedBy(workload.uid.clone());
+        let jobs: Vec<_> =
+            workloads.iter().flat_map(|it| self.jobs.find(&owned_by(it))).cloned().collect();
+        let sets =
+            workloads.iter().flat_map(|workload| self.replica_sets.find(&owned_by(workload)));
+        let owners = workloads.iter().map(|workload| &workload.uid);
+        let owners = owners.chain(sets.map(|set| &set.uid)).chain(jobs.iter().map(|job| &job.uid));
         let owned = owners.flat_map(|owner| self.pods.find(&Key::OwnedBy(owner.clone())));
         let strays = self.pods.find(&Key::StrayIn(election.namespace.clone()));
         let members =
@@ -86,6 +90,25 @@ impl Cache {
             former: former.into_values().collect(),
             workloads,
             members,
+            jobs,
+            has_site: self.has_site,
+        }
+    }
+
+    /// Whether a pod that the workload selects may be its own. The workload, and the ReplicaSet or
+    /// Job between them, may be deleted already.
+    pub fn may_own(&self, workload: &Workload, pod: &core::Pod) -> bool {
+        let Some(owner) = controller_of(&pod.metadata) else {
+            return workload.kind != Kind::CronJob;
+        };
+        if let Some(known) = self.owning_workload(&owner.uid) {
+            return known.uid == workload.uid;
+        }
+        let suffix = owner.name.strip_prefix(&*workload.name).and_then(|it| it.strip_prefix('-'));
+        match workload.kind {
+            Kind::Deployment => owner.kind == "ReplicaSet",
+            Kind::StatefulSet => owner.kind == "StatefulSet",
+            Kind::CronJob => suffix.is_some_and(|tick| tick.parse::<u64>().is_ok()),
         }
     }
 
@@ -127,12 +150,20 @@ impl Cache {
         })
     }
 
-    /// The workload with this uid, or the Deployment of the ReplicaSet with it.
+    /// The workload with this uid, or the owner of the ReplicaSet or Job with it.
     fn owning_workload(&self, owner: &str) -> Option<&Arc<Workload>> {
-        self.workload(self.replica_sets.get(owner).map_or(owner, |set| &set.owner))
+        let of_set = self.replica_sets.get(owner).map(|set| &*set.owner);
+        self.workload(of_set.or_else(|| Some(&self.jobs.get(owner)?.owner)).unwrap_or(owner))
     }
 
     fn find_workloads(&self, key: &Key) -> impl Iterator<Item = &Arc<Workload>> + use<'_> {
-        self.deployments.find(key).chain(self.stateful_sets.find(key))
+        self.deployments
+            .find(key)
+            .chain(self.stateful_sets.find(key))
+            .chain(self.cron_jobs.find(key))
+    }
+
+    fn workload_tables(&self) -> impl Iterator<Item = &Table<Workload>> {
+        [&self.deployments, &self.stateful_sets, &self.cron_jobs].into_iter()
     }
 }

@@ -33,6 +33,9 @@ pub enum Reason {
     Demoted,
     Scaled,
     OptedOut,
+    SiteActivated,
+    SiteDraining,
+    SiteFenced,
     NoEligiblePod,
     Conflict,
     InvalidConfig,
@@ -41,7 +44,8 @@ pub enum Reason {
 
 impl Reason {
     fn is_warning(self) -> bool {
-        !matches!(self, Self::Promoted | Self::Demoted | Self::Scaled | Self::OptedOut)
+        use Reason::*;
+        matches!(self, SiteFenced | NoEligiblePod | Conflict | InvalidConfig | WriteRefused)
     }
 }
 
@@ -116,7 +120,7 @@ impl Events {
                 ..ObjectMeta::default()
             },
             regarding: Some(ObjectReference {
-                api_version: Some("apps/v1".to_owned()),
+                api_version: Some(workload.kind.api_version().to_owned()),
                 kind: Some(workload.kind.name().to_owned()),
                 namespace: Some(workload.namespace.to_string()),
                 name: Some(workload.name.to_string()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::board::Seat;
+use super::site::Site;
 use crate::metrics::Scrape;
 
 pub fn add_conflicts(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
@@ -19,24 +20,41 @@ pub fn add_conflicts(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
     }
 }
 
-pub fn add_workloads(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
+pub fn add_site(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site: Option<&Site>) {
+    let help = "1 while this process's site holds the election.";
+    let active = scrape.gauge("redleader_site_active", help, &["election"]);
+    let help =
+        "1 while this process waits for its site's pods or Jobs to end, so that it can release.";
+    let draining = scrape.gauge("redleader_site_draining", help, &["election"]);
+    for (election, seat) in seats {
+        let is_active =
+            site.zip(seat.observer.site_hold()).is_some_and(|(site, hold)| site.has(&hold));
+        active.with_label_values(&[election]).set(is_active.into());
+        draining.with_label_values(&[election]).set(seat.is_draining.load(Relaxed).into());
+    }
+}
+
+pub fn add_workloads(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site: Option<&Site>) {
     // Prometheus would rename a label called `namespace`.
     let names = ["election", "workload_namespace", "workload_kind", "workload"];
     let help = "Pods with the active label or, under the scale strategy, Ready pods.";
     let active = scrape.gauge("redleader_active_pods", help, &names);
     let running =
         scrape.gauge("redleader_running_pods", "Running pods, terminating ones too.", &names);
-    let help = "How many pods should be active. A paused workload has no such series.";
+    let help = "How many pods should be active. A paused workload or a CronJob has no such series.";
     let desired = scrape.gauge("redleader_desired_active_pods", help, &names);
     for (election, seat) in seats {
         let scene = seat.scope.cache().scene(&seat.election, &BTreeSet::new());
+        // Only while that site answers, so that a standby site's alerts notice a dead one.
+        let leading_site = seat.observer.leader().and_then(|leader| leader.site);
+        let is_standby = site.zip(leading_site).is_some_and(|(site, leading)| site.name != leading);
         for workload in &scene.workloads {
             let pods = scene.pod_counts(workload);
             let labels = [election, &*workload.namespace, workload.kind.name(), &*workload.name];
             active.with_label_values(&labels).set(pods.active.into());
             running.with_label_values(&labels).set(pods.running.into());
             if let Some(count) = pods.desired {
-                desired.with_label_values(&labels).set(count.into());
+                desired.with_label_values(&labels).set(if is_standby { 0 } else { count.into() });
             }
         }
     }

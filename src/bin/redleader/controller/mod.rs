@@ -6,8 +6,10 @@ mod apply;
 mod board;
 mod cache;
 mod cluster;
+mod desk;
 mod events;
 mod keys;
+mod lookout;
 mod metrics;
 mod objects;
 mod plan;
@@ -15,9 +17,12 @@ mod reach;
 mod rivals;
 mod scene;
 mod scope;
+mod site;
 mod table;
+mod tenure;
 mod tug;
 mod turns;
+mod unmark;
 mod worker;
 mod workload;
 
@@ -37,11 +42,12 @@ use crate::service::{Service, stop_signal};
 use crate::transitions::Transitions;
 use api::ElectionApi;
 use board::{Board, HEARTBEAT, Seat};
+use desk::Desk;
 use events::Events;
 use objects::ElectionId;
 use scope::{Change, Scope};
+pub use site::{FailoverMode, Site, named_site};
 use turns::Turns;
-use worker::Worker;
 
 /// How long a shutdown waits for the last Events to be written.
 const EVENTS_PATIENCE: Duration = Duration::from_secs(1);
@@ -50,11 +56,12 @@ pub async fn run(
     client: ClientBuilder,
     listen: &[SocketAddr],
     namespaces: &[String],
+    site: Option<Site>,
 ) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     let kube = cluster::find_cluster().await?;
     let mut service = Service::connect(client, Some(listen))?;
-    let mut controller = Controller::start(service.client.clone(), kube, namespaces);
+    let mut controller = Controller::start(service.client.clone(), kube, namespaces, site);
     service.serve(controller.board.clone())?;
     let result = tokio::select! {
         () = stop => Ok(()),
@@ -82,15 +89,20 @@ struct Controller {
 
 impl Controller {
     /// With no namespaces, it watches all.
-    fn start(client: Client, kube: kube::Client, namespaces: &[String]) -> Self {
+    fn start(
+        client: Client,
+        kube: kube::Client,
+        namespaces: &[String],
+        site: Option<Site>,
+    ) -> Self {
         let (change_sender, changes) = mpsc::unbounded_channel();
         let mut background = JoinSet::new();
         let namespaces =
             namespaces.iter().cloned().map(Some).chain(namespaces.is_empty().then_some(None));
         let scopes = namespaces.map(|namespace| {
-            Scope::watch(&kube, namespace, change_sender.clone(), &mut background)
+            Scope::watch(&kube, namespace, site.is_some(), change_sender.clone(), &mut background)
         });
-        let board = Arc::new(Board::new(scopes.collect()));
+        let board = Arc::new(Board::new(scopes.collect(), site));
         background.spawn(reach::probe(kube.clone(), board.clone(), change_sender));
         let (events, event_sender) = Events::new(kube.clone(), client.identity());
         let event_sender = tokio::spawn(event_sender);
@@ -135,7 +147,7 @@ impl Controller {
         }
     }
 
-    /// Stops writing, then releases every election.
+    /// Stops writing, then gives every election up. A site keeps its holds.
     async fn stop(mut self) {
         self.workers.shutdown().await;
         drop(self.events);
@@ -176,12 +188,12 @@ impl Controller {
             transitions: Transitions::new(&name),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
+            is_draining: AtomicBool::new(false),
         });
         self.board.seats().insert(name, seat.clone());
-        let worker = Worker {
+        let desk = Desk {
             seat,
             board: self.board.clone(),
-            election,
             api: ElectionApi { kube: self.kube.clone(), election: id.clone() },
             events: self.events.clone(),
             turns: self.turns.clone(),
@@ -189,7 +201,7 @@ impl Controller {
         };
         let id = id.clone();
         self.workers.spawn(async move {
-            worker.run().await;
+            worker::work(&desk, &election).await;
             id
         });
     }

@@ -1,12 +1,15 @@
-//! The little that is kept of pods, ReplicaSets and autoscalers.
+//! The little that is kept of pods, ReplicaSets, Jobs and autoscalers.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ObjectMeta, PartialObjectMeta, ResourceExt};
 
 use super::keys;
@@ -38,6 +41,12 @@ pub enum Role {
     Standby,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setter {
+    Us,
+    Others,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Pod {
     pub namespace: Text,
@@ -52,6 +61,12 @@ pub struct Pod {
     pub running: bool,
     pub ready: bool,
     pub terminating: bool,
+    /// It has succeeded or failed, so it runs nothing any more.
+    pub finished: bool,
+    pub grace: Duration,
+    pub is_asked_for: bool,
+    /// Who set its deletion cost.
+    pub deletion_cost: Option<Setter>,
     pub role: Option<Role>,
     pub token: Option<u64>,
     pub mark: Option<Text>,
@@ -63,6 +78,8 @@ impl Pod {
     pub fn read(pod: &core::Pod) -> Self {
         let (meta, labels, status) = (&pod.metadata, pod.labels(), pod.status.as_ref());
         let label = |key| labels.get(key).map(String::as_str);
+        let annotation = |key| pod.annotations().get(key).map(String::as_str);
+        let phase = status.and_then(|status| status.phase.as_deref());
         let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
         let role = match label(keys::ROLE) {
             Some(keys::ACTIVE) => Some(Role::Active),
@@ -79,12 +96,19 @@ impl Pod {
             owner,
             created_s: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
             revision_hash: label("controller-revision-hash").map(Text::from),
-            running: status.is_some_and(|status| status.phase.as_deref() == Some("Running")),
+            running: phase == Some("Running"),
             ready: conditions
                 .any(|condition| condition.type_ == "Ready" && condition.status == "True"),
             terminating: meta.deletion_timestamp.is_some(),
+            finished: matches!(phase, Some("Succeeded" | "Failed")),
+            grace: grace(pod.spec.as_ref()),
+            is_asked_for: annotation(keys::ACTIVATE)
+                .is_some_and(|it| it.trim().eq_ignore_ascii_case("true")),
+            deletion_cost: annotation(keys::DELETION_COST).map(|cost| {
+                if cost == keys::OUR_DELETION_COST { Setter::Us } else { Setter::Others }
+            }),
             role,
-            token: pod.annotations().get(keys::TOKEN).and_then(|token| token.parse().ok()),
+            token: annotation(keys::TOKEN).and_then(|token| token.parse().ok()),
             mark,
             stray_labels: is_stray.then(|| labels.clone()),
         }
@@ -123,6 +147,31 @@ impl ReplicaSet {
 }
 
 #[derive(Debug)]
+pub struct Job {
+    pub name: Text,
+    pub uid: Text,
+    pub owner: Text,
+    pub terminating: bool,
+}
+
+impl Job {
+    /// `None` for one that has finished, or that nothing owns.
+    pub fn read(job: &batch::Job) -> Option<Self> {
+        let mut conditions =
+            job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        if conditions.any(|it| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True") {
+            return None;
+        }
+        Some(Self {
+            name: text(&job.metadata.name),
+            uid: text(&job.metadata.uid),
+            owner: owner(&job.metadata)?,
+            terminating: job.metadata.deletion_timestamp.is_some(),
+        })
+    }
+}
+
+#[derive(Debug)]
 pub struct Autoscaler {
     pub namespace: Text,
     pub name: Text,
@@ -153,8 +202,16 @@ pub fn text(field: &Option<String>) -> Text {
     field.as_deref().unwrap_or_default().into()
 }
 
+/// Kubernetes' default is 30 s. The cap, 68 years, keeps sums from overflowing.
+pub fn grace(spec: Option<&core::PodSpec>) -> Duration {
+    let seconds = spec.and_then(|spec| spec.termination_grace_period_seconds).unwrap_or(30);
+    Duration::from_secs(seconds.clamp(0, i32::MAX.into()).unsigned_abs())
+}
+
+pub fn controller_of(meta: &ObjectMeta) -> Option<&OwnerReference> {
+    meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))
+}
+
 fn owner(meta: &ObjectMeta) -> Option<Text> {
-    let owner =
-        meta.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
-    Some(owner.uid.as_str().into())
+    Some(controller_of(meta)?.uid.as_str().into())
 }

@@ -1,39 +1,28 @@
 //! Watches who else leads an election: for the log, and to notice a second cluster.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
+use redleader::Leader;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::board::Seat;
-use super::events::{Events, Reason};
+use super::api::REQUEST_TIMEOUT;
+use super::desk::Desk;
+use super::events::Reason;
 use super::scene::Scene;
-use super::workload::Workload;
-
-/// A controller stands at a site named for its workload's uid, which no other cluster shares.
-const SITE_PREFIX: &str = "workload:";
-
-pub fn site_of(workload: &Workload) -> String {
-    format!("{SITE_PREFIX}{}", workload.uid)
-}
+use super::site::uid_of_unnamed_site;
 
 #[derive(Default)]
 pub struct Rivals {
     logged: Option<String>,
-    /// Since when the leader has stood for a workload that this cluster does not have.
+    /// Since when the leader has seemed to be in a cluster that shares nothing with this one.
     foreign_since: Option<Instant>,
 }
 
 impl Rivals {
     /// Returns when to call it again, if sooner than the next change.
-    pub fn review(
-        &mut self,
-        seat: &Seat,
-        scene: &Scene,
-        events: &Events,
-        lease: Duration,
-    ) -> Option<Instant> {
+    pub fn review(&mut self, desk: &Desk, scene: &Scene) -> Option<Instant> {
+        let Desk { seat, events, lease, .. } = desk;
         let leader = seat.observer.leader();
         if let Some(leader) =
             leader.as_ref().filter(|leader| self.logged.as_ref() != Some(&leader.identity))
@@ -52,31 +41,48 @@ impl Rivals {
             self.logged = Some(leader.identity.clone());
         }
 
-        let foreign = leader.filter(|leader| {
-            let uid = leader.site.as_deref().and_then(|site| site.strip_prefix(SITE_PREFIX));
-            !leader.is_us && uid.is_some_and(|uid| seat.scope.cache().workload(uid).is_none())
-        });
-        let Some(foreign) = foreign else {
+        let foreign = leader.filter(|leader| !leader.is_us);
+        let Some(note) = foreign.and_then(|leader| note_if_foreign(desk, scene, &leader)) else {
             self.foreign_since = None;
             seat.held_by_other_cluster.store(false, Relaxed);
             return None;
         };
-        // A leader in this cluster needs a moment to notice that the workload was made anew.
-        let certain_at = *self.foreign_since.get_or_insert_with(Instant::now) + lease * 2;
+        // A leader in this cluster needs a moment to notice a new workload, or to start it.
+        let certain_at =
+            *self.foreign_since.get_or_insert_with(Instant::now) + *lease * 2 + REQUEST_TIMEOUT;
         if Instant::now() < certain_at {
             return Some(certain_at);
         }
         if !seat.held_by_other_cluster.swap(true, Relaxed) {
             seat.conflicts.fetch_add(1, Relaxed);
         }
-        let note = format!(
-            "{:?}, in another cluster, holds the election {}, so nothing manages this workload. \
-             Give each cluster its own --prefix.",
-            foreign.identity, seat.election
-        );
         for workload in &scene.workloads {
             events.lasts(workload, Reason::Conflict, &note);
         }
         None
+    }
+}
+
+fn note_if_foreign(desk: &Desk, scene: &Scene, leader: &Leader) -> Option<String> {
+    let (their_site, identity, election) =
+        (leader.site.as_deref()?, &leader.identity, &scene.election);
+    let shares_nothing = || {
+        format!(
+            "{identity:?}, in another cluster, holds the election {election}, so nothing manages this \
+             workload. Give each cluster its own --site to share the workload, or its own --prefix."
+        )
+    };
+    match (uid_of_unnamed_site(their_site), &desk.board.site) {
+        (Some(uid), _) => desk.seat.scope.cache().workload(uid).is_none().then(shares_nothing),
+        (None, None) => Some(shares_nothing()),
+        (None, Some(site)) => {
+            let is_idle = scene.managed().is_some() && scene.work_left().is_none();
+            (site.name == their_site && is_idle).then(|| {
+                format!(
+                    "{identity:?} leads {election} for site {their_site:?}, and has not started this \
+                     workload. If it is in another cluster, both could run: give each its own --site."
+                )
+            })
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! Everything that one election's decisions rest on, at one moment.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::keys;
-use super::objects::{ElectionId, Pod, Text};
-use super::workload::{Mode, OptIn, Workload};
+use super::objects::{ElectionId, Job, Pod, Text};
+use super::workload::{Kind, Mode, OptIn, Workload};
 
 /// Why a pod concerns an election.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,15 +38,18 @@ pub struct Scene {
     /// Those that have opted out, and are yet to be cleaned up.
     pub former: Vec<Arc<Workload>>,
     pub members: Vec<Member>,
+    /// A CronJob's, until they have finished.
+    pub jobs: Vec<Arc<Job>>,
     /// The name of an autoscaler that targets a workload.
     pub autoscaler: Option<Text>,
+    pub has_site: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PodCounts {
     pub active: u32,
     pub running: u32,
-    /// How many should be active. A paused workload may have any number.
+    /// How many should be active. A paused workload or a CronJob may have any number.
     pub desired: Option<u32>,
 }
 
@@ -72,6 +76,11 @@ impl Scene {
                 self.election,
                 keys::ELECTION
             )),
+            (Mode::Label, ..) if self.has_site => Some(format!(
+                "The label strategy cannot stop its pods at a standby site; set {} to \"scale\", \
+                 or leave its namespace to a controller with no --site.",
+                keys::STRATEGY
+            )),
             (Mode::Scale, None, Some(autoscaler)) => Some(format!(
                 "The HorizontalPodAutoscaler {autoscaler} targets it, and would undo the scale \
                  strategy; remove the autoscaler, or set {} to \"label\".",
@@ -79,6 +88,33 @@ impl Scene {
             )),
             _ => None,
         }
+    }
+
+    pub fn is_switched_on(&self) -> bool {
+        self.opt_ins().any(|opt_in| opt_in.replicas > 0)
+    }
+
+    /// The longest that any pod, present or future, may take to end.
+    pub fn grace(&self) -> Duration {
+        let graces = self.opt_ins().map(|opt_in| opt_in.grace);
+        graces.chain(self.live_pods().map(|pod| pod.grace)).max().unwrap_or_default()
+    }
+
+    /// Names one thing that runs, or would start something.
+    pub fn work_left(&self) -> Option<String> {
+        let workload = self.workloads.first().filter(|_| self.is_switched_on());
+        (workload.map(ToString::to_string))
+            .or_else(|| Some(format!("Job {}", self.jobs.first()?.name)))
+            .or_else(|| Some(format!("Pod {}", self.live_pods().next()?.name)))
+    }
+
+    fn opt_ins(&self) -> impl Iterator<Item = &OptIn> {
+        self.workloads.iter().filter_map(|workload| workload.opt_in.as_deref())
+    }
+
+    fn live_pods(&self) -> impl Iterator<Item = &Pod> {
+        let owned = self.members.iter().filter(|member| matches!(member.tie, Tie::Owned { .. }));
+        owned.map(|member| &*member.pod).filter(|pod| !pod.finished)
     }
 
     pub fn pod_counts(&self, workload: &Workload) -> PodCounts {
@@ -101,6 +137,7 @@ impl Scene {
             running: count(&|member| member.pod.running && is_owned(member)),
             desired: workload.opt_in.as_ref().and_then(|opt_in| match opt_in.mode {
                 Mode::Paused => None,
+                _ if workload.kind == Kind::CronJob => None,
                 Mode::Label if opt_in.replicas == 0 => Some(0),
                 _ => Some(1),
             }),

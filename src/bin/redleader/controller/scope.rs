@@ -14,7 +14,7 @@ use tracing::{info, warn};
 
 use super::api::{Failure, Object};
 use super::cache::Cache;
-use super::objects::{Autoscaler, ElectionId, Pod, ReplicaSet, text};
+use super::objects::{Autoscaler, ElectionId, Job, Pod, ReplicaSet, controller_of, text};
 use super::table::{Indexed, Table};
 use super::workload::Workload;
 
@@ -41,29 +41,21 @@ impl Scope {
     pub fn watch(
         kube: &kube::Client,
         namespace: Option<String>,
+        has_site: bool,
         changes: mpsc::UnboundedSender<Change>,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
-        let scope = Arc::new(Self { namespace, cache: RwLock::default(), changes });
+        let cache = RwLock::new(Cache { has_site, ..Cache::default() });
+        let scope = Arc::new(Self { namespace, cache, changes });
         // No label selector: pods have none of ours at first, and a workload that lost its label
         // while no controller ran must still be found.
-        tasks.spawn(
-            scope
-                .clone()
-                .fill(kube.clone(), Workload::read_deployment, |cache| &mut cache.deployments),
-        );
-        tasks.spawn(
-            scope
-                .clone()
-                .fill(kube.clone(), Workload::read_stateful_set, |cache| &mut cache.stateful_sets),
-        );
-        tasks.spawn(
-            scope.clone().fill(kube.clone(), ReplicaSet::read, |cache| &mut cache.replica_sets),
-        );
-        tasks.spawn(
-            scope.clone().fill(kube.clone(), Autoscaler::read, |cache| &mut cache.autoscalers),
-        );
-        tasks.spawn(scope.clone().fill(kube.clone(), read_pod, |cache| &mut cache.pods));
+        tasks.spawn(scope.fill(kube, Workload::read_deployment, |cache| &mut cache.deployments));
+        tasks.spawn(scope.fill(kube, Workload::read_stateful_set, |it| &mut it.stateful_sets));
+        tasks.spawn(scope.fill(kube, Workload::read_cron_job, |cache| &mut cache.cron_jobs));
+        tasks.spawn(scope.fill(kube, ReplicaSet::read, |cache| &mut cache.replica_sets));
+        tasks.spawn(scope.fill(kube, Job::read, |cache| &mut cache.jobs));
+        tasks.spawn(scope.fill(kube, Autoscaler::read, |cache| &mut cache.autoscalers));
+        tasks.spawn(scope.fill(kube, read_pod, |cache| &mut cache.pods));
         scope
     }
 
@@ -75,7 +67,16 @@ impl Scope {
         self.cache.read().expect(NOT_POISONED)
     }
 
-    async fn fill<K: Object, T: Indexed>(
+    fn fill<K: Object, T: Indexed>(
+        self: &Arc<Self>,
+        kube: &kube::Client,
+        read: fn(&K) -> Option<T>,
+        table: fn(&mut Cache) -> &mut Table<T>,
+    ) -> impl Future<Output = ()> + use<K, T> {
+        self.clone().keep_filled(kube.clone(), read, table)
+    }
+
+    async fn keep_filled<K: Object, T: Indexed>(
         self: Arc<Self>,
         kube: kube::Client,
         read: fn(&K) -> Option<T>,
@@ -152,13 +153,14 @@ impl Scope {
     }
 }
 
-/// `None` for a pod that no election could concern, such as a Job's.
+/// `None` for a pod that no election could concern, such as a DaemonSet's.
 fn read_pod(pod: &k8s_openapi::api::core::v1::Pod) -> Option<Pod> {
-    let mut owners = pod.metadata.owner_references.iter().flatten();
-    let may_be_owned =
-        owners.any(|owner| matches!(owner.kind.as_str(), "ReplicaSet" | "StatefulSet"));
-    Some(Pod::read(pod))
-        .filter(|pod| may_be_owned || pod.mark.is_some() || pod.stray_labels.is_some())
+    let owner = controller_of(&pod.metadata).map(|owner| owner.kind.as_str());
+    Some(Pod::read(pod)).filter(|pod| match owner {
+        Some("ReplicaSet" | "StatefulSet") => true,
+        Some("Job") if !pod.finished => true,
+        _ => pod.mark.is_some() || pod.stray_labels.is_some(),
+    })
 }
 
 /// `None` for an expired `resourceVersion`, which is routine: the watcher lists again.

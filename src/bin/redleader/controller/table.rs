@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::objects::{Autoscaler, ElectionId, Pod, ReplicaSet, Text};
+use super::objects::{Autoscaler, ElectionId, Job, Pod, ReplicaSet, Text};
 use super::workload::{Kind, Workload};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +115,16 @@ impl Indexed for Pod {
 }
 
 impl Indexed for ReplicaSet {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::OwnedBy(self.owner.clone())]
+    }
+}
+
+impl Indexed for Job {
     fn uid(&self) -> &Text {
         &self.uid
     }

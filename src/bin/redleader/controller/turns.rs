@@ -27,6 +27,10 @@ impl Turns {
     pub async fn take(&self) -> Turn {
         Turn(self.0.clone().acquire_owned().await.expect("it is never closed"))
     }
+
+    pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
+        self.take().await.spend_on(work).await
+    }
 }
 
 impl Turn {

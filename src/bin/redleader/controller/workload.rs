@@ -1,29 +1,47 @@
-//! A Deployment or StatefulSet, and what its labels and annotations ask for.
+//! A Deployment, StatefulSet or CronJob, and what its labels and annotations ask for.
 
 use std::fmt;
+use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::core::Selector;
 
 use super::keys;
-use super::objects::{ElectionId, Text, text};
+use super::objects::{ElectionId, Text, grace, text};
+use super::site::FailoverMode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Deployment,
     StatefulSet,
+    CronJob,
 }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
+    pub const ALL: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::CronJob];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Deployment => "Deployment",
             Self::StatefulSet => "StatefulSet",
+            Self::CronJob => "CronJob",
+        }
+    }
+
+    pub fn api_version(self) -> &'static str {
+        if self == Self::CronJob { "batch/v1" } else { "apps/v1" }
+    }
+
+    /// The field of its spec that starts and stops it, and its value for this many replicas.
+    pub fn switch(self, replicas: i32) -> (&'static str, serde_json::Value) {
+        match self {
+            Self::CronJob => ("suspend", (replicas == 0).into()),
+            _ => ("replicas", replicas.into()),
         }
     }
 }
@@ -35,6 +53,30 @@ pub enum Mode {
     Paused,
     /// What is wrong, and the remedy.
     Invalid(String),
+}
+
+/// What the annotation `HOLD` says, with a nonce.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inquiry {
+    Asked(u64),
+    Confirmed(u64),
+}
+
+impl Inquiry {
+    fn read(text: &str) -> Option<Self> {
+        match text.split_once(' ')? {
+            ("asked", nonce) => nonce.parse().ok().map(Self::Asked),
+            ("confirmed", nonce) => nonce.parse().ok().map(Self::Confirmed),
+            _ => None,
+        }
+    }
+
+    pub fn text(self) -> String {
+        match self {
+            Self::Asked(nonce) => format!("asked {nonce}"),
+            Self::Confirmed(nonce) => format!("confirmed {nonce}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -54,32 +96,49 @@ pub struct Workload {
 pub struct OptIn {
     pub election: ElectionId,
     pub mode: Mode,
+    pub failover: Option<FailoverMode>,
+    /// A CronJob's selects the pods of every Job.
     pub selector: Selector,
+    /// A CronJob has 1, or 0 while it is suspended.
     pub replicas: i32,
     /// Who last set `replicas`.
     pub replicas_manager: Option<String>,
     /// A StatefulSet's newest template.
     pub update_revision: Option<Text>,
+    pub grace: Duration,
+    /// The token of the last write, if a leader made that.
+    pub fence: Option<u64>,
+    pub inquiry: Option<Inquiry>,
+    /// Whether its own controller has acted on its present spec.
+    pub is_observed: bool,
+    /// A CronJob's `lastScheduleTime`.
+    pub last_tick: Option<Timestamp>,
 }
 
-/// The fields that both kinds have.
+/// The fields that are read of each kind.
 struct Spec<'a> {
+    kind: Kind,
     replicas: Option<i32>,
     selector: &'a LabelSelector,
     template: &'a PodTemplateSpec,
     update_revision: Option<&'a str>,
+    observed_generation: Option<i64>,
+    last_tick: Option<Timestamp>,
 }
 
 impl Workload {
     pub fn read_deployment(deployment: &Deployment) -> Option<Self> {
         let spec = deployment.spec.as_ref()?;
         let spec = Spec {
+            kind: Kind::Deployment,
             replicas: spec.replicas,
             selector: &spec.selector,
             template: &spec.template,
             update_revision: None,
+            observed_generation: deployment.status.as_ref().and_then(|it| it.observed_generation),
+            last_tick: None,
         };
-        Self::read(Kind::Deployment, &deployment.metadata, &spec)
+        Self::read(&deployment.metadata, &spec)
     }
 
     pub fn read_stateful_set(set: &StatefulSet) -> Option<Self> {
@@ -87,16 +146,41 @@ impl Workload {
         let update_revision =
             set.status.as_ref().and_then(|status| status.update_revision.as_deref());
         let spec = Spec {
+            kind: Kind::StatefulSet,
             replicas: spec.replicas,
             selector: &spec.selector,
             template: &spec.template,
             update_revision,
+            observed_generation: set.status.as_ref().and_then(|it| it.observed_generation),
+            last_tick: None,
         };
-        Self::read(Kind::StatefulSet, &set.metadata, &spec)
+        Self::read(&set.metadata, &spec)
+    }
+
+    pub fn read_cron_job(cron_job: &CronJob) -> Option<Self> {
+        let of_jobs = LabelSelectorRequirement {
+            key: "job-name".to_owned(),
+            operator: "Exists".to_owned(),
+            values: None,
+        };
+        let spec = cron_job.spec.as_ref()?;
+        let spec = Spec {
+            kind: Kind::CronJob,
+            replicas: Some((spec.suspend != Some(true)).into()),
+            selector: &LabelSelector { match_expressions: Some(vec![of_jobs]), match_labels: None },
+            template: &spec.job_template.spec.as_ref()?.template,
+            update_revision: None,
+            observed_generation: cron_job.metadata.generation,
+            last_tick: cron_job
+                .status
+                .as_ref()
+                .and_then(|it| Some(it.last_schedule_time.as_ref()?.0)),
+        };
+        Self::read(&cron_job.metadata, &spec)
     }
 
     /// `None` for one that is being deleted: it is as good as gone.
-    fn read(kind: Kind, meta: &ObjectMeta, spec: &Spec<'_>) -> Option<Self> {
+    fn read(meta: &ObjectMeta, spec: &Spec<'_>) -> Option<Self> {
         if meta.deletion_timestamp.is_some() {
             return None;
         }
@@ -111,14 +195,21 @@ impl Workload {
             Box::new(OptIn {
                 election: ElectionId::new(&namespace, &election.as_str().into()),
                 mode,
+                failover: annotation(meta, keys::FAILOVER)
+                    .and_then(|it| FailoverMode::read(it.trim())),
                 selector: selector.unwrap_or_default(),
                 replicas: spec.replicas.unwrap_or(1),
-                replicas_manager: replicas_manager(meta),
+                replicas_manager: replicas_manager(meta, spec.kind),
                 update_revision: spec.update_revision.map(Text::from),
+                grace: grace(spec.template.spec.as_ref()),
+                fence: annotation(meta, keys::FENCE).and_then(|fence| fence.parse().ok()),
+                inquiry: annotation(meta, keys::HOLD).and_then(Inquiry::read),
+                is_observed: spec.observed_generation >= meta.generation,
+                last_tick: spec.last_tick,
             })
         });
         Some(Self {
-            kind,
+            kind: spec.kind,
             name: text(&meta.name),
             uid: text(&meta.uid),
             resource_version: text(&meta.resource_version),
@@ -130,6 +221,17 @@ impl Workload {
 
     pub fn opt_in_to(&self, election: &ElectionId) -> Option<&OptIn> {
         self.opt_in.as_deref().filter(|opt_in| opt_in.election == *election)
+    }
+
+    /// What a Conflict Event says when someone has undone our setting of `replicas`.
+    pub fn put_back_note(&self, opt_in: &OptIn, replicas: i32) -> String {
+        let ((field, theirs), (_, ours)) =
+            (self.kind.switch(opt_in.replicas), self.kind.switch(replicas));
+        format!(
+            "{:?} set {field} to {theirs} after redleader set it to {ours}. Remove {field} from the \
+             manifest, or make Argo CD or Flux ignore it; see docs/gitops.md.",
+            opt_in.replicas_manager.as_deref().unwrap_or("someone"),
+        )
     }
 
     /// The election that it is in, or else the one that has yet to take its mark off.
@@ -171,8 +273,19 @@ fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, Stri
             ));
         }
     }
+    if spec.template.metadata.as_ref().is_some_and(|it| annotation(it, keys::ACTIVATE).is_some()) {
+        return Err(format!(
+            "Its pod template has the annotation {}, which is for one pod; remove it there.",
+            keys::ACTIVATE
+        ));
+    }
+    let failover = word(keys::FAILOVER, "auto");
+    if FailoverMode::read(&failover).is_none() {
+        return Err(unknown(keys::FAILOVER, &failover, "\"auto\" or \"manual\""));
+    }
     match word(keys::STRATEGY, "scale").as_str() {
         "scale" => Ok(Mode::Scale),
+        other if spec.kind == Kind::CronJob => Err(unknown(keys::STRATEGY, other, "\"scale\"")),
         "label" => Ok(Mode::Label),
         other => Err(unknown(keys::STRATEGY, other, "\"scale\" or \"label\"")),
     }
@@ -194,12 +307,10 @@ fn annotation<'a>(meta: &'a ObjectMeta, key: &str) -> Option<&'a str> {
     meta.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
-fn replicas_manager(meta: &ObjectMeta) -> Option<String> {
+fn replicas_manager(meta: &ObjectMeta, kind: Kind) -> Option<String> {
+    let path = format!("/f:spec/f:{}", kind.switch(0).0);
     let entry = meta.managed_fields.iter().flatten().find(|entry| {
-        entry
-            .fields_v1
-            .as_ref()
-            .is_some_and(|fields| fields.0.pointer("/f:spec/f:replicas").is_some())
+        entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer(&path).is_some())
     });
     entry?.manager.clone()
 }

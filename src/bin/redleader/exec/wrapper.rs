@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::bail;
+use nix::sys::signal::Signal::SIGTERM;
 use redleader::{ClientBuilder, Error, Leadership};
 use tracing::{info, warn};
 
@@ -71,23 +72,24 @@ impl Wrapper {
             // The release goes out before the log line.
             tokio::task::yield_now().await;
 
-            let ending = ending?;
+            let (ending, was_asked) = ending?;
             match ending {
                 Ending::Lapsed => self.candidate.transitions.note_lost(),
                 Ending::Exited(_) | Ending::Stopped => self.candidate.transitions.note_releasing(),
             }
             match ending {
-                Ending::Exited(status) => return Ok(status),
+                Ending::Exited(status) if !was_asked => return Ok(status),
                 _ if self.options.on_loss == OnLoss::Restart && !self.is_draining => {}
-                Ending::Lapsed => return Ok(LOST),
                 Ending::Stopped => return Ok(UNHEALTHY),
+                Ending::Lapsed | Ending::Exited(_) => return Ok(LOST),
             }
             self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }
     }
 
     /// Returns, with an error too, only once the command and its descendants are gone.
-    async fn lead(&mut self, leadership: &Leadership) -> anyhow::Result<Ending> {
+    /// It also says whether a transfer stopped them.
+    async fn lead(&mut self, leadership: &Leadership) -> anyhow::Result<(Ending, bool)> {
         let watchdog = &mut self.watchdog;
         if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
             kill_orphans().await;
@@ -97,6 +99,7 @@ impl Wrapper {
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();
+        let mut is_asked = false;
         let ending = loop {
             tokio::select! {
                 ending = watchdog.ending() => break ending,
@@ -108,8 +111,16 @@ impl Wrapper {
                     watchdog.order(Order::Forward { signal, from_terminal });
                     self.is_draining |= received.is_planned_stop();
                 }
+                // A planned stop, as after SIGTERM: the term is renewed for as long as it takes.
+                Some(request) = async { leadership.ending().await; leadership.asked() },
+                    if !is_asked && !self.is_draining =>
+                {
+                    is_asked = true;
+                    self.candidate.transitions.note_asked(&request);
+                    watchdog.order(Order::Forward { signal: SIGTERM as i32, from_terminal: false });
+                }
                 // A program that drains often fails its own health check.
-                Some(problem) = &mut unhealthy, if is_probing && !self.is_draining => {
+                Some(problem) = &mut unhealthy, if is_probing && !self.is_draining && !is_asked => {
                     is_probing = false;
                     watchdog.order(Order::Stop);
                     warn!(problem, "stopping the command, because --health-url stays unhealthy");
@@ -120,7 +131,7 @@ impl Wrapper {
             kill_orphans().await;
             bail!("the watchdog died, so the command was killed");
         };
-        Ok(ending)
+        Ok((ending, is_asked))
     }
 
     /// A held election is no news to cron. An outage is.

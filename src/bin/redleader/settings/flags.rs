@@ -4,13 +4,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ContextValue};
-use clap::{Args, Parser};
+use clap::{Args, CommandFactory, Parser};
+use clap_complete::Shell;
 
 use super::hide_passwords;
 use super::layer::{Given, Key, Layer, split_names, split_servers};
 
 const SOURCES: &str = "Each flag that takes a value is also a variable (REDLEADER_LEASE) and a key \
     in the --config file (lease).\nFlags win over variables, which win over the file.";
+
+const SHARED_SOURCES: &str = "--redis, --prefix, --lease and --election are also variables \
+    (REDLEADER_LEASE) and keys in the --config file (lease).";
 
 const EXEC_STATUS: &str = "It exits with CMD's status, or 128 + n after signal n, or:
    69  CMD stayed unhealthy     125  redleader failed
@@ -29,6 +33,8 @@ pub enum Command {
         /// A namespace to watch; repeated or comma-separated [default: all]
         #[arg(long, value_name = "NS")]
         namespace: Vec<String>,
+        #[command(flatten)]
+        site: SiteFlags,
         #[command(flatten)]
         service: ServiceFlags,
     },
@@ -66,6 +72,29 @@ pub enum Command {
         #[arg(long)]
         require_all: bool,
     },
+    /// Show each server and who leads each election; exit with 1 if there is no quorum
+    #[command(after_help = SHARED_SOURCES.replace(", --lease and --election", " and --lease"), args_override_self = true)]
+    Status {
+        /// Show only this one; a workload's is NAMESPACE/NAME
+        election: Option<String>,
+        /// table or json [default: table]
+        #[arg(long, short, value_name = "FORMAT")]
+        output: Option<String>,
+        #[command(flatten)]
+        servers: ServerFlags,
+    },
+    /// Ask a leader to stop its work and step down, and wait for the next; exit with 1 if that fails
+    #[command(after_help = SHARED_SOURCES, args_override_self = true)]
+    Transfer {
+        #[command(flatten)]
+        election: ElectionFlag,
+        #[command(flatten)]
+        transfer: TransferFlags,
+        #[command(flatten)]
+        servers: ServerFlags,
+    },
+    /// Print a script that completes these commands in a shell
+    Completions { shell: Shell },
     /// Copy this program to DIR/redleader, as an init container does for exec
     Install {
         #[arg(value_name = "DIR")]
@@ -108,9 +137,34 @@ pub struct ServiceFlags {
 
 #[derive(Args)]
 pub struct ElectionFlag {
-    /// The election to stand in [required]
+    /// The election's name [required]
     #[arg(long, value_name = "NAME")]
     election: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SiteFlags {
+    /// This cluster's name among several that share the Redis servers
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+    /// auto: another site takes over from a silent one; manual: only a transfer moves a workload
+    /// [required with --site]
+    #[arg(long, value_name = "MODE")]
+    failover: Option<String>,
+}
+
+/// These are about one act, so no variable or file sets them.
+#[derive(Args)]
+pub struct TransferFlags {
+    /// Who should lead next [default: anyone else]
+    #[arg(long, value_name = "IDENTITY|SITE")]
+    pub to: Option<String>,
+    /// Take over from a site that does not answer; you vouch that its work has stopped
+    #[arg(long, requires = "to")]
+    pub force: bool,
+    /// How long to wait for the next leader [default: 2m]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    pub timeout: Option<String>,
 }
 
 #[derive(Args)]
@@ -121,7 +175,7 @@ pub struct ExecFlags {
     /// How long to wait to be elected; 0 tries once [default: for ever]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     timeout: Option<String>,
-    /// Once CMD was stopped for a lost election or its health: exit, or restart to stand again
+    /// Once CMD was stopped for a lost election, a transfer or its health: exit, or restart to stand again
     /// [default: exit]
     #[arg(long, value_name = "ACTION")]
     on_loss: Option<String>,
@@ -151,6 +205,12 @@ impl Command {
             std::process::exit(error.exit_code());
         })
     }
+
+    pub fn completions(shell: Shell) -> Vec<u8> {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "redleader", &mut script);
+        script
+    }
 }
 
 impl ServerFlags {
@@ -169,6 +229,12 @@ impl ServiceFlags {
             (Key::LogFormat, self.log_format),
             (Key::LogLevel, self.log_level),
         ])
+    }
+}
+
+impl SiteFlags {
+    pub fn layer(self) -> Layer {
+        texts([(Key::Site, self.site), (Key::Failover, self.failover)])
     }
 }
 

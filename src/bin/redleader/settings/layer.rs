@@ -52,6 +52,8 @@ pub enum Key {
     Listen,
     LogFormat,
     LogLevel,
+    Site,
+    Failover,
     Election,
     StopGrace,
     Timeout,
@@ -62,7 +64,7 @@ pub enum Key {
 
 impl Key {
     /// Each with its flag's name.
-    pub const ALL: [(Self, &str); 13] = [
+    pub const ALL: [(Self, &str); 15] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -70,6 +72,8 @@ impl Key {
         (Self::Listen, "listen"),
         (Self::LogFormat, "log-format"),
         (Self::LogLevel, "log-level"),
+        (Self::Site, "site"),
+        (Self::Failover, "failover"),
         (Self::Election, "election"),
         (Self::StopGrace, "stop-grace"),
         (Self::Timeout, "timeout"),

@@ -6,6 +6,7 @@ mod exec;
 mod file;
 mod flags;
 mod layer;
+mod operator;
 mod values;
 mod variables;
 
@@ -17,6 +18,7 @@ use std::time::Duration;
 use redleader::{Client, ClientBuilder, Election};
 use tracing::level_filters::LevelFilter;
 
+use crate::controller::{FailoverMode, Site, named_site};
 use crate::logging::LogFormat;
 use flags::{Command, namespace_layer};
 use layer::{Given, Key, Layer};
@@ -43,6 +45,7 @@ pub enum Job {
         client: ClientBuilder,
         listen: Vec<SocketAddr>,
         namespaces: Vec<String>,
+        site: Option<Site>,
     },
     Exec {
         client: ClientBuilder,
@@ -56,6 +59,18 @@ pub enum Job {
     Check {
         client: ClientBuilder,
         require_all: bool,
+    },
+    Status {
+        client: ClientBuilder,
+        election: Option<String>,
+        output: crate::status::Output,
+    },
+    Transfer {
+        client: ClientBuilder,
+        options: crate::transfer::Options,
+    },
+    Completions {
+        script: Vec<u8>,
     },
     Install {
         directory: PathBuf,
@@ -73,10 +88,12 @@ impl Settings {
     pub fn load() -> Result<Self, UsageError> {
         let layer;
         let job = match Command::read() {
-            Command::Controller { servers, namespace, service } => {
-                layer = merge([servers.layer(), service.layer(), namespace_layer(&namespace)])?;
+            Command::Controller { servers, namespace, site: flags, service } => {
+                let namespace = namespace_layer(&namespace);
+                layer = merge([servers.layer(), service.layer(), flags.layer(), namespace])?;
                 let namespaces = layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?;
-                Job::Controller { client: client(&layer)?, listen: listen(&layer)?, namespaces }
+                let (client, listen) = (client(&layer)?, listen(&layer)?);
+                Job::Controller { client, listen, namespaces, site: site(&layer)? }
             }
             Command::Exec { election, servers, exec, service, command } => {
                 layer = merge([election.layer(), servers.layer(), exec.layer(), service.layer()])?;
@@ -92,16 +109,32 @@ impl Settings {
                 layer = merge([servers.layer()])?;
                 Job::Check { client: client(&layer)?, require_all }
             }
+            Command::Status { election, output, servers } => {
+                layer = merge([servers.layer()])?;
+                let election = operator::name("ELECTION", election)?;
+                Job::Status { client: client(&layer)?, election, output: operator::output(output)? }
+            }
+            Command::Transfer { election, transfer, servers } => {
+                layer = merge([election.layer(), servers.layer()])?;
+                let client = client(&layer)?;
+                Job::Transfer { client, options: operator::transfer(&layer, transfer)? }
+            }
+            Command::Completions { shell } => {
+                layer = Layer::default();
+                Job::Completions { script: Command::completions(shell) }
+            }
             Command::Install { directory } => {
                 layer = variables::read()?;
                 Job::Install { directory }
             }
         };
-        Ok(Self {
-            job,
-            log_format: layer.read(Key::LogFormat, values::log_format)?.unwrap_or(LogFormat::Text),
-            log_level: layer.read(Key::LogLevel, values::log_level)?.unwrap_or(LevelFilter::INFO),
-        })
+        let log_format = layer.read(Key::LogFormat, values::log_format)?.unwrap_or(LogFormat::Text);
+        let log_level = match layer.read(Key::LogLevel, values::log_level)? {
+            // It prints its own progress, also where it shares a controller's settings.
+            _ if matches!(job, Job::Transfer { .. }) => LevelFilter::WARN,
+            level => level.unwrap_or(LevelFilter::INFO),
+        };
+        Ok(Self { job, log_format, log_level })
     }
 }
 
@@ -148,6 +181,27 @@ fn election(layer: &Layer) -> Result<String, UsageError> {
     let name =
         layer.read(Key::Election, |name| Election::check_name(name).map(|()| name.to_owned()))?;
     name.ok_or_else(|| UsageError::at("no election is given", remedy))
+}
+
+fn site(layer: &Layer) -> Result<Option<Site>, UsageError> {
+    let name = layer.read(Key::Site, |name| match named_site(name) {
+        None => Err("a name that starts with workload: is redleader's own".to_owned()),
+        Some(name) => operator::checked_name(name),
+    })?;
+    let failover = layer
+        .read(Key::Failover, |text| FailoverMode::read(text).ok_or("expected auto or manual"))?;
+    match (name, failover) {
+        (None, None) => Ok(None),
+        (Some(name), Some(failover)) => Ok(Some(Site { name, failover })),
+        (None, Some(_)) => {
+            Err(UsageError::at(&layer.texts[&Key::Failover].place, "it needs a site; set --site"))
+        }
+        (Some(_), None) => Err(UsageError::at(
+            &layer.texts[&Key::Site].place,
+            "a site needs --failover: auto (another site takes over by itself, and losing Redis \
+             stops the workload) or manual (only `redleader transfer` moves it)",
+        )),
+    }
 }
 
 fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageError> {

@@ -33,6 +33,8 @@ pub fn plan(scene: &Scene) -> Plan {
     let work = match managed {
         Some(opt_in) if opt_in.mode == Mode::Label => plan_roles(&scene.election, &scene.members),
         Some(opt_in) if opt_in.replicas != 1 => Plan::ScaleToOne,
+        // The fence tells this site's other replicas which hold the workload runs under.
+        Some(opt_in) if scene.has_site && opt_in.fence.is_none() => Plan::ScaleToOne,
         _ => Plan::Rest,
     };
     if !matches!(work, Plan::Rest) {
@@ -58,12 +60,11 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
         .filter(|pod| pod.is_active() && pod.token.is_some() && pod.is_marked_for(election))
         .max_by_key(|pod| pod.token);
     let successor = eligible().min_by_key(|member| seniority(member)).map(|member| &member.pod);
+    let successor = successor.filter(|pod| incumbent.is_none() || pod.is_asked_for);
 
     // A pod is marked before it is promoted. One list of marked pods, which is atomic, then shows
     // every pod that an earlier promotion could still reach.
-    if incumbent.is_none()
-        && let Some(chosen) = successor.filter(|pod| pod.is_marked_for(election))
-    {
+    if let Some(chosen) = successor.filter(|pod| pod.is_marked_for(election)) {
         return Plan::Promote {
             chosen: chosen.clone(),
             others: pods(members, |member| member.pod.uid != chosen.uid),
@@ -78,14 +79,15 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
     if untidy.is_empty() { Plan::Rest } else { Plan::StandBy(untidy) }
 }
 
-/// The newest revision first, so that a rollout moves the active pod as seldom as it can.
-/// Then the oldest pod, which a scale-down removes last.
+/// A pod that someone asked for first. Then the newest revision, so that a rollout moves the active
+/// pod as seldom as it can. Then the oldest pod.
 fn seniority(member: &Member) -> impl Ord {
     let revision = match member.tie {
         Tie::Owned { revision, .. } => revision,
         Tie::Left | Tie::Loose => 0,
     };
-    (Reverse(revision), member.pod.created_s, member.pod.name.len(), &member.pod.name)
+    let pod = &member.pod;
+    (!pod.is_asked_for, Reverse(revision), pod.created_s, pod.name.len(), &pod.name)
 }
 
 fn pods(members: &[Member], wanted: impl Fn(&Member) -> bool) -> Vec<Arc<Pod>> {

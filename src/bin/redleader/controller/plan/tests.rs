@@ -14,6 +14,7 @@ fn member(description: &str) -> Member {
             ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
             ("unready", _) => pod.ready = false,
             ("terminating", _) => pod.terminating = true,
+            ("asked", _) => pod.is_asked_for = true,
             ("new", _) => (pod.mark, pod.role) = (None, None),
             ("mark", election) => pod.mark = Some(election.into()),
             ("created", second) => pod.created_s = second.parse().unwrap(),
@@ -42,6 +43,9 @@ fn the_label_strategy_plans_as_documented() {
     for (pods, expected) in [
         ("a active=5, b", "Rest"),
         ("a active=5, b revision=2", "Rest"),
+        ("a active=5, b revision=2, c asked", "fence a b, promote c"),
+        ("a active=5, b asked unready", "Rest"),
+        ("a active=5, b asked new", "stand by b"),
         ("a active=5, b new, c new terminating", "stand by b"),
         (
             "a active=5 unready, b, c unready, d new terminating, e loose",

@@ -1,0 +1,142 @@
+//! What every replica does with an election's scene, leader or not: it reports problems, and
+//! decides whether and how to stand.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redleader::{Failover, Observer};
+use tokio::time::{Instant, sleep_until};
+
+use super::apply::Next;
+use super::desk::Desk;
+use super::events::Reason;
+use super::objects::Text;
+use super::rivals::Rivals;
+use super::scene::Scene;
+use super::site::{self, FailoverMode, Site, unnamed_site};
+use super::workload::Workload;
+
+/// Keeps lasting problems reported when nothing changes.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stance {
+    /// No workload and no mark is left.
+    Done,
+    Aside,
+    /// With no `--site`. It has no unnamed one either when there are only marks to take off.
+    ForCluster(Option<String>),
+    ForSite {
+        failover: Failover,
+        /// With the site's delay, when it stands only by transfer.
+        by_transfer: Option<Duration>,
+    },
+}
+
+pub struct Lookout<'a> {
+    desk: &'a Desk,
+    observer: Observer,
+    rivals: Rivals,
+    pub stance: Stance,
+    /// With a site: the last workload that was in the election, until its hold is seen to.
+    pub last_workload: Option<(Arc<Workload>, Failover)>,
+    reviews_at: Instant,
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(desk: &'a Desk) -> Self {
+        Self {
+            desk,
+            observer: desk.seat.observer.clone(),
+            rivals: Rivals::default(),
+            stance: Stance::Done,
+            last_workload: None,
+            reviews_at: Instant::now(),
+        }
+    }
+
+    pub fn review(&mut self, remembered: &BTreeSet<Text>) -> Scene {
+        let Desk { seat, events, board, .. } = self.desk;
+        let scene = seat.scope.cache().scene(&seat.election, remembered);
+        for workload in &scene.workloads {
+            if let Some(problem) = scene.problem(workload) {
+                let note = format!("{problem} Until then, redleader leaves it alone.");
+                events.lasts(workload, Reason::InvalidConfig, &note);
+            }
+        }
+        let soon = self.rivals.review(self.desk, &scene);
+        self.reviews_at = soon.unwrap_or_else(|| Instant::now() + REVIEW_INTERVAL);
+        let stance = match &board.site {
+            Some(site) => self.stance_at(site, &scene),
+            None => self.stance_alone(&scene),
+        };
+        let is_cut_off = stance != Stance::Done && board.is_cut_off();
+        self.stance = if is_cut_off { Stance::Aside } else { stance };
+        scene
+    }
+
+    pub async fn wait(&mut self, next: Next) {
+        match next {
+            Next::Now => return,
+            Next::At(at) => self.reviews_at = self.reviews_at.min(at),
+            Next::OnChange => {}
+        }
+        tokio::select! {
+            () = self.desk.seat.changed.notified() => {}
+            () = self.observer.changed() => {}
+            () = sleep_until(self.reviews_at) => {}
+        }
+    }
+
+    /// The last workload, if it has left the election by being deleted, not by opting out.
+    pub fn deleted_workload(&self) -> Option<&(Arc<Workload>, Failover)> {
+        let cache = self.desk.seat.scope.cache();
+        self.last_workload.as_ref().filter(|(workload, _)| cache.workload(&workload.uid).is_none())
+    }
+
+    fn stance_alone(&self, scene: &Scene) -> Stance {
+        let sites = || scene.workloads.iter().map(|workload| Some(unnamed_site(workload)));
+        match &self.stance {
+            _ if scene.is_empty() => Stance::Done,
+            // The term goes on while its workload is there, or there is only cleaning up to do.
+            Stance::ForCluster(site)
+                if scene.workloads.is_empty() || sites().any(|it| it == *site) =>
+            {
+                Stance::ForCluster(site.clone())
+            }
+            _ => Stance::ForCluster(sites().next().flatten()),
+        }
+    }
+
+    fn stance_at(&mut self, site: &Site, scene: &Scene) -> Stance {
+        let hold = self.observer.site_hold().filter(|hold| site.has(hold));
+        let Some(workload) = scene.workloads.first() else {
+            self.last_workload.take_if(|_| hold.is_none());
+            return match self.deleted_workload() {
+                Some((_, failover)) => Stance::ForSite { failover: *failover, by_transfer: None },
+                // It has opted out, and goes on running where nothing can stop it.
+                None if self.last_workload.is_some() || (hold.is_some() && !scene.is_empty()) => {
+                    Stance::ForSite { failover: Failover::Manual, by_transfer: None }
+                }
+                None if scene.is_empty() => Stance::Done,
+                None => Stance::Aside,
+            };
+        };
+        let delay = site::delay(self.desk.lease, scene.grace());
+        let failover = match site.mode(scene) {
+            FailoverMode::Auto => Failover::After(delay),
+            FailoverMode::Manual => Failover::Manual,
+        };
+        self.last_workload = Some((workload.clone(), failover));
+        // A hold that was never seen to be written may come from an old snapshot.
+        let is_active = scene.is_switched_on() || hold.is_some_and(|hold| hold.age.is_some());
+        match failover {
+            Failover::Manual if !is_active && scene.managed().is_none() => Stance::Aside,
+            Failover::Manual if !is_active => {
+                Stance::ForSite { failover, by_transfer: Some(delay) }
+            }
+            _ => Stance::ForSite { failover, by_transfer: None },
+        }
+    }
+}

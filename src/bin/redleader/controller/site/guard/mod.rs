@@ -1,0 +1,139 @@
+//! Decides when a replica that does not lead must stop its site's workload. It does no I/O.
+
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::time_to_notice;
+use crate::controller::workload::{Inquiry, OptIn};
+
+/// Between two writes, so that neither a stale cache nor GitOps makes a hot loop.
+const PAUSE_AFTER_QUESTION: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_STOP: Duration = Duration::from_secs(1);
+
+/// What a replica knows at one moment.
+pub struct Facts<'a> {
+    pub opt_in: &'a OptIn,
+    pub has_jobs: bool,
+    pub is_auto: bool,
+    /// When this site's hold was last confirmed in Redis.
+    pub confirmed_at: Option<Instant>,
+    /// Another site that holds the election, and its token.
+    pub elsewhere: Option<(&'a str, u64)>,
+}
+
+impl Facts<'_> {
+    fn is_working(&self) -> bool {
+        self.opt_in.replicas > 0 || self.has_jobs
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    HeldBy(String),
+    Unconfirmed,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Order {
+    /// Until the next change, or this time.
+    Wait(Option<Instant>),
+    /// Asks the site's leader to confirm the hold. The answer is of use until `by`.
+    Ask {
+        nonce: u64,
+        by: Instant,
+    },
+    Stop(Cause),
+}
+
+#[derive(Debug)]
+pub struct Guard {
+    lease: Duration,
+    /// A new replica has the whole time to notice, so that a restart stops nothing.
+    started: Instant,
+    confirmed_at: Option<Instant>,
+    /// Since when there has been work here that another site may take over by itself.
+    exposed_since: Option<Instant>,
+    /// The open question's nonce, and when it was first asked.
+    question: Option<(u64, Instant)>,
+    stopped_at: Option<Instant>,
+    quiet_until: Instant,
+}
+
+impl Guard {
+    pub fn new(lease: Duration, now: Instant) -> Self {
+        Self {
+            lease,
+            started: now,
+            confirmed_at: None,
+            exposed_since: None,
+            question: None,
+            stopped_at: None,
+            quiet_until: now,
+        }
+    }
+
+    pub fn order(&mut self, facts: &Facts<'_>, now: Instant) -> Order {
+        self.learn(facts, now);
+        // Once, even with nothing running: a deposed leader's start may still be on its way.
+        let owes_fence = self.confirmed_at > self.stopped_at;
+        if let Some(cause) = self.cause(facts, now) {
+            return match facts.is_working() || owes_fence {
+                true if now < self.quiet_until => Order::Wait(Some(self.quiet_until)),
+                true => Order::Stop(cause),
+                false => Order::Wait(None),
+            };
+        }
+        if !facts.is_auto || !(facts.is_working() || owes_fence) {
+            return Order::Wait(None);
+        }
+        let by = self.deadline();
+        let asks_at = (by - self.lease).max(self.quiet_until);
+        if now < asks_at {
+            Order::Wait(Some(asks_at.min(by)))
+        } else if !facts.is_working() || matches!(facts.opt_in.inquiry, Some(Inquiry::Asked(_))) {
+            Order::Wait(Some(by))
+        } else {
+            self.quiet_until = by.min(now + PAUSE_AFTER_QUESTION);
+            let (nonce, _) = *self.question.get_or_insert_with(|| (fastrand::u64(..), now));
+            Order::Ask { nonce, by }
+        }
+    }
+
+    /// Why nothing may run here.
+    pub fn cause(&self, facts: &Facts<'_>, now: Instant) -> Option<Cause> {
+        // A higher fence shows that this site has led since, and what Redis showed is out of date.
+        let is_news = |(_, token): &(&str, u64)| facts.opt_in.fence <= Some(*token);
+        let held = facts.elsewhere.filter(is_news).map(|(site, _)| Cause::HeldBy(site.to_owned()));
+        held.or((facts.is_auto && now >= self.deadline()).then_some(Cause::Unconfirmed))
+    }
+
+    /// Returns whether it has stopped the workload before, since its site last held the election.
+    pub fn note_stop(&mut self, now: Instant) -> bool {
+        self.quiet_until = now + PAUSE_AFTER_STOP;
+        self.stopped_at.replace(now) > self.confirmed_at
+    }
+
+    fn learn(&mut self, facts: &Facts<'_>, now: Instant) {
+        self.confirmed_at = self.confirmed_at.max(facts.confirmed_at);
+        let is_answered = |(nonce, _): &mut (u64, Instant)| {
+            facts.opt_in.inquiry == Some(Inquiry::Confirmed(*nonce))
+        };
+        let answered = self.question.take_if(is_answered).map(|(_, asked_at)| asked_at);
+        self.confirmed_at = self.confirmed_at.max(answered);
+        // An answer confirms only as of the question, so an old one is of no use.
+        self.question.take_if(|(_, asked_at)| *asked_at + self.lease < now);
+        let is_exposed = facts.is_auto && facts.is_working();
+        self.exposed_since = is_exposed.then(|| self.exposed_since.unwrap_or(now));
+    }
+
+    /// Work that has just begun gets the time for one question.
+    fn deadline(&self) -> Instant {
+        let noticed = self.confirmed_at.unwrap_or(self.started).max(self.started);
+        let noticed = noticed + time_to_notice(self.lease);
+        self.exposed_since.map_or(noticed, |since| noticed.max(since + self.lease))
+    }
+}

@@ -1,0 +1,49 @@
+//! Takes our labels and annotations off what has left an election.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::api::{Failure, Version, all_written};
+use super::desk::Desk;
+use super::events::Reason;
+use super::objects::Pod;
+use super::scene::Scene;
+use super::workload::{Kind, Workload};
+
+/// Returns the versions that it replaced.
+pub async fn unmark(
+    Desk { api, events, .. }: &Desk,
+    scene: &Scene,
+    pods: &[Arc<Pod>],
+    workloads: &[Arc<Workload>],
+) -> Result<Vec<Version>, Failure> {
+    // The pods' watch may be ahead of the workloads', and a wrong guess would stop all traffic.
+    if !pods.is_empty() {
+        let listed = join_all(Kind::ALL.map(|kind| api.list_workloads(kind))).await;
+        let listed = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        if !same_modes(&listed, &scene.workloads) {
+            return Err(Failure::Stale);
+        }
+    }
+    let marked = workloads.iter().filter(|workload| workload.mark.is_some());
+    let mut results = join_all(pods.iter().map(|pod| api.unmark_pod(pod))).await;
+    results.extend(join_all(marked.map(|workload| api.unmark_workload(workload))).await);
+    let replaced = all_written(results)?;
+    for workload in workloads {
+        let note = format!(
+            "It left the election {}. Our labels and annotations are off, and its replicas are as they were.",
+            scene.election
+        );
+        events.happened(workload, Reason::OptedOut, &note);
+    }
+    Ok(replaced)
+}
+
+fn same_modes(listed: &[Arc<Workload>], cached: &[Arc<Workload>]) -> bool {
+    let mode = |workload: &Workload| workload.opt_in.as_ref().map(|opt_in| opt_in.mode.clone());
+    listed.len() == cached.len()
+        && listed
+            .iter()
+            .all(|one| cached.iter().any(|other| one.uid == other.uid && mode(one) == mode(other)))
+}

@@ -1,0 +1,154 @@
+//! `redleader transfer` between sites.
+
+use serde_json::json;
+
+use crate::support::kubelet::IS_STUCK;
+use crate::support::sites::{EAST, Sites, WEST, stopped};
+use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, annotations};
+use crate::support::wait::until;
+
+impl Sites {
+    /// Returns the east's pod, which cannot end until `free`.
+    async fn jam(&self, app: &str) -> String {
+        let pod = self[EAST].until_pod_runs(app).await;
+        self[EAST].stage.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
+        pod
+    }
+
+    async fn free(&self, pod: &str) {
+        self[EAST].stage.patch_pod(pod, annotations(IS_STUCK, None)).await;
+    }
+
+    /// Returns the index of the controller that waits.
+    async fn until_draining(&self, name: &str) -> usize {
+        let leader = self[EAST].leader(name).await;
+        let series = self[EAST].stage.series("redleader_site_draining", name);
+        let controller = &self[EAST].controllers[leader];
+        until("it drains", async || controller.metric(&series).await == Some(1.0)).await;
+        leader
+    }
+}
+
+#[tokio::test]
+async fn a_transfer_waits_for_a_slow_pod_past_the_delay_and_through_a_change_of_leader() {
+    let mut sites = Sites::start("auto").await;
+    sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+    let pod = sites.jam("web").await;
+
+    let outcome = sites.transfer("web", &["--to=west", "--timeout=8s"]).await;
+    assert_eq!(outcome.code, Some(1));
+    assert!(outcome.stdout.contains("to stop its work and step down"), "{}", outcome.stdout);
+    assert!(outcome.stderr.contains("timed out after 8s"), "{}", outcome.stderr);
+    sites[EAST].stage.until_event("web", "SiteDraining", "to move to site \"west\"").await;
+
+    let leader = sites.until_draining("web").await;
+    sites[EAST].controllers.remove(leader).process.kill();
+    sites.until_draining("web").await;
+    // With the 8 s and the lease above, this is past the lease and the delay.
+    sites[EAST].controllers[0].outlast_renewals(16).await;
+    assert_eq!(sites.runs("web"), ["east"]);
+    assert_eq!(sites.until_state("web", "led").await["transfer"]["to"], "west");
+
+    sites.free(&pod).await;
+    sites[WEST].until_pod_runs("web").await;
+    assert_eq!(sites.runs("web"), ["east", "west"]);
+}
+
+#[tokio::test]
+async fn in_manual_nothing_starts_or_moves_but_by_a_transfer() {
+    let sites = Sites::start("manual").await;
+    for site in &sites.sites {
+        site.stage.create(stopped(STATEFUL_SET, "web")).await;
+    }
+    sites.run_in_the_east(stopped(DEPLOYMENT, "other")).await;
+    sites[EAST].controllers[sites[EAST].leader("other").await].outlast_renewals(4).await;
+    assert_eq!(sites.runs("web"), [""; 0]);
+
+    for (site, flags) in [(WEST, &["--to=west"][..]), (EAST, &["--to=east-1"]), (WEST, &[])] {
+        let said = sites.transfer("web", flags).await.success();
+        assert!(said.contains(&format!(" at site {} leads ", sites[site].name)), "{said}");
+        sites[site].until_pod_runs("web").await;
+    }
+    assert_eq!(sites.runs("web"), ["west", "east", "west"]);
+
+    for (site, is_active) in [(EAST, 0.0), (WEST, 1.0)] {
+        let (stage, controller) = (&sites[site].stage, &sites[site].controllers[0]);
+        let desired = format!(
+            "redleader_desired_active_pods{{election=\"{0}/web\",workload=\"web\",\
+             workload_kind=\"StatefulSet\",workload_namespace=\"{0}\"}}",
+            stage.namespace
+        );
+        for series in [stage.series("redleader_site_active", "web"), desired] {
+            until(&series, async || controller.metric(&series).await == Some(is_active)).await;
+        }
+        controller.assert_metrics_pass_promtool().await;
+        assert_eq!(stage.events("web", "Conflict").await, [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_mistyped_site_or_a_controller_of_the_same_site_stops_nothing() {
+    let sites = Sites::start("auto").await;
+    sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+    let outcome = sites.transfer("web", &["--to=wets", "--force", "--timeout=4s"]).await;
+    assert_eq!(outcome.code, Some(1));
+    assert!(outcome.stderr.contains("nothing was stopped"), "{}", outcome.stderr);
+    assert_eq!(sites.until_state("web", "led").await["transfer"], json!(null));
+
+    let standby = 1 - sites[EAST].leader("web").await;
+    sites.transfer("web", &[&format!("--to=east-{standby}")]).await.success();
+    assert_eq!(sites[EAST].leader("web").await, standby);
+    sites[EAST].controllers[standby].outlast_renewals(2).await;
+    sites.assert_undisturbed("web").await;
+}
+
+#[tokio::test]
+async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_again() {
+    let mut sites = Sites::start("manual").await;
+    sites.run_in_the_east(stopped(STATEFUL_SET, "web")).await;
+
+    let pod = sites.jam("web").await;
+    let call_off = async {
+        sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 0).await;
+        sites.transfer("web", &["--to=east"]).await.success()
+    };
+    let (moved, _) = tokio::join!(sites.transfer("web", &["--to=west"]), call_off);
+    assert!(moved.stderr.contains("a newer transfer replaced this one"), "{}", moved.stderr);
+    sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 1).await;
+    sites.free(&pod).await;
+    until("it runs again", async || sites.runs("web").len() == 2).await;
+
+    let pod = sites.jam("web").await;
+    let west = std::mem::take(&mut sites[WEST].controllers);
+    let lose_the_west = async {
+        sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 0).await;
+        drop(west);
+        sites.free(&pod).await;
+    };
+    let (moved, ()) = tokio::join!(sites.transfer("web", &["--to=west"]), lose_the_west);
+    assert_eq!(moved.code, Some(1));
+    assert!(moved.stderr.contains("no target stood in time, so \"east-"), "{}", moved.stderr);
+    until("it runs again", async || sites.runs("web") == ["east"; 3]).await;
+    assert_eq!(sites[EAST].stage.events("web", "Conflict").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn only_force_takes_over_from_a_site_that_does_not_answer() {
+    let mut sites = Sites::start("manual").await;
+    sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+    sites[EAST].controllers.clear();
+    let outcome = sites.transfer("web", &["--to=west", "--timeout=10s"]).await;
+    assert_eq!(outcome.code, Some(1));
+    assert!(outcome.stdout.contains("Site east does not answer"), "{}", outcome.stdout);
+    assert_eq!(sites.until_state("web", "reserved").await["transfer"], json!(null));
+
+    sites[EAST].stage.patch(DEPLOYMENT, "web", json!({ "spec": { "replicas": 0 } })).await;
+    sites[EAST].until_no_pod_runs("web").await;
+    let said = sites.transfer("web", &["--to=west", "--force"]).await.success();
+    assert!(said.starts_with("With --force you vouch that the work has stopped"), "{said}");
+    sites[WEST].until_pod_runs("web").await;
+
+    sites[EAST].start_controllers().await;
+    sites[WEST].controllers[sites[WEST].leader("web").await].outlast_renewals(8).await;
+    assert_eq!(sites.runs("web"), ["east", "west"]);
+}
