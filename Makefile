@@ -5,12 +5,13 @@ CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 SIMULATE := cargo test --locked --release --no-default-features --lib -- --nocapture
 
-.PHONY: demo static bench test test-packages simulate simulate-without-rules faults lint tools
+.PHONY: demo demo-sites static bench test test-packages simulate simulate-without-rules faults lint tools
 
-demo:
+demo-sites: DEMO_FLAGS := --sites
+demo demo-sites:
 	scripts/tools.sh $(CLUSTER)
 	cargo build --locked --release --bin redleader --example demo
-	@exec "$${CARGO_TARGET_DIR:-target}/release/examples/demo"
+	@exec "$${CARGO_TARGET_DIR:-target}/release/examples/demo" $(DEMO_FLAGS)
 
 # Makes target/installed/bin/redleader, as the Dockerfile does.
 static:

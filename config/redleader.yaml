@@ -15,7 +15,8 @@ redis:
     # cert_file: /etc/redleader/tls.crt
     # key_file: /etc/redleader/tls.key
 
-# What keys and channels start with. Give each cluster that shares the servers its own.
+# What keys and channels start with. Clusters that share the servers each need their own,
+# unless they are sites.
 prefix: redleader
 
 # How long a crashed controller holds up the next, from 500ms to 5m.
@@ -30,7 +31,12 @@ listen: 4040
 # The namespaces to watch. The default is all.
 # namespace: [billing, reports]
 
-# For sidecar and exec: the election to stand in.
+# This cluster's name among several that share the servers, and when another takes over from it:
+# auto, or manual for only by `redleader transfer`. See docs/sites.md.
+# site: east
+# failover: manual
+
+# For sidecar, exec and transfer: the election.
 # election: billing
 
 # For exec.

@@ -112,7 +112,9 @@ async fn the_example_file_reads_the_same_however_it_was_saved() {
     let desk = Desk::new();
     let mut clean = std::fs::read_to_string(sample("redleader.yaml"))
         .unwrap()
-        .replace("# identity: controller-a", "identity: zoë");
+        .replace("# identity: controller-a", "identity: zoë")
+        .replace("# site: ", "site: ")
+        .replace("# failover: ", "failover: ");
     for (index, port) in (6379..=6381).enumerate() {
         clean = clean.replace(&format!("127.0.0.1:{port}"), &desk.address(index));
     }
@@ -170,6 +172,12 @@ async fn bad_flags_and_variables_exit_2_and_name_the_place_but_no_password() {
         (&["--namespace", ""], "--namespace[0]: expected a namespace's name"),
         (&["--namespace", "ok,Not/ok"], "--namespace[1]:"),
         (&["--namespace", &namespaces], "the limit is 256"),
+        (&["--site", "east"], "--site: a site needs --failover: auto"),
+        (&["--failover", "auto"], "--failover: it needs a site"),
+        (&["--site", "east", "--failover", "never"], "--failover: expected auto or manual"),
+        (&["--site", &url, "--failover", "auto"], "--site: expected a name, not a URL"),
+        (&["--site", "a\tb", "--failover", "auto"], "--site: the name holds a control character"),
+        (&["--site", "workload:1", "--failover", "auto"], "is redleader's own"),
         (&["--listen", "99999:"], "--listen: expected a port"),
         (&["--log-format", "xml"], "--log-format: expected text or json"),
         (&["--config", "/no/such/file"], "/no/such/file: cannot read it"),

@@ -213,3 +213,24 @@ async fn a_request_past_the_limit_is_refused() {
     stream.write_all(request.as_bytes()).await.unwrap();
     assert!(Pending(stream).text().await.starts_with("HTTP/1.1 431"));
 }
+
+#[tokio::test]
+async fn after_a_transfer_nobody_leads_before_the_time_of_the_last_answer_is_up() {
+    let servers = Redis::start_many(3).await;
+    let (leader, standby) = leader_and_standby(&servers).await;
+    let follow = async {
+        let mut promised_until = None;
+        loop {
+            let asked_at = tokio::time::Instant::now();
+            match leader.json("/leader").await["remaining_ms"].as_u64().unwrap() {
+                0 => break,
+                left => promised_until = Some(asked_at + std::time::Duration::from_millis(left)),
+            }
+        }
+        standby.until_status("/leader", 200).await;
+        assert!(tokio::time::Instant::now() >= promised_until.unwrap());
+    };
+    let ((), moved) = tokio::join!(follow, support::operator::transfer(&servers, "team/job", &[]));
+    assert!(moved.success().contains("b leads team/job"));
+    until("the old leader stands by", async || leader.json("/").await["name"] == "b").await;
+}

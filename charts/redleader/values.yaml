@@ -67,6 +67,12 @@ prefix: redleader
 logFormat: json
 logLevel: info
 
+# This cluster's name among several that share the servers in redis.urls. See docs/sites.md.
+site: ""
+# Required with a site. auto: another site takes over by itself, and losing Redis stops the
+# workload. manual: only `redleader transfer` moves it.
+failover: ""
+
 replicaCount: 2
 image:
   repository: redleader

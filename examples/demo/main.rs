@@ -5,6 +5,7 @@
 mod support;
 
 mod faults;
+mod sites;
 mod world;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,9 @@ struct Options {
     /// Go through the faults this many times, and print each one's median and slowest recovery
     #[arg(long, default_value_t = 1)]
     rounds: usize,
+    /// Show two clusters that share a workload instead
+    #[arg(long, conflicts_with = "rounds")]
+    sites: bool,
 }
 
 #[tokio::main]
@@ -36,7 +40,8 @@ async fn main() -> std::io::Result<()> {
         _ = interrupt.recv() => println!("\nInterrupted."),
         _ = terminate.recv() => println!("\nTerminated."),
         _ = hangup.recv() => return Ok(()),
-        () = demo(options.rounds) => {}
+        () = demo(options.rounds), if !options.sites => {}
+        () = sites::demo(), if options.sites => {}
     }
     println!("Everything that the demo started has stopped.");
     Ok(())

@@ -146,6 +146,22 @@ tests:
           - exp_labels: {severity: warning, namespace: system}
             exp_annotations: {summary: An election's leader keeps changing.}
 
+  - name: a short drain is silent, and a long one warns through a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'redleader_site_draining{instance="a",election="apps/web"}', values: 1x4 0x14 1x7 0x22}
+      - {series: 'redleader_site_draining{instance="b",election="apps/web"}', values: 0x28 1x11 0x9}
+    alert_rule_test:
+      - {eval_time: 16m, alertname: RedleaderDrainStuck}
+      - {eval_time: 34m, alertname: RedleaderDrainStuck}
+      - eval_time: 35m
+        alertname: RedleaderDrainStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/web}
+            exp_annotations:
+              summary: "apps/web cannot leave this site, because a pod or a Job does not end."
+      - {eval_time: 45m, alertname: RedleaderDrainStuck}
+
   - name: a conflict is recent, or is a second cluster that was there before the first scrape
     interval: 1m
     input_series:

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::release::{Release, settled_servers, uids};
 use crate::support::pki::Pki;
-use crate::support::stage::{DEPLOYMENT, Stage, workload};
+use crate::support::stage::{DEPLOYMENT, Stage, cron_job, workload};
 use crate::support::tls_redis::TlsRedis;
 use crate::support::wait::until;
 
@@ -38,8 +38,11 @@ async fn assert_every_right_is_used_and_none_is_missed(release: &Release) {
     let refused = requests.iter().find(|request| request["responseStatus"]["code"] == 403);
     assert_eq!(refused, None);
     let of_objects = requests.iter().filter(|request| request["objectRef"].is_object());
-    let used = of_objects
-        .map(|request| (request["verb"].to_string(), request["objectRef"]["resource"].to_string()));
+    let used = of_objects.map(|request| {
+        let parts = ["resource", "subresource"].map(|part| request["objectRef"][part].as_str());
+        let resource = Vec::from_iter(parts.into_iter().flatten()).join("/");
+        (request["verb"].to_string(), json!(resource).to_string())
+    });
     assert_eq!(used.collect::<BTreeSet<_>>(), granted);
 }
 
@@ -82,6 +85,8 @@ async fn roles_alone_and_each_servers_own_secrets_are_enough() {
     }
     release.assert_does_the_main_job("installed").await;
     reports.until_replicas(DEPLOYMENT, "job", 1).await;
+    reports.create(cron_job("report")).await;
+    reports.until_suspended("report", false).await;
     assert_eq!(unnamed.get(DEPLOYMENT, "job").await["spec"]["replicas"], 0);
     assert_every_right_is_used_and_none_is_missed(&release).await;
     assert!(release.test().await.0);

@@ -64,6 +64,11 @@ async fn bad_values_are_refused_with_the_cause_and_no_password() {
         (with("lease: 5"), "such as 5s"),
         (with("lease: 499ms"), "from 500ms to 5m"),
         (with("lease: 1h"), "from 500ms to 5m"),
+        (with("site: east"), "a site needs failover: auto"),
+        (with("failover: auto"), "failover needs a site"),
+        (with("site: east\nfailover: yes"), "failover"),
+        (with("site: 'redis://:hunter2@a'\nfailover: auto"), "not a URL"),
+        (yaml("{site: a, failover: auto, redis: {bundled: {enabled: true}}}"), "must share"),
         (with("serviceAccount: {create: false}"), "set serviceAccount.name"),
         (with("prometheusRule: {disabledAlerts: [Flapping]}"), "RedleaderFlapping"),
     ];
@@ -81,6 +86,8 @@ async fn each_setting_reaches_the_file_and_rolls_the_pods() {
         (with("lease: 1m30s"), "lease", json!("90000ms")),
         (with("prefix: '{{no}}:#'"), "prefix", json!("{{no}}:#")),
         (with("prefix: '1.10'"), "prefix", json!("1.10")),
+        (with("site: 'no'\nfailover: auto"), "site", json!("no")),
+        (with("site: east\nfailover: manual"), "failover", json!("manual")),
         (with("logFormat: text"), "log-format", json!("text")),
         (with("logLevel: warn"), "log-level", json!("warn")),
         (with("watchNamespaces: ['no', '007', 'no']"), "namespace", json!(["no", "007"])),
@@ -115,7 +122,8 @@ async fn the_default_pod_has_its_probes_and_no_service_links() {
 async fn both_kinds_of_role_have_the_rules_of_the_sample() {
     let rules = yaml(&std::fs::read_to_string(sample("rbac.yaml")).unwrap())["rules"].take();
     for (values, kind) in [("", "ClusterRole"), ("watchNamespaces: [apps]", "Role")] {
-        assert_eq!(Manifests::render(&with(values)).await.get(kind, "redleader")["rules"], rules);
+        let values = with(&format!("site: east\nfailover: auto\n{values}"));
+        assert_eq!(Manifests::render(&values).await.get(kind, "redleader")["rules"], rules);
     }
     let without = Manifests::render(&with("rbac: {create: false}")).await;
     assert!(without.0.iter().all(|manifest| !manifest["kind"].to_string().contains("Role")));
@@ -124,7 +132,7 @@ async fn both_kinds_of_role_have_the_rules_of_the_sample() {
 #[tokio::test]
 async fn keys_that_are_left_blank_count_as_empty() {
     let blank = "podAnnotations podLabels commonLabels tolerations nodeSelector extraEnv \
-        watchNamespaces serviceMonitor prometheusRule grafanaDashboard";
+        watchNamespaces site failover serviceMonitor prometheusRule grafanaDashboard";
     let mut blank = with(&blank.split(' ').map(|key| format!("{key}:\n")).collect::<String>());
     for key in ["auth", "tls", "bundled"] {
         blank["redis"][key] = Value::Null;

@@ -1,4 +1,4 @@
-//! The program behind `make demo`.
+//! The program behind `make demo` and `make demo-sites`.
 
 use std::path::PathBuf;
 
@@ -34,12 +34,12 @@ fn children(demo: &Process) -> Vec<PathBuf> {
         .collect()
 }
 
-async fn assert_stops_cleanly(mut demo: Process, children: &[PathBuf]) {
+async fn assert_stops_cleanly(mut demo: Process, children: &[PathBuf], clusters: usize) {
     assert_eq!(demo.exit().await.code(), Some(0));
     assert_eq!(
         children.len(),
-        8,
-        "three Redis servers, three of the control plane, two controllers"
+        3 + clusters * 5,
+        "three Redis servers; for each cluster, three of the control plane and two controllers"
     );
     assert!(!children.iter().any(|child| child.exists()));
 }
@@ -58,7 +58,7 @@ async fn the_demo_recovers_from_each_fault_and_stops_what_it_started() {
         (output.matches(" ms\n").count(), output.matches("is active (token").count()),
         (6, 9)
     );
-    assert_stops_cleanly(demo, &children).await;
+    assert_stops_cleanly(demo, &children, 1).await;
 }
 
 #[tokio::test]
@@ -67,5 +67,14 @@ async fn the_demo_stops_what_it_started_when_it_is_interrupted() {
     until_printed(&mut demo, "vote after one lease").await;
     let children = children(&demo);
     demo.signal(Signal::INT);
-    assert_stops_cleanly(demo, &children).await;
+    assert_stops_cleanly(demo, &children, 1).await;
+}
+
+#[tokio::test]
+async fn the_demo_of_sites_moves_the_workload_twice_and_stops_what_it_started() {
+    let mut demo = Process::spawn("the demo", example("demo").arg("--sites"));
+    until_printed(&mut demo, "cut off from Redis").await;
+    let children = children(&demo);
+    until_printed(&mut demo, "It ran at east, then west, then east, and never at two").await;
+    assert_stops_cleanly(demo, &children, 2).await;
 }

@@ -3,7 +3,9 @@
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, Stage, annotations, labels, workload};
+use crate::support::stage::{
+    DEPLOYMENT, STATEFUL_SET, Stage, annotations, cron_job, labels, workload,
+};
 use crate::support::wait::until;
 use crate::support::witness::ROLE;
 
@@ -27,6 +29,8 @@ fn autoscaler(target: &str) -> Value {
 async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
     let stage = Stage::new().await;
     let not_standby = json!([{ "key": ROLE, "operator": "NotIn", "values": ["standby"] }]);
+    let mut labelled_cron_job = cron_job("report");
+    labelled_cron_job["metadata"]["annotations"]["redleader.io/strategy"] = json!("label");
     let cases = [
         (
             workload(DEPLOYMENT, "typo", "lable\n\"x", 2),
@@ -68,6 +72,20 @@ async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
             }),
             "redleader.io/paused is \"yes\"",
         ),
+        (
+            edited("undecided", "scale", |it| {
+                it["metadata"]["annotations"]["redleader.io/failover"] = json!("maybe")
+            }),
+            "redleader.io/failover is \"maybe\"",
+        ),
+        (
+            edited("all-asked-for", "label", |it| {
+                it["spec"]["template"]["metadata"]["annotations"] =
+                    json!({ "redleader.io/activate": "true" })
+            }),
+            "which is for one pod",
+        ),
+        (labelled_cron_job, r#"is "label"; set it to "scale"."#),
     ];
     for manifest in
         [autoscaler("autoscaled"), autoscaler("good"), workload(DEPLOYMENT, "good", " Label ", 2)]

@@ -4,6 +4,8 @@
 mod support;
 
 mod api_outages;
+mod by_hand;
+mod cron_jobs;
 mod demo;
 mod fencing;
 mod gitops;

@@ -9,4 +9,5 @@ mod passthrough;
 mod settings;
 mod signals;
 mod statuses;
+mod transfer;
 mod yard;

@@ -1,1 +1,36 @@
+//! The operator's commands, on elections that the library holds on real Redis servers.
 
+#[path = "../support/mod.rs"]
+mod support;
+
+mod status;
+mod transfer;
+mod usage;
+
+use std::time::Duration;
+
+use redleader::{Client, Election, Leadership};
+use support::redis_server::Redis;
+use support::wait::soon;
+
+/// The election `job`, in a client of its own. The lease is long enough for a busy machine.
+fn candidate(identity: &str, servers: &[Redis]) -> Election {
+    let endpoints = servers.iter().map(|server| server.url().parse().unwrap());
+    let client = Client::builder().servers(endpoints).unwrap().identity(identity).unwrap();
+    client.lease(Duration::from_secs(2)).unwrap().build().unwrap().election("job").unwrap()
+}
+
+async fn lead(election: &Election) -> Leadership {
+    soon("it is elected", election.campaign()).await.unwrap()
+}
+
+/// Three servers on which `a` leads.
+async fn with_a_leader() -> (Vec<Redis>, Leadership) {
+    let servers = Redis::start_many(3).await;
+    let election = candidate("a", &servers);
+    for server in &servers {
+        server.age().await;
+    }
+    let leadership = lead(&election).await;
+    (servers, leadership)
+}

@@ -60,7 +60,12 @@ async fn an_old_snapshot_that_names_the_other_site_neither_starts_it_nor_stops_t
     restart_redis(&mut sites, WEST).await;
     sites.run_in_the_east(canary()).await;
     assert_eq!(sites.until_state("web", "reserved").await["site"], "east");
-    sites.transfer("web", &["--to=west", "--force"]).await.success();
+    sites[EAST].controllers[sites[EAST].leader("canary").await].outlast_renewals(16).await;
     assert_eq!(sites.runs("web"), ["east", "west"]);
     assert_eq!(sites[WEST].stage.pods.get(&pod).await.unwrap().metadata.deletion_timestamp, None);
+
+    // The east leads for a moment to hand over, which may restart the west's pod.
+    sites.transfer("web", &["--to=west"]).await.success();
+    sites[WEST].stage.until_replicas(DEPLOYMENT, "web", 1).await;
+    assert_eq!((sites[EAST].lifetimes("web").len(), sites.has_overlap("web")), (1, false));
 }

@@ -117,7 +117,7 @@ async fn a_standby_site_that_is_scaled_up_is_stopped_each_time_and_label_is_inva
 #[tokio::test]
 async fn two_clusters_with_one_site_name_are_told() {
     let mut sites = Sites::start("auto").await;
-    sites[WEST].name = "east";
+    sites[WEST].goes_by = "east";
     sites[WEST].start_controllers().await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     sites[WEST].stage.until_event("web", "Conflict", "give each its own --site").await;

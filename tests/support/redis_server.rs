@@ -112,7 +112,6 @@ impl Redis {
         format!("redis://redleader:PASSWORD@{}", self.address())
     }
 
-    /// The stored record of an election, under the default prefix.
     /// As if candidates had watched it for a day, which spares a test a site's whole delay.
     pub async fn age(&self) {
         let has_state = async || self.query(&["EXISTS", "redleader:state"]);
@@ -120,6 +119,7 @@ impl Redis {
         self.run(&["HSET", "redleader:state", "settled_ms", "86400000"]);
     }
 
+    /// The stored record of an election, under the default prefix.
     pub fn record(&self, election: &str) -> Option<String> {
         self.query(&["HGET", "redleader:state", &format!("election:{election}")])
     }

@@ -24,6 +24,8 @@ pub struct Sites {
 
 pub struct Site {
     pub name: &'static str,
+    /// What its controllers get as `--site`.
+    pub goes_by: &'static str,
     pub controllers: Vec<Controller>,
     /// Each controller's way to each server.
     pub routes: [Vec<TcpProxy>; 2],
@@ -122,8 +124,10 @@ impl std::ops::IndexMut<usize> for Sites {
 impl Site {
     async fn start(index: usize, failover: &'static str, namespace: &str, redis: &[Redis]) -> Self {
         let routes = || join_all(redis.iter().map(|server| TcpProxy::start(server.address())));
+        let name = ["east", "west"][index];
         let mut site = Self {
-            name: ["east", "west"][index],
+            name,
+            goes_by: name,
             controllers: Vec::new(),
             routes: [routes().await, routes().await],
             failover,
@@ -148,7 +152,7 @@ impl Site {
     async fn controller(&self, slot: usize) -> Controller {
         let identity = format!("{}-{slot}", self.name);
         let mut command = controller_command(&identity, &self.stage.cluster.kubeconfig(CONTROLLER));
-        command.args([LEASE, "--site", self.name, "--failover", self.failover]);
+        command.args([LEASE, "--site", self.goes_by, "--failover", self.failover]);
         command.args(["--namespace", &self.stage.namespace]);
         command.args(self.routes[slot].iter().map(|it| format!("--redis=redis://{}", it.address)));
         let controller = Controller::start(&mut command).await;

@@ -80,6 +80,16 @@
   annotations:
     summary: An election's leader keeps changing.
 
+# The window bridges a change of leader.
+- alert: RedleaderDrainStuck
+  expr: |
+    max by (election) (max_over_time(redleader_site_draining{SELECTOR}[2m])) == 1
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "{{ $labels.election }} cannot leave this site, because a pod or a Job does not end."
+
 # A second cluster is counted once, perhaps before the first scrape, so it has a gauge too.
 - alert: RedleaderConflict
   expr: |

@@ -10,7 +10,23 @@
 {{- $_ := set $settings "log-format" .Values.logFormat -}}
 {{- $_ := set $settings "log-level" .Values.logLevel -}}
 {{- with .Values.watchNamespaces }}{{ $_ := set $settings "namespace" (uniq .) }}{{ end -}}
+{{- if or .Values.site .Values.failover -}}
+{{- include "redleader.checkSite" . -}}
+{{- $settings = merge $settings (pick .Values "site" "failover") -}}
+{{- end -}}
 {{- toYaml $settings -}}
+{{- end -}}
+
+{{- define "redleader.checkSite" -}}
+{{- if not .Values.site -}}
+{{- fail "failover needs a site: set site to this cluster's name" -}}
+{{- else if not .Values.failover -}}
+{{- fail "a site needs failover: auto (another site takes over by itself, and losing Redis stops the workload) or manual (only `redleader transfer` moves it)" -}}
+{{- else if or (hasPrefix "workload:" .Values.site) (contains "://" .Values.site) -}}
+{{- fail "site must be a name such as east: not a URL, and not one that starts with workload:" -}}
+{{- else if include "redleader.isBundled" . -}}
+{{- fail "sites must share their Redis servers, and with bundled ones every site would run the workload: set redis.urls" -}}
+{{- end -}}
 {{- end -}}
 
 {{/* Templates can read a duration only by adding it to a date. */}}

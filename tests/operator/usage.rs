@@ -1,0 +1,50 @@
+//! Bad usage, and shell completions.
+
+use crate::support::controller::redleader;
+use crate::support::process::{Outcome, Port, program};
+
+async fn run(arguments: &[&str]) -> Outcome {
+    let mut command = redleader();
+    let url = format!("redis://127.0.0.1:{}", Port::claim().number);
+    command.args(arguments).env("REDLEADER_REDIS", url);
+    Outcome::of(command).await
+}
+
+#[tokio::test]
+async fn bad_usage_exits_2_with_the_cause_and_no_password() {
+    const URL: &str = "redis://:hunter2@127.0.0.1";
+    for (arguments, cause) in [
+        (&["status", "--output=yaml"][..], "--output: expected table or json"),
+        (&["status", URL], "ELECTION: expected a name, not a URL"),
+        (&["status", ""], "ELECTION:"),
+        (&["transfer"], "set --election"),
+        (&["transfer", "--election=job", "--force"], "--to"),
+        (&["transfer", "--election=job", "--to="], "--to:"),
+        (&["transfer", "--election=job", "--to", URL], "--to: expected a name, not a URL"),
+        (&["transfer", "--election=job", "--timeout=0s"], "--timeout: it must be more than 0"),
+        (&["transfer", "--election=job", "--timeout=30"], "--timeout: expected a duration"),
+        (&["completions", "cmd"], "bash"),
+    ] {
+        let Outcome { code, stdout, stderr } = run(arguments).await;
+        assert_eq!((code, &*stdout), (Some(2), ""), "{arguments:?}: {stderr}");
+        assert!(stderr.contains(cause) && !stderr.contains("hunter2"), "{arguments:?}: {stderr}");
+    }
+}
+
+#[tokio::test]
+async fn bash_completes_subcommands_and_flags_and_other_shells_have_a_script() {
+    let script = run(&["completions", "bash"]).await.success();
+    for (typed, completed) in [("tr", "transfer\n"), ("transfer --fo", "--force\n")] {
+        let complete = format!(
+            "{script}\nCOMP_WORDS=(redleader {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
+             _redleader redleader \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"\n\
+             echo \"${{COMPREPLY[@]}}\""
+        );
+        let mut bash = program("bash");
+        bash.args(["-c", &complete]);
+        assert_eq!(Outcome::of(bash).await.success(), completed);
+    }
+    for shell in ["zsh", "fish"] {
+        assert!(run(&["completions", shell]).await.success().contains("failover"));
+    }
+}
