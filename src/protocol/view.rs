@@ -39,6 +39,7 @@ pub(super) struct View {
     /// When the record, or the first in the queue, last changed.
     turn_since: Instant,
     pub(super) transfer: Option<Transfer>,
+    /// When the transfer began, or a term last wrote or ended: its target's patience runs from then.
     transfer_since: Instant,
     /// Whether a change of its transfer is on its way.
     pub(super) awaits_edit: bool,
@@ -62,6 +63,9 @@ impl View {
         }
         let is_new = !same_epoch || self.record.as_ref() != report.record;
         if is_new {
+            if self.claim().is_some_and(|claim| claim.token > 0) {
+                self.transfer_since = now;
+            }
             (self.epoch, self.record) = (report.epoch.clone(), report.record.cloned());
             // A new epoch's record may come from an old snapshot.
             (self.since, self.written_after) = (now, self.reported_after.filter(|_| same_epoch));

@@ -61,14 +61,17 @@ fn the_target_goes_before_the_queue_with_or_without_messages() {
 
 #[test]
 fn with_no_target_the_old_leader_gives_way_for_two_leases_and_then_stands_again() {
-    let mut world = with_operator(Setup::plain());
-    world.elect(X);
-    world.ask("");
-    assert!(world.processes[X].is_asked);
-    world.step_down(X);
-    world.stand(X);
-    world.assert_leads_after(X, LEASE * 2);
-    world.assert_transfer_ended(X, false);
+    for time_to_stop in [MOMENT, LEASE * 3] {
+        let mut world = with_operator(Setup::plain());
+        world.elect(X);
+        world.ask("");
+        assert!(world.processes[X].is_asked);
+        world.pass(time_to_stop);
+        world.step_down(X);
+        world.stand(X);
+        world.assert_leads_after(X, LEASE * 2);
+        world.assert_transfer_ended(X, false);
+    }
 }
 
 #[test]
