@@ -61,17 +61,14 @@ fn the_target_goes_before_the_queue_with_or_without_messages() {
 
 #[test]
 fn with_no_target_the_old_leader_gives_way_for_two_leases_and_then_stands_again() {
-    for time_to_stop in [MOMENT, LEASE * 3] {
-        let mut world = with_operator(Setup::plain());
-        world.elect(X);
-        world.ask("");
-        assert!(world.processes[X].is_asked);
-        world.pass(time_to_stop);
-        world.step_down(X);
-        world.stand(X);
-        world.assert_leads_after(X, LEASE * 2);
-        world.assert_transfer_ended(X, false);
-    }
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.ask("");
+    assert!(world.processes[X].is_asked);
+    world.step_down(X);
+    world.stand(X);
+    world.assert_leads_after(X, LEASE * 2);
+    world.assert_transfer_ended(X, false);
 }
 
 #[test]
@@ -84,6 +81,17 @@ fn a_target_that_never_stands_leaves_the_election_to_the_others_even_if_the_aske
     world.step_down(X);
     world.assert_leads_after(Y, LEASE * 2);
     assert!(!world.processes[Y].is_asked);
+}
+
+#[test]
+fn the_target_s_time_runs_from_the_release_however_long_the_work_took_to_stop() {
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.challenge(Y);
+    world.ask("nobody");
+    world.pass(LEASE * 3);
+    world.step_down(X);
+    world.assert_leads_after(Y, LEASE * 2);
 }
 
 #[test]
