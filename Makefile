@@ -18,14 +18,16 @@ static:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --force --path . \
 	  --profile static --target "$$(rustc --print host-tuple)" --root target/installed
 
+# SECTIONS="handover lock" runs only those.
 bench: static
-	scripts/tools.sh redis-server etcd etcdctl
-	cargo bench --locked --bench exec -- target/installed/bin/redleader
+	scripts/tools.sh $(CLUSTER) kube-scheduler etcdctl
+	cargo bench --locked --bench suite -- --program target/installed/bin/redleader $(SECTIONS)
 
 test: tools
 	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --no-fail-fast
 	TEST_REDIS_SERVER=redis-server-7 cargo test --locked --no-fail-fast --lib --test election -- --skip sim::tests::seeds
 	TEST_REDIS_SERVER=valkey-server cargo test --locked --no-fail-fast --lib --test election -- --skip sim::tests::seeds
+	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --bench suite -- --smoke
 
 test-packages: tools
 	scripts/tools.sh buildah
@@ -45,7 +47,7 @@ faults:
 	cargo test --locked --test faults -- --nocapture
 
 tools:
-	scripts/tools.sh $(CLUSTER) $(OTHER_SERVERS) faketime kube-scheduler helm bwrap prometheus promtool haproxy
+	scripts/tools.sh $(CLUSTER) $(OTHER_SERVERS) faketime kube-scheduler etcdctl helm bwrap prometheus promtool haproxy
 
 lint:
 	scripts/tools.sh shellcheck actionlint

@@ -95,6 +95,10 @@ impl Cluster {
         self.api_server = None;
     }
 
+    pub fn stop_manager(&mut self) {
+        self.manager = None;
+    }
+
     pub async fn start_api_server(&mut self) {
         let key = self.pki.path("tls.key");
         let mut command = program("kube-apiserver");
@@ -202,7 +206,7 @@ impl Cluster {
         Outcome::of(command).await.success()
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("https://127.0.0.1:{}", self.port.number)
     }
 

@@ -1,7 +1,7 @@
 //! A real Redis server that can be stopped and started on the same port.
 
 use redis::FromRedisValue;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
 use super::process::{Port, Process, program};
@@ -62,6 +62,10 @@ impl Redis {
         format!("redis://{}", self.address())
     }
 
+    pub fn pid(&self) -> Pid {
+        self.process.pid()
+    }
+
     pub fn kill(&mut self) {
         self.process.kill();
     }
@@ -98,6 +102,11 @@ impl Redis {
 
     pub fn run(&self, words: &[&str]) {
         self.query::<redis::Value>(words);
+    }
+
+    /// One field of `INFO everything`.
+    pub fn info(&self, field: &str) -> String {
+        self.query::<redis::InfoDict>(&["INFO", "everything"]).get(field).expect(field)
     }
 
     /// Makes the user `redleader`, password `PASSWORD`, from the rules in `docs/redis.md` that `keep` takes.

@@ -1,0 +1,157 @@
+//! The controller, on the real API server.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, future};
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::PartialObjectMeta;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, ResourceExt};
+use tokio::time::sleep;
+
+use crate::locker::urls;
+use crate::population;
+use crate::report::{Spread, Table, megabytes, network, time};
+use crate::sizes::{DELAYS, Sizes};
+use crate::support::cluster::{ADMIN, CONTROLLER, Cluster};
+use crate::support::controller::{Controller, controller_command};
+use crate::support::redis_server::Redis;
+use crate::support::stage::{DEPLOYMENT, Stage, workload};
+use crate::support::wait::soon;
+use crate::support::witness::ROLE;
+use crate::usage::{cpu_percent, now, peak_memory};
+
+const WORKLOADS_PER_NAMESPACE: usize = 10;
+
+pub async fn unready_pod(sizes: &Sizes) -> Table {
+    let title = "A pod turns unready, until the next is active";
+    let mut table = Table::of_times(title, &["Network to Redis"]);
+    let stage = Stage::on(Arc::new(Cluster::start().await), "shop").await;
+    stage.create(workload(DEPLOYMENT, "web", "label", 3)).await;
+    for delay in DELAYS {
+        let _controllers = start_two(&stage.cluster, &urls(&stage.redis, delay), sizes).await;
+        let mut samples = Vec::new();
+        // The first round also waits for these controllers to lead.
+        for _ in 0..=sizes.rounds {
+            let active = stage.witness.settled("web", 3).await;
+            let started = now();
+            stage.set_ready(&active.name, false).await;
+            stage.witness.successor("web", &active).await;
+            samples.push(now() - started);
+            stage.set_ready(&active.name, true).await;
+            // For the Deployment's status and our Events, which follow each change.
+            sleep(Duration::from_millis(100)).await;
+        }
+        table.add_times(&[&network(delay)], Spread::of(samples.split_off(1)));
+    }
+    table
+}
+
+pub async fn many_workloads(sizes: &Sizes) -> Table {
+    let header = ["Workloads", "In a namespace", "All active after", "Idle writes", "A controller"];
+    let mut table = Table::new("Labelled workloads of 3 pods", &header);
+    let tenth = sizes.workloads / 10;
+    let loads = [
+        (tenth, WORKLOADS_PER_NAMESPACE),
+        (sizes.workloads, WORKLOADS_PER_NAMESPACE),
+        (tenth, tenth),
+    ];
+    for (workloads, per_namespace) in loads {
+        let (cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
+        let kube = cluster.client(ADMIN).await;
+        population::add_workloads(&kube, workloads, per_namespace).await;
+        writes_once_quiet(&kube).await;
+
+        let started = now();
+        let controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes).await;
+        until_active(&kube, workloads).await;
+        let took = time(now() - started);
+
+        let writes_before = writes_once_quiet(&kube).await;
+        let pids = controllers.each_ref().map(|controller| controller.process.pid());
+        let [one, other] = cpu_percent(pids, sizes.short_run).await;
+        let memory = megabytes(pids.map(peak_memory).into_iter().max().unwrap());
+        let cost = format!("{:.1}%, {memory}", one.max(other));
+        let idle_writes = writes(&kube).await - writes_before;
+        table.add(&[&workloads, &per_namespace, &took, &idle_writes, &cost]);
+    }
+    table
+}
+
+pub async fn other_pods(sizes: &Sizes) -> Table {
+    let mut table =
+        Table::new("Pods that have not opted in", &["Pods", "Watching", "Ready after", "Memory"]);
+    let (mut cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
+    // It would delete them, for want of their owners.
+    cluster.stop_manager();
+    let (kube, urls) = (cluster.client(ADMIN).await, urls(&servers, Duration::ZERO));
+    population::add_namespace(&kube, "others").await;
+    let mut present = 0;
+    for pods in [0, sizes.other_pods / 10, sizes.other_pods] {
+        population::add_other_pods(&kube, "others", present..pods).await;
+        present = pods;
+        for (watching, flag) in [("all", None), ("another namespace", Some("--namespace=default"))]
+        {
+            let started = now();
+            let controller =
+                Controller::start(command("a", &cluster, &urls, sizes).args(flag)).await;
+            controller.until_status("/readyz", 200).await;
+            let memory = megabytes(peak_memory(controller.process.pid()));
+            table.add(&[&pods, &watching, &time(now() - started), &memory]);
+        }
+    }
+    table
+}
+
+fn command(identity: &str, cluster: &Cluster, urls: &[String], sizes: &Sizes) -> Command {
+    let mut command = controller_command(identity, &cluster.kubeconfig(CONTROLLER));
+    command.args(["--redis", &urls.join(",")]).arg(format!("--lease={}s", sizes.lease.as_secs()));
+    command
+}
+
+async fn start_two(cluster: &Cluster, urls: &[String], sizes: &Sizes) -> [Controller; 2] {
+    let [mut a, mut b] = ["a", "b"].map(|identity| command(identity, cluster, urls, sizes));
+    future::join(Controller::start(&mut a), Controller::start(&mut b)).await.into()
+}
+
+async fn until_active(kube: &kube::Client, workloads: usize) {
+    let pods = Api::<PartialObjectMeta<Pod>>::all(kube.clone());
+    let only_active = watcher::Config::default().labels(&format!("{ROLE}=active"));
+    let mut apps = pin!(
+        watcher(pods, only_active).applied_objects().map_ok(|pod| pod.labels()["app"].clone())
+    );
+    let mut active = HashSet::new();
+    while active.len() < workloads {
+        let next = soon("another workload is active", apps.next()).await;
+        active.extend(next.unwrap());
+    }
+}
+
+async fn writes_once_quiet(kube: &kube::Client) -> u64 {
+    loop {
+        let before = writes(kube).await;
+        sleep(Duration::from_secs(2)).await;
+        if writes(kube).await == before {
+            return before;
+        }
+    }
+}
+
+/// By anyone, to any kind that the controller may write.
+async fn writes(kube: &kube::Client) -> u64 {
+    let request = axum::http::Request::get("/metrics").body(Vec::new()).unwrap();
+    let metrics = kube.request_text(request).await.unwrap();
+    let has_any = |line: &str, label: &str, values: &[&str]| {
+        values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
+    };
+    let kinds = ["pods", "deployments", "statefulsets", "cronjobs", "jobs", "events"];
+    (metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")))
+        .filter(|line| has_any(line, "resource", &kinds))
+        .filter(|line| !has_any(line, "verb", &["GET", "LIST", "WATCH"]))
+        .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap() as u64)
+        .sum()
+}

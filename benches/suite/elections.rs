@@ -1,0 +1,121 @@
+//! Whether terms last: on a busy machine, and ten thousand at once.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crate::locker::urls;
+use crate::report::{Table, megabytes, time};
+use crate::roles::{self, HAS_STARTED, LEADS_ALL, LOST_A_TERM};
+use crate::sizes::Sizes;
+use crate::support::process::Process;
+use crate::support::redis_server::Redis;
+use crate::support::wait::until_some;
+use crate::usage::{cpu_percent, now, peak_memory};
+
+const SHORT_LEASE: Duration = Duration::from_millis(500);
+const SPINNERS_PER_CORE: usize = 2;
+
+pub async fn on_busy_cores(sizes: &Sizes) -> Table {
+    let mut table = Table::new("Busy cores", &["Lease", "Spinning threads", "For", "Terms lost"]);
+    let servers = Redis::start_many(3).await;
+    let pair = Pair::start(1, &servers, SHORT_LEASE).await;
+    let spinners = std::thread::available_parallelism().unwrap().get() * SPINNERS_PER_CORE;
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|threads| {
+        for _ in 0..spinners {
+            threads.spawn(|| while !std::hint::black_box(is_over.load(Relaxed)) {});
+        }
+        std::thread::sleep(sizes.long_run);
+        is_over.store(true, Relaxed);
+    });
+    table.add(&[&time(SHORT_LEASE), &spinners, &time(sizes.long_run), &pair.terms_lost()]);
+    table
+}
+
+pub async fn many(sizes: &Sizes) -> Table {
+    let header = [
+        "Elections",
+        "For",
+        "Terms lost",
+        "Holder",
+        "Standby",
+        "Each Redis",
+        "A script: p99, slowest",
+        "Led again after kill -9",
+    ];
+    let mut table = Table::new("Many elections", &header);
+    let loads = [(sizes.elections / 10, sizes.short_run), (sizes.elections, sizes.long_run)];
+    for (elections, period) in loads {
+        let servers = Redis::start_many(3).await;
+        let redis = &servers[0];
+        redis.run(&["CONFIG", "SET", "latency-tracking-info-percentiles", "99 100"]);
+        let mut pair = Pair::start(elections, &servers, sizes.lease).await;
+        // The standby joins every queue first.
+        tokio::time::sleep(sizes.lease).await;
+        let pids = [pair.holder.pid(), pair.standby.pid(), redis.pid()];
+        let cpu = cpu_percent(pids, period).await;
+        let (terms_lost, holder_memory) = (pair.terms_lost(), peak_memory(pids[0]));
+
+        // Just after a renewal, which is the worst moment.
+        let record = || redis.record("team-0/job-0");
+        let seen = record();
+        while record() == seen {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        let killed_at = now();
+        pair.holder.kill();
+        let recovery = led_all_at(&pair.standby).await.saturating_sub(killed_at);
+
+        let memories = [holder_memory, peak_memory(pids[1]), peak_memory(pids[2])];
+        let cost = |index: usize| format!("{:.1}%, {}", cpu[index], megabytes(memories[index]));
+        table.add(&[
+            &elections,
+            &time(period),
+            &terms_lost,
+            &cost(0),
+            &cost(1),
+            &cost(2),
+            &script_times(redis),
+            &time(recovery),
+        ]);
+    }
+    table
+}
+
+struct Pair {
+    holder: Process,
+    standby: Process,
+}
+
+impl Pair {
+    async fn start(elections: usize, servers: &[Redis], lease: Duration) -> Self {
+        let mut command = roles::holder(elections, &urls(servers, Duration::ZERO), lease);
+        let holder = Process::spawn("holder", &mut command);
+        led_all_at(&holder).await;
+        let standby = Process::spawn("standby", &mut command);
+        standby.until_logged(HAS_STARTED).await;
+        Self { holder, standby }
+    }
+
+    fn terms_lost(&self) -> usize {
+        (self.holder.log() + &self.standby.log()).matches(LOST_A_TERM).count()
+    }
+}
+
+async fn led_all_at(process: &Process) -> Duration {
+    until_some("it leads every election", async || {
+        let log = process.log();
+        let (micros, _) = log.split_once(LEADS_ALL)?.1.split_once('\n')?;
+        Some(Duration::from_micros(micros.parse().unwrap()))
+    })
+    .await
+}
+
+/// By the server's own clock, which also runs while other processes have its core.
+fn script_times(redis: &Redis) -> String {
+    let percentiles = redis.info("latency_percentiles_usec_evalsha");
+    let micros = percentiles.split(',').map(|it| it.split_once('=').unwrap().1.parse::<f64>());
+    let times = micros.map(|micros| time(Duration::from_secs_f64(micros.unwrap() / 1e6)));
+    times.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,110 @@
+//! The program as `exec`, beside `etcdctl lock`, and what it costs while idle.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{WaitId, WaitIdOptions, waitid};
+
+use crate::report::{Spread, Table, megabytes};
+use crate::sizes::Sizes;
+use crate::support::controller::Controller as Sidecar;
+use crate::support::etcd::Etcd;
+use crate::support::process::{Process, children, program};
+use crate::support::redis_server::{Redis, url_list};
+use crate::usage::{cpu_percent, peak_memory};
+
+/// It runs for long enough that the next candidate is waiting when it ends.
+const COMMAND: [&str; 3] =
+    ["bash", "-c", "echo start $EPOCHREALTIME; sleep 0.2; echo end $EPOCHREALTIME"];
+const ROUNDS_PER_TURN: usize = 10;
+
+pub async fn between_commands(redleader: &Path, sizes: &Sizes) -> Table {
+    let title = "From one command's end to the next one's start";
+    let mut table = Table::of_times(title, &["Under", "Servers"]);
+    let per_turn = sizes.rounds.min(ROUNDS_PER_TURN);
+    for count in [1, 3] {
+        let (servers, etcd) = (Redis::start_many(count).await, Etcd::start(count));
+        let mut etcdctl = program("etcdctl");
+        etcdctl.args(["--endpoints", &etcd.urls, "--dial-timeout=30s", "lock", "job"]);
+        let exec = candidate(redleader, "exec", &servers, sizes);
+        let mut rows =
+            [("redleader exec", exec), ("etcdctl lock", etcdctl)].map(|(name, mut command)| {
+                command.arg("--").args(COMMAND).env("LC_ALL", "C");
+                (name, command, Vec::new())
+            });
+        // In turns, so that a noisy minute hits both.
+        for _ in 0..sizes.rounds / per_turn {
+            for (_, command, gaps) in &mut rows {
+                gaps.extend(handover_gaps(command, per_turn).await);
+            }
+        }
+        for (name, _, gaps) in rows {
+            table.add_times(&[&name, &count], Spread::of(gaps));
+        }
+    }
+    table.add_times(&[&"no lock", &0], Spread::of(gaps_without_a_lock(sizes.rounds)));
+    table
+}
+
+pub async fn idle(redleader: &Path, sizes: &Sizes) -> Table {
+    let mut table = Table::new("Idle processes", &["Process", "Of a core", "Memory"]);
+    let servers = Redis::start_many(3).await;
+    let candidate = |subcommand| candidate(redleader, subcommand, &servers, sizes);
+    let sidecar = async || Sidecar::start(candidate("sidecar").arg("--listen=127.0.0.1:0")).await;
+    let leader = sidecar().await;
+    leader.until_status("/leader", 200).await;
+    let standby = sidecar().await;
+    for path in ["/leader", "/readyz", "/metrics"].iter().cycle().take(sizes.rounds * 30) {
+        leader.get(path).await;
+    }
+    // Under a prefix of its own, or each would hear the other's renewals.
+    let arguments = ["--prefix=other", "--", "sleep", "3600"];
+    let exec = Process::spawn("exec", candidate("exec").args(arguments));
+    exec.until_logged("elected").await;
+    let pids = [leader.process.pid(), standby.process.pid(), exec.pid(), children(exec.pid())[0]];
+    let names = ["A sidecar that leads", "A sidecar that stands by", "exec", "Its watchdog"];
+    for ((name, pid), cpu) in names.iter().zip(pids).zip(cpu_percent(pids, sizes.short_run).await) {
+        table.add(&[name, &format!("{cpu:.3}%"), &megabytes(peak_memory(pid))]);
+    }
+    table
+}
+
+fn candidate(redleader: &Path, subcommand: &str, servers: &[Redis], sizes: &Sizes) -> Command {
+    let mut command = Command::new(redleader);
+    command.args([subcommand, "--election", subcommand, "--log-format=json"]);
+    command.args(["--redis", &url_list(servers), &format!("--lease={}s", sizes.lease.as_secs())]);
+    command
+}
+
+async fn handover_gaps(candidate: &mut Command, rounds: usize) -> Vec<Duration> {
+    let mut log = String::new();
+    let mut holder = Process::spawn("holder", candidate);
+    for _ in 0..rounds {
+        holder.until_logged("start ").await;
+        let next = Process::spawn("next", candidate);
+        // Asleep through the handover, so that our polling takes no core from it.
+        waitid(WaitId::Pid(holder.pid()), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+        tokio::time::sleep(Duration::from_millis(30)).await;
+        assert!(holder.exit().await.success());
+        log += &holder.log();
+        holder = next;
+    }
+    holder.exit().await;
+    gaps(&(log + &holder.log()))
+}
+
+/// What the command's own exit and start cost.
+fn gaps_without_a_lock(rounds: usize) -> Vec<Duration> {
+    let mut command = program(COMMAND[0]);
+    command.args(&COMMAND[1..]).env("LC_ALL", "C");
+    let output = (0..=rounds).flat_map(|_| command.output().unwrap().stdout);
+    gaps(&String::from_utf8(output.collect()).unwrap())
+}
+
+fn gaps(log: &str) -> Vec<Duration> {
+    let times =
+        |mark| log.lines().filter_map(move |line| line.strip_prefix(mark)?.parse::<f64>().ok());
+    let gap = |(start, end)| Duration::try_from_secs_f64(start - end).expect("no two overlap");
+    times("start ").skip(1).zip(times("end ")).map(gap).collect()
+}

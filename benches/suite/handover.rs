@@ -1,0 +1,91 @@
+//! From a signal to the leader, until the next says that it leads.
+
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rustix::process::Signal;
+use tokio::sync::mpsc;
+use tokio::time::sleep;
+
+use crate::peers::{Arena, Peer};
+use crate::plot;
+use crate::report::{Spread, Table, network};
+use crate::sizes::{DELAYS, Sizes};
+use crate::support::wait::soon;
+use crate::usage::now;
+
+/// Each crash costs a lease, so several elections run side by side, with this many crashes each.
+const CRASHES_PER_ELECTION: usize = 5;
+
+pub async fn planned(redleader: &Path, sizes: &Sizes, plot: &Path) -> Table {
+    let mut table = Table::of_times("Planned handover", &["Elector", "Network", "Case"]);
+    let mut drawn = Vec::new();
+    for peer in Peer::ALL {
+        let mut arena = Arena::start(peer, redleader, sizes.lease).await;
+        for delay in DELAYS {
+            arena.set_delay(delay);
+            let rounds = match peer {
+                Peer::ClientGo => sizes.slow_rounds,
+                _ if delay == DELAYS[2] => sizes.slow_rounds,
+                _ => sizes.rounds,
+            };
+            let mut measure = async |case: &str, standbys| {
+                let spread = Spread::of(race(&arena, Signal::TERM, standbys, rounds).await);
+                table.add_times(&[&peer, &network(delay), &case], spread);
+                spread
+            };
+            drawn.push((peer, delay, measure("1 standby", 1).await));
+            if matches!(peer, Peer::Redleader | Peer::Etcdctl) {
+                measure(&format!("{} standbys", sizes.many_standbys), sizes.many_standbys).await;
+            }
+            if peer == Peer::Redleader {
+                arena.redis()[0].freeze();
+                measure("a silent server", 1).await;
+                arena.redis()[0].thaw();
+            }
+        }
+    }
+    plot::draw(plot, &drawn).unwrap();
+    table
+}
+
+pub async fn after_a_crash(redleader: &Path, sizes: &Sizes) -> Table {
+    let mut table = Table::of_times("Failover after kill -9", &["Elector", "Network"]);
+    for peer in Peer::ALL {
+        let mut arena = Arena::start(peer, redleader, sizes.lease).await;
+        let rounds = if peer == Peer::ClientGo { sizes.slow_rounds } else { sizes.rounds };
+        let crashes = rounds.min(CRASHES_PER_ELECTION);
+        for delay in DELAYS {
+            arena.set_delay(delay);
+            let races = (0..rounds / crashes).map(|_| race(&arena, Signal::KILL, 1, crashes));
+            table.add_times(&[&peer, &network(delay)], Spread::of(join_all(races).await.concat()));
+        }
+    }
+    table
+}
+
+async fn race(arena: &Arena, signal: Signal, standbys: usize, rounds: usize) -> Vec<Duration> {
+    let name = format!("race-{:08x}", fastrand::u32(..));
+    let (sender, mut elected) = mpsc::unbounded_channel();
+    let mut next_leader = async || soon("a candidate leads", elected.recv()).await.unwrap();
+    let mut candidates = vec![arena.stand(&name, sender.clone())];
+    let (mut leader, _) = next_leader().await;
+    let mut gaps = Vec::new();
+    while gaps.len() < rounds {
+        while candidates.len() <= standbys {
+            candidates.push(arena.stand(&name, sender.clone()));
+            sleep(arena.start_up_time()).await;
+        }
+        // At any point of a standby's polls, and for a crash of the leader's renewals too.
+        let span = if signal == Signal::KILL { arena.lease / 3 } else { arena.start_up_time() / 2 };
+        sleep(span.mul_f64(fastrand::f64())).await;
+        let old = candidates.extract_if(.., |it| it.pid() == leader).next().unwrap();
+        let signalled_at = now();
+        old.signal(signal);
+        let (new, elected_at) = next_leader().await;
+        gaps.push(elected_at.saturating_sub(signalled_at));
+        leader = new;
+    }
+    gaps
+}

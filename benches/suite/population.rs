@@ -1,0 +1,76 @@
+//! Fills a cluster quickly. The tests' kubelet takes one pod at a time, in one namespace.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Namespace, Pod};
+use kube::api::{ListParams, PostParams};
+use kube::{Api, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::support::kubelet::set_ready;
+use crate::support::stage::{DEPLOYMENT, workload};
+
+const CONCURRENT_REQUESTS: usize = 32;
+const PODS_PER_WORKLOAD: usize = 3;
+const OTHER_PODS_PER_OWNER: usize = 10;
+
+/// Returns once all their pods are Ready.
+pub async fn add_workloads(kube: &kube::Client, count: usize, per_namespace: usize) {
+    let namespace = |index: usize| format!("team-{}", index / per_namespace);
+    for first in (0..count).step_by(per_namespace) {
+        add_namespace(kube, &namespace(first)).await;
+    }
+    concurrently(0..count, async |index| {
+        let name = format!("app-{index}");
+        let mut manifest = workload(DEPLOYMENT, &name, "label", PODS_PER_WORKLOAD as u32);
+        manifest["spec"]["template"]["spec"]["nodeName"] = json!("stand-in");
+        create(Api::<Deployment>::namespaced(kube.clone(), &namespace(index)), manifest).await;
+    })
+    .await;
+    let (mut ready, pending) = (0, ListParams::default().fields("status.phase=Pending"));
+    while ready < count * PODS_PER_WORKLOAD {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let pods = Api::<Pod>::all(kube.clone()).list_metadata(&pending).await.unwrap().items;
+        ready += pods.len();
+        concurrently(pods, async |pod| {
+            let api = Api::namespaced(kube.clone(), &pod.namespace().unwrap());
+            set_ready(&api, &pod.name_any(), true).await.unwrap();
+        })
+        .await;
+    }
+}
+
+/// ReplicaSets' pods, which are the ones that the controller keeps. The ReplicaSets are made up.
+pub async fn add_other_pods(kube: &kube::Client, namespace: &str, indexes: Range<usize>) {
+    concurrently(indexes, async |index| {
+        let set = index / OTHER_PODS_PER_OWNER;
+        let (name, uid) = (format!("other-{set}-7c9d8b6f5d"), format!("{set:036}"));
+        let mut manifest = workload(DEPLOYMENT, &name, "label", 1)["spec"]["template"].take();
+        manifest["metadata"]["name"] = json!(format!("{name}-{index}"));
+        manifest["metadata"]["ownerReferences"] = json!([
+            { "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": true }
+        ]);
+        create(Api::<Pod>::namespaced(kube.clone(), namespace), manifest).await;
+    })
+    .await;
+}
+
+pub async fn add_namespace(kube: &kube::Client, name: &str) {
+    create(Api::<Namespace>::all(kube.clone()), json!({ "metadata": { "name": name } })).await;
+}
+
+async fn create<K>(api: Api<K>, manifest: Value)
+where
+    K: Clone + DeserializeOwned + Serialize + std::fmt::Debug,
+{
+    api.create(&PostParams::default(), &serde_json::from_value(manifest).unwrap()).await.unwrap();
+}
+
+async fn concurrently<T>(items: impl IntoIterator<Item = T>, work: impl AsyncFn(T)) {
+    stream::iter(items).for_each_concurrent(CONCURRENT_REQUESTS, |item| work(item)).await;
+}

@@ -1,0 +1,57 @@
+//! How much of everything a run does.
+
+use std::time::Duration;
+
+/// What the proxy adds each way. Zero is no proxy.
+pub const DELAYS: [Duration; 3] =
+    [Duration::ZERO, Duration::from_millis(1), Duration::from_millis(20)];
+
+pub struct Sizes {
+    /// Everyone's.
+    pub lease: Duration,
+    pub rounds: usize,
+    /// For kube-scheduler, which takes seconds to start.
+    pub slow_rounds: usize,
+    pub many_standbys: usize,
+    /// Two peers take turns of this length, so that a noisy minute hits both.
+    pub turn: Duration,
+    pub turns: usize,
+    pub short_run: Duration,
+    pub long_run: Duration,
+    pub elections: usize,
+    pub names: usize,
+    pub workloads: usize,
+    pub other_pods: usize,
+}
+
+impl Sizes {
+    pub const FULL: Self = Self {
+        lease: Duration::from_secs(5),
+        rounds: 100,
+        slow_rounds: 20,
+        many_standbys: 10,
+        turn: Duration::from_secs(1),
+        turns: 8,
+        short_run: Duration::from_secs(30),
+        long_run: Duration::from_secs(600),
+        elections: 10_000,
+        names: 1_000_000,
+        workloads: 1000,
+        other_pods: 50_000,
+    };
+
+    pub const SMOKE: Self = Self {
+        lease: Duration::from_secs(3),
+        rounds: 2,
+        slow_rounds: 1,
+        many_standbys: 2,
+        turn: Duration::from_millis(200),
+        turns: 1,
+        short_run: Duration::from_secs(1),
+        long_run: Duration::from_secs(1),
+        elections: 200,
+        names: 200,
+        workloads: 10,
+        other_pods: 20,
+    };
+}
