@@ -48,35 +48,29 @@ pub async fn many(sizes: &Sizes) -> Table {
     let loads = [(sizes.elections / 10, sizes.short_run), (sizes.elections, sizes.long_run)];
     for (elections, period) in loads {
         let servers = Redis::start_many(3).await;
-        let redis = &servers[0];
-        redis.run(&["CONFIG", "SET", "latency-tracking-info-percentiles", "99 100"]);
         let mut pair = Pair::start(elections, &servers, sizes.lease).await;
         // The standby joins every queue first.
         tokio::time::sleep(sizes.lease).await;
-        let pids = [pair.holder.pid(), pair.standby.pid(), redis.pid()];
+        let pids = [pair.holder.pid(), pair.standby.pid(), servers[0].pid()];
         let cpu = cpu_percent(pids, period).await;
         let (terms_lost, holder_memory) = (pair.terms_lost(), peak_memory(pids[0]));
 
-        // Just after a renewal, which is the worst moment.
-        let record = || redis.record("team-0/job-0");
-        let seen = record();
-        while record() == seen {
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
         let killed_at = now();
         pair.holder.kill();
         let recovery = led_all_at(&pair.standby).await.saturating_sub(killed_at);
 
         let memories = [holder_memory, peak_memory(pids[1]), peak_memory(pids[2])];
         let cost = |index: usize| format!("{:.1}%, {}", cpu[index], megabytes(memories[index]));
+        let costs = [0, 1, 2].map(cost);
+        drop((pair, servers));
         table.add(&[
             &elections,
             &time(period),
             &terms_lost,
-            &cost(0),
-            &cost(1),
-            &cost(2),
-            &script_times(redis),
+            &costs[0],
+            &costs[1],
+            &costs[2],
+            &script_times(elections, sizes.lease).await,
             &time(recovery),
         ]);
     }
@@ -112,8 +106,16 @@ async fn led_all_at(process: &Process) -> Duration {
     .await
 }
 
-/// By the server's own clock, which also runs while other processes have its core.
-fn script_times(redis: &Redis) -> String {
+/// Over a start, renewals and a takeover. A server times scripts by the wall clock, so this one
+/// has no siblings: its waits for a core would count too.
+async fn script_times(elections: usize, lease: Duration) -> String {
+    let servers = Redis::start_many(1).await;
+    let redis = &servers[0];
+    redis.run(&["CONFIG", "SET", "latency-tracking-info-percentiles", "99 100"]);
+    let mut pair = Pair::start(elections, &servers, lease).await;
+    tokio::time::sleep(lease * 2).await;
+    pair.holder.kill();
+    led_all_at(&pair.standby).await;
     let percentiles = redis.info("latency_percentiles_usec_evalsha");
     let micros = percentiles.split(',').map(|it| it.split_once('=').unwrap().1.parse::<f64>());
     let times = micros.map(|micros| time(Duration::from_secs_f64(micros.unwrap() / 1e6)));

@@ -18,10 +18,10 @@ use crate::usage::now;
 /// Each crash costs a lease, so several elections run side by side, with this many crashes each.
 const CRASHES_PER_ELECTION: usize = 5;
 
-pub async fn planned(redleader: &Path, sizes: &Sizes, plot: &Path) -> Table {
+pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Path) -> Table {
     let mut table = Table::of_times("Planned handover", &["Elector", "Network", "Case"]);
     let mut drawn = Vec::new();
-    for peer in Peer::ALL {
+    for &peer in peers {
         let mut arena = Arena::start(peer, redleader, sizes.lease).await;
         for delay in DELAYS {
             arena.set_delay(delay);
@@ -50,9 +50,9 @@ pub async fn planned(redleader: &Path, sizes: &Sizes, plot: &Path) -> Table {
     table
 }
 
-pub async fn after_a_crash(redleader: &Path, sizes: &Sizes) -> Table {
+pub async fn after_a_crash(peers: &[Peer], redleader: &Path, sizes: &Sizes) -> Table {
     let mut table = Table::of_times("Failover after kill -9", &["Elector", "Network"]);
-    for peer in Peer::ALL {
+    for &peer in peers {
         let mut arena = Arena::start(peer, redleader, sizes.lease).await;
         let rounds = if peer == Peer::ClientGo { sizes.slow_rounds } else { sizes.rounds };
         let crashes = rounds.min(CRASHES_PER_ELECTION);

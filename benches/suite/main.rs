@@ -18,8 +18,10 @@ mod support;
 mod usage;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
+use peers::Peer;
 use sizes::Sizes;
 
 #[derive(Parser)]
@@ -32,6 +34,12 @@ struct Arguments {
     /// Where the handovers are drawn
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.svg"))]
     plot: PathBuf,
+    /// Whose handover and failover to time; by default, everyone's
+    #[arg(long, value_delimiter = ',')]
+    peers: Vec<Peer>,
+    /// Replaces the ten minutes of `busy` and `elections`
+    #[arg(long, value_parser = humantime::parse_duration)]
+    long_run: Option<Duration>,
     /// Run everything briefly, to see that it works. The figures mean nothing
     #[arg(long)]
     smoke: bool,
@@ -61,18 +69,18 @@ enum Section {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let Arguments { mut sections, program, plot, smoke, role, .. } = Arguments::parse();
+    let Arguments { sections, program, plot, peers, long_run, smoke, role, .. } =
+        Arguments::parse();
     if let Some(role) = role {
         return role.play().await;
     }
-    if sections.is_empty() {
-        sections = Section::value_variants().to_vec();
-    }
-    let sizes = if smoke { &Sizes::SMOKE } else { &Sizes::FULL };
-    for section in sections {
+    let sizes = if smoke { Sizes::SMOKE } else { Sizes::FULL };
+    let sizes = &Sizes { long_run: long_run.unwrap_or(sizes.long_run), ..sizes };
+    let peers = or_all(&peers);
+    for section in or_all(&sections) {
         let table = match section {
-            Section::Handover => handover::planned(&program, sizes, &plot).await,
-            Section::Failover => handover::after_a_crash(&program, sizes).await,
+            Section::Handover => handover::planned(peers, &program, sizes, &plot).await,
+            Section::Failover => handover::after_a_crash(peers, &program, sizes).await,
             Section::Exec => exec::between_commands(&program, sizes).await,
             Section::Lock => locks::one_task(sizes).await,
             Section::Throughput => locks::many_tasks(sizes).await,
@@ -87,4 +95,8 @@ async fn main() {
         };
         println!("{table}");
     }
+}
+
+fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {
+    if chosen.is_empty() { T::value_variants() } else { chosen }
 }

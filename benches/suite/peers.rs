@@ -18,16 +18,12 @@ use crate::support::process::program;
 use crate::support::redis_server::Redis;
 use crate::usage::now;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Peer {
     Redleader,
     Etcdctl,
     Rslock,
     ClientGo,
-}
-
-impl Peer {
-    pub const ALL: [Self; 4] = [Self::Redleader, Self::Etcdctl, Self::Rslock, Self::ClientGo];
 }
 
 impl fmt::Display for Peer {

@@ -30,7 +30,7 @@ pub fn draw(path: &Path, rows: &[(Peer, Duration, Spread)]) -> Result<(), Box<dy
         .x_label_area_size(40)
         .y_label_area_size(150)
         .build_cartesian_2d((0.5..5000.0).log_scale(), 0..lines.len())?;
-    (chart.configure_mesh().disable_y_mesh().max_light_lines(0))
+    (chart.configure_mesh().disable_y_mesh().light_line_style(TRANSPARENT))
         .set_tick_mark_size(LabelAreaPosition::Left, 0)
         .label_style(("sans-serif", 15))
         .x_desc("milliseconds, on a log scale")

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 
 use crate::leadership::TermState;
 use crate::link::{CallSender, Event, Link};
-use crate::protocol::{Config, Instant, Name, Node, Output, Timing};
+use crate::protocol::{Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, Timing};
 use crate::script::Keyspace;
 use crate::{Endpoint, Renewal, Status, clock};
 use audience::Audience;
@@ -23,6 +23,9 @@ use health::HealthReporter;
 
 /// A silent server holds up a shutdown for this long at most.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
+
+/// So that a flood of events or commands holds up no renewal.
+const BACKLOG_PER_TURN: usize = MAX_REQUESTS_PER_CALL;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -63,7 +66,8 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
     let mut links = JoinSet::new();
     for (server, endpoint) in servers.into_iter().enumerate() {
         let (keyspace, events) = (Keyspace::new(&prefix), event_sender.clone());
-        links.spawn(Link { server, endpoint, keyspace, timing, events }.run());
+        let process = driver.node.process().to_owned();
+        links.spawn(Link { server, endpoint, keyspace, timing, process, events }.run());
     }
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -115,10 +119,29 @@ impl Driver {
                 }
             }
             self.handle_outputs();
+            self.handle_backlog(&mut commands, &mut events);
             self.node.handle_timeout(clock::now());
             self.handle_outputs();
             // After the outputs, so that we stop claiming a term before its release is sent.
             self.send_calls();
+        }
+    }
+
+    /// Takes in what else is waiting before anything is sent, so that requests share calls.
+    fn handle_backlog(
+        &mut self,
+        commands: &mut mpsc::UnboundedReceiver<Command>,
+        events: &mut mpsc::UnboundedReceiver<(usize, Event)>,
+    ) {
+        for (server, event) in std::iter::from_fn(|| events.try_recv().ok()).take(BACKLOG_PER_TURN)
+        {
+            self.handle_event(server, event);
+            self.handle_outputs();
+        }
+        for _ in 0..BACKLOG_PER_TURN {
+            let (None, Ok(command)) = (self.stops_at, commands.try_recv()) else { break };
+            self.handle_command(command);
+            self.handle_outputs();
         }
     }
 
@@ -168,10 +191,10 @@ impl Driver {
             }
             Command::Release { election, term, reserves, reply } => {
                 self.releases.extend(reply.map(|reply| (term.clone(), reply)));
-                self.node.release(&election, &term, reserves, clock::now());
                 if self.term(&election) == Some(&term) {
                     self.update(&election, Audience::end_term);
                 }
+                self.node.release(&election, &term, reserves, clock::now());
             }
             Command::Abandon { election, term } => self.abandon(&election, &term),
             Command::Status(reply) => {

@@ -12,7 +12,7 @@ use futures_util::stream::FuturesOrdered;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
-use crate::protocol::{Call, Notice, Reply, Timing};
+use crate::protocol::{Call, Reply, Timing};
 use crate::script::{self, Keyspace};
 use crate::{Endpoint, clock};
 use dial::Connection;
@@ -25,7 +25,7 @@ pub(crate) enum Event {
     Connected(CallSender),
     Disconnected(String),
     Reply(Reply),
-    Notice(Notice),
+    Notice(Reply),
 }
 
 pub(crate) struct Link {
@@ -33,6 +33,7 @@ pub(crate) struct Link {
     pub(crate) endpoint: Endpoint,
     pub(crate) keyspace: Keyspace,
     pub(crate) timing: Timing,
+    pub(crate) process: String,
     pub(crate) events: mpsc::UnboundedSender<(usize, Event)>,
 }
 
@@ -110,7 +111,7 @@ impl Link {
     fn handle_push(&self, push: &PushInfo) {
         if let (PushKind::Message, [_channel, Value::BulkString(message)]) =
             (&push.kind, &push.data[..])
-            && let Some(notice) = script::decode_notice(&String::from_utf8_lossy(message))
+            && let Some(notice) = script::decode_notice(&self.process, message)
         {
             self.emit(Event::Notice(notice));
         }

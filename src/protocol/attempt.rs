@@ -6,6 +6,7 @@ use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name};
 use super::round::{Outcome, Round};
+use super::server_set::ServerSet;
 use super::time::{Instant, Now};
 use super::watch::Watch;
 
@@ -18,11 +19,11 @@ pub(super) struct Attempt {
     /// Failed attempts in a row before this one.
     failures: u32,
     ticket: u64,
-    asked: Vec<usize>,
+    asked: ServerSet,
     /// On these, its vote replaces its site's hold.
-    held: Vec<usize>,
+    held: ServerSet,
     /// These hold no vote to give back.
-    refused: Vec<usize>,
+    refused: ServerSet,
     /// The servers that have voted, each with the epoch that it voted in.
     votes: Vec<(usize, Name)>,
     highest_token: u64,
@@ -52,8 +53,8 @@ impl Attempt {
             gives_up_at: now + context.timing().reply_timeout(),
             failures,
             ticket,
-            asked: round.awaited().to_vec(),
-            refused: Vec::new(),
+            asked: round.awaited(),
+            refused: ServerSet::default(),
             votes: Vec::new(),
             highest_token: 0,
             round,
@@ -82,7 +83,7 @@ impl Attempt {
             if sighting.done {
                 self.votes.push((answer.server, reply.epoch.clone()));
             } else {
-                self.refused.push(answer.server);
+                self.refused.insert(answer.server);
             }
             if !sighting.done && (sighting.record.is_some() || !sighting.queue.is_empty()) {
                 // The vote may be split, with the deciding server silent. Don't wait long for it.
@@ -105,11 +106,11 @@ impl Attempt {
         self.claim.token = now.token_above(self.highest_token);
         self.gives_up_at = self.started + context.timing().reply_timeout();
         let has_voted = |server: usize| self.votes.iter().any(|(voter, _)| *voter == server);
-        let counted = (self.asked.iter().copied())
+        let counted = (self.asked.iter())
             .filter(|server| has_voted(*server) || !context.keeps(Rule::EarlyVotes))
             .filter(|server| context.servers[*server].is_answering());
         self.round = context.new_round(counted.collect());
-        for &server in &self.asked {
+        for server in self.asked.iter() {
             let vote = self.votes.iter().find(|(voter, _)| *voter == server);
             let action = Action::Commit {
                 value: self.claim.value.clone(),
@@ -126,9 +127,9 @@ impl Attempt {
 
     /// Gives the votes back, and returns when to try again.
     pub(super) fn abandon(&self, context: &mut Context, election: &Name, now: Instant) -> Instant {
-        for &server in self.asked.iter().filter(|server| !self.refused.contains(server)) {
+        for server in self.asked.iter().filter(|server| !self.refused.has(*server)) {
             // Rule 10. Were every vote to leave a reservation, sites that split would block each other.
-            let reserves = self.held.contains(&server) || self.claim.token > 0;
+            let reserves = self.held.has(server) || self.claim.token > 0;
             let reserves = reserves && context.keeps(Rule::Reservation);
             let value = self.claim.value.clone();
             context.send(server, election, Action::Release { value, reserves }, None);

@@ -7,6 +7,7 @@ use super::hold::Hold;
 use super::message::{Answer, Claim, Name, RoundId};
 use super::mover::Mover;
 use super::round::Outcome;
+use super::server::MAX_REQUESTS_PER_CALL;
 use super::term::Term;
 use super::time::{Instant, Now};
 use super::transfer;
@@ -22,7 +23,9 @@ enum Phase {
 
 #[derive(Debug)]
 pub(super) struct Candidate {
-    election: Name,
+    pub(super) election: Name,
+    /// Counts its node's candidates.
+    pub(super) number: u64,
     pub(super) watch: Watch,
     /// Set while it wants to be elected.
     standing: Option<Candidacy>,
@@ -40,9 +43,10 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub(super) fn new(election: Name, servers: usize) -> Self {
+    pub(super) fn new(election: Name, number: u64, servers: usize) -> Self {
         Self {
             election,
+            number,
             watch: Watch::new(servers),
             standing: None,
             phase: Phase::Waiting,
@@ -114,7 +118,8 @@ impl Candidate {
                 Outcome::Open => {}
                 Outcome::Lost => attempt.gives_up_at = now.instant,
                 Outcome::Won => {
-                    let term = Term::new(attempt, context.timing());
+                    let beat = self.number / MAX_REQUESTS_PER_CALL as u64;
+                    let term = Term::new(attempt, context.timing(), beat);
                     context.outputs.push_back(Output::Elected {
                         election: self.election.clone(),
                         term: term.claim.value.clone(),

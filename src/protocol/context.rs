@@ -9,6 +9,7 @@ use super::message::{Action, Claim, Name, Request, RoundId, Transfer};
 use super::mover::Stage;
 use super::round::Round;
 use super::server::{Health, Server};
+use super::server_set::ServerSet;
 use super::time::{Instant, Timing};
 
 #[derive(Clone, Debug)]
@@ -111,6 +112,9 @@ pub(crate) struct Rival {
 pub(super) struct Context {
     pub(super) config: Config,
     pub(super) servers: Vec<Server>,
+    /// Each server's, as of the last `update_health`.
+    pub(super) health: Vec<Health>,
+    up: ServerSet,
     pub(super) outputs: VecDeque<Output>,
     pub(super) values: Values,
     pub(super) jitter: fastrand::Rng,
@@ -121,6 +125,8 @@ impl Context {
     pub(super) fn new(config: Config) -> Self {
         Self {
             servers: (0..config.servers).map(|_| Server::default()).collect(),
+            health: vec![Health::Connecting; config.servers],
+            up: ServerSet::default(),
             outputs: VecDeque::new(),
             values: Values { process: format!("{:032x}", config.seed), issued: 0 },
             jitter: fastrand::Rng::with_seed(config.seed as u64),
@@ -147,10 +153,25 @@ impl Context {
     }
 
     pub(super) fn has_quorum(&self) -> bool {
-        self.servers_up().count() >= self.quorum()
+        self.up.len() >= self.quorum()
     }
 
-    pub(super) fn health(&self, index: usize) -> Health {
+    /// Call it as soon as a server has answered or failed. True when that changed anything.
+    pub(super) fn update_health(&mut self) -> bool {
+        let mut changed = false;
+        for server in 0..self.servers.len() {
+            let health = self.present_health(server);
+            if health != self.health[server] {
+                (self.health[server], changed) = (health.clone(), true);
+                self.outputs.push_back(Output::HealthChanged { server, health });
+            }
+        }
+        let is_up = |server: &usize| matches!(self.health[*server], Health::Up { .. });
+        self.up = (0..self.servers.len()).filter(is_up).collect();
+        changed
+    }
+
+    fn present_health(&self, index: usize) -> Health {
         let server = &self.servers[index];
         let is_same = |other: &Server| other.is_answering() && other.run_id == server.run_id;
         match self.servers[..index].iter().position(is_same) {
@@ -159,8 +180,8 @@ impl Context {
         }
     }
 
-    pub(super) fn servers_up(&self) -> impl Iterator<Item = usize> {
-        (0..self.servers.len()).filter(|index| matches!(self.health(*index), Health::Up { .. }))
+    pub(super) fn servers_up(&self) -> impl Iterator<Item = usize> + Clone + use<> {
+        self.up.iter()
     }
 
     pub(super) fn names<'a>(&'a self, candidacy: &'a Candidacy) -> Names<'a> {
@@ -185,7 +206,7 @@ impl Context {
         }
     }
 
-    pub(super) fn new_round(&mut self, awaited: Vec<usize>) -> Round {
+    pub(super) fn new_round(&mut self, awaited: ServerSet) -> Round {
         Round::new(self.new_round_id(), self.quorum(), awaited)
     }
 
@@ -200,8 +221,8 @@ impl Context {
         election: &Name,
         action: impl Fn(&Self, usize) -> Action,
     ) -> Round {
-        let round = self.new_round(self.servers_up().collect());
-        for &server in round.awaited() {
+        let round = self.new_round(self.up);
+        for server in round.awaited().iter() {
             self.send(server, election, action(self, server), Some(round.id));
         }
         round
@@ -221,7 +242,7 @@ impl Context {
 /// Random values that never repeat, here or on another node. The scripts know our keys by this form.
 #[derive(Debug)]
 pub(super) struct Values {
-    process: String,
+    pub(super) process: String,
     issued: u64,
 }
 

@@ -200,6 +200,7 @@ pub(crate) struct Call {
     pub(crate) requests: Vec<Request>,
 }
 
+/// A call that has news also publishes its reply, which the other nodes get as a notice.
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {
     pub(crate) epoch: Name,
@@ -228,22 +229,6 @@ pub(crate) enum LockKey {
     Absent,
     ExpiresIn(Duration),
     NeverExpires,
-}
-
-/// A published message: the records that one call changed.
-#[derive(Clone, Debug)]
-pub(crate) struct Notice {
-    pub(crate) epoch: Name,
-    pub(crate) as_of: u64,
-    pub(crate) changes: Vec<Change>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Change {
-    pub(crate) election: Name,
-    pub(crate) record: Option<Record>,
-    pub(crate) queue: Vec<Place>,
-    pub(crate) transfer: Option<Transfer>,
 }
 
 /// The end of one request.

@@ -10,6 +10,7 @@ mod message;
 mod mover;
 mod round;
 mod server;
+mod server_set;
 mod sweeper;
 mod term;
 #[cfg(test)]
@@ -20,7 +21,7 @@ mod turn;
 mod view;
 mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,8 +33,8 @@ pub(crate) use context::Rule;
 pub(crate) use context::{Config, Output, Refusal, Rival};
 pub(crate) use hold::Hold;
 pub(crate) use message::{
-    Action, Call, Change, Claim, LockKey, Name, Notice, Place, QUEUE_LIMIT, Record, Reply, Request,
-    Sighting, Step, Transfer, Version,
+    Action, Call, Claim, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request, Sighting, Step,
+    Transfer, Version,
 };
 use message::{Answer, RoundId};
 use mover::Mover;
@@ -42,28 +43,28 @@ use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use time::{Instant, Now, Timing};
-use view::Report;
 
 /// One process's part in all its elections.
 #[derive(Debug)]
 pub(crate) struct Node {
     context: Context,
-    candidates: BTreeMap<Name, Candidate>,
-    timers: BTreeSet<(Instant, Name)>,
+    candidates: HashMap<Name, Box<Candidate>>,
+    /// By time, and then by each candidate's number.
+    timers: BTreeMap<(Instant, u64), Name>,
+    candidates_made: u64,
     /// Releases on their way, each with its term. They outlive their candidates.
     releases: BTreeMap<RoundId, (Name, Round)>,
     sweepers: Vec<Sweeper>,
-    health: Vec<Health>,
 }
 
 impl Node {
     pub(crate) fn new(config: Config) -> Self {
         Self {
-            candidates: BTreeMap::new(),
-            timers: BTreeSet::new(),
+            candidates: HashMap::new(),
+            timers: BTreeMap::new(),
+            candidates_made: 0,
             releases: BTreeMap::new(),
             sweepers: (0..config.servers).map(|_| Sweeper::default()).collect(),
-            health: vec![Health::Connecting; config.servers],
             context: Context::new(config),
         }
     }
@@ -71,9 +72,10 @@ impl Node {
     /// Follows an election. With a candidacy, it also stands in it until it is next elected.
     pub(crate) fn follow(&mut self, election: &Name, candidacy: Option<Candidacy>, now: Now) {
         let servers = self.context.servers.len();
-        self.candidates
-            .entry(election.clone())
-            .or_insert_with(|| Candidate::new(election.clone(), servers));
+        self.candidates.entry(election.clone()).or_insert_with(|| {
+            self.candidates_made += 1;
+            Box::new(Candidate::new(election.clone(), self.candidates_made - 1, servers))
+        });
         self.with_candidate(election, now, |candidate, context| {
             candidate.set_standing(context, candidacy, now.instant);
         });
@@ -102,7 +104,7 @@ impl Node {
             candidate.set_standing(&mut self.context, None, now.instant);
             candidate.set_mover(&mut self.context, None);
             if let Some(wakes_at) = candidate.wakes_at {
-                self.timers.remove(&(wakes_at, election.clone()));
+                self.timers.remove(&(wakes_at, candidate.number));
             }
         }
     }
@@ -133,7 +135,12 @@ impl Node {
     }
 
     pub(crate) fn health(&self) -> &[Health] {
-        &self.health
+        &self.context.health
+    }
+
+    /// How each of its random values starts.
+    pub(crate) fn process(&self) -> &str {
+        &self.context.values.process
     }
 
     pub(crate) fn has_quorum(&self) -> bool {
@@ -150,7 +157,7 @@ impl Node {
     /// The server counts as up once it has shown every election, and then answered a probe.
     pub(crate) fn handle_connected(&mut self, server: usize) {
         self.context.servers[server].handle_connected();
-        for election in self.candidates.keys() {
+        for election in &self.elections() {
             let round = self.context.new_round_id();
             self.context.send(server, election, Action::Observe, Some(round));
         }
@@ -160,10 +167,14 @@ impl Node {
     /// Any failure ends a connection, and with it every call on it.
     pub(crate) fn handle_disconnected(&mut self, server: usize, reason: Name, now: Now) {
         self.sweepers[server] = Sweeper::default();
-        for request in &self.context.servers[server].handle_disconnected(reason) {
+        let unanswered = self.context.servers[server].handle_disconnected(reason);
+        let health_changed = self.context.update_health();
+        for request in &unanswered {
             self.handle_answer(Answer { server, request, reply: None }, now);
         }
-        self.update_health(now);
+        if health_changed {
+            self.advance(self.elections(), now);
+        }
     }
 
     /// `reply` answers the server's oldest open call.
@@ -172,6 +183,7 @@ impl Node {
         let Some(call) = self.context.servers[server].handle_reply(reply, now.instant) else {
             return;
         };
+        let health_changed = self.context.update_health();
         for (request, sighting) in call.requests.iter().zip(&reply.sightings) {
             self.handle_answer(Answer { server, request, reply: Some((reply, sighting)) }, now);
         }
@@ -180,39 +192,32 @@ impl Node {
             Step::Probe if !was_answering => {
                 self.sweepers[server] = Sweeper::start(&self.context, now.instant);
                 // It may have come back empty, or be the one that a failing renewal lacks.
-                for term in self.candidates.values_mut().filter_map(Candidate::term) {
+                for term in self.candidates.values_mut().filter_map(|candidate| candidate.term()) {
                     term.renews_at = now.instant;
                 }
             }
             _ => {}
         }
-        self.update_health(now);
+        if health_changed {
+            self.advance(self.elections(), now);
+        }
     }
 
     /// Rule 8.
-    pub(crate) fn handle_notice(&mut self, server: usize, notice: &Notice, now: Now) {
+    pub(crate) fn handle_notice(&mut self, server: usize, notice: &Reply, now: Now) {
         // Channels span a server's databases, so another epoch may be someone else's.
         if notice.epoch != self.context.servers[server].epoch {
             return;
         }
-        for Change { election, record, queue, transfer } in &notice.changes {
-            let report = Report {
-                epoch: &notice.epoch,
-                as_of: notice.as_of,
-                record: record.as_ref(),
-                key: None,
-                queue,
-                transfer: transfer.as_ref(),
-                round: None,
-            };
-            self.with_candidate(election, now, |candidate, context| {
-                candidate.watch.handle_report(context, server, report, now.instant);
+        for sighting in &notice.sightings {
+            self.with_candidate(&sighting.election, now, |candidate, context| {
+                candidate.watch.handle_report(context, server, (notice, sighting), now.instant);
             });
         }
     }
 
     pub(crate) fn handle_timeout(&mut self, now: Now) {
-        let due = self.timers.iter().take_while(|(at, _)| *at <= now.instant);
+        let due = self.timers.iter().take_while(|((at, _), _)| *at <= now.instant);
         let due = due.map(|(_, election)| election.clone()).collect();
         self.advance(due, now);
         for (index, sweeper) in self.sweepers.iter_mut().enumerate() {
@@ -231,7 +236,7 @@ impl Node {
         let probes =
             self.context.servers.iter().filter_map(|server| server.probe_at(self.context.timing()));
         let sweeps = self.sweepers.iter().filter_map(|sweeper| sweeper.due_at);
-        self.timers.first().map(|(at, _)| *at).into_iter().chain(probes).chain(sweeps).min()
+        self.timers.keys().next().map(|(at, _)| *at).into_iter().chain(probes).chain(sweeps).min()
     }
 
     pub(crate) fn poll_call(&mut self, server: usize, now: Now) -> Option<Arc<Call>> {
@@ -264,18 +269,11 @@ impl Node {
         }
     }
 
-    fn update_health(&mut self, now: Now) {
-        let mut changed = false;
-        for (server, known) in self.health.iter_mut().enumerate() {
-            let health = self.context.health(server);
-            if health != *known {
-                (*known, changed) = (health.clone(), true);
-                self.context.outputs.push_back(Output::HealthChanged { server, health });
-            }
-        }
-        if changed {
-            self.advance(self.candidates.keys().cloned().collect(), now);
-        }
+    /// Sorted, so that a run replays.
+    fn elections(&self) -> Vec<Name> {
+        let mut elections: Vec<_> = self.candidates.keys().cloned().collect();
+        elections.sort_unstable();
+        elections
     }
 
     fn advance(&mut self, elections: Vec<Name>, now: Now) {
@@ -296,9 +294,10 @@ impl Node {
         let wakes_at = candidate.advance(&mut self.context, now.instant);
         if wakes_at != candidate.wakes_at {
             if let Some(old) = std::mem::replace(&mut candidate.wakes_at, wakes_at) {
-                self.timers.remove(&(old, election.clone()));
+                self.timers.remove(&(old, candidate.number));
             }
-            self.timers.extend(wakes_at.map(|at| (at, election.clone())));
+            self.timers
+                .extend(wakes_at.map(|at| ((at, candidate.number), candidate.election.clone())));
         }
         Some(result)
     }

@@ -107,7 +107,7 @@ impl Mover {
         let known: Vec<_> = context.servers_up().filter(is_known).collect();
         if known.len() < context.quorum() {
             let may_answer = (0..context.servers.len()).filter(|server| {
-                matches!(context.health(*server), Health::Up { .. } | Health::Connecting)
+                matches!(context.health[*server], Health::Up { .. } | Health::Connecting)
             });
             return (may_answer.count() < context.quorum()).then_some(Stage::NoQuorum);
         }
@@ -194,7 +194,7 @@ impl Mover {
     ) -> Option<Instant> {
         let transfer = self.transfer.as_ref().filter(|_| self.forces && self.is_accepted(watch))?;
         let mut waits = Vec::new();
-        for server in context.servers_up().collect::<Vec<_>>() {
+        for server in context.servers_up() {
             let view = watch.view(server);
             let Some(claim) = view.claim() else { continue };
             let (version, lapses_at) = (view.version(), view.since + claim.lease);

@@ -1,6 +1,7 @@
 //! Counts the answers to one request that was sent to several servers.
 
 use super::message::{Answer, Name, RoundId};
+use super::server_set::ServerSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -13,18 +14,18 @@ pub(super) enum Outcome {
 pub(super) struct Round {
     pub(super) id: RoundId,
     quorum: usize,
-    awaited: Vec<usize>,
+    awaited: ServerSet,
     /// By `run_id`, so that two addresses of one server count once.
     granted: Vec<Name>,
 }
 
 impl Round {
-    pub(super) fn new(id: RoundId, quorum: usize, awaited: Vec<usize>) -> Self {
+    pub(super) fn new(id: RoundId, quorum: usize, awaited: ServerSet) -> Self {
         Self { id, quorum, awaited, granted: Vec::new() }
     }
 
-    pub(super) fn awaited(&self) -> &[usize] {
-        &self.awaited
+    pub(super) fn awaited(&self) -> ServerSet {
+        self.awaited
     }
 
     /// Counts the answer if this round waits for it.
@@ -34,10 +35,10 @@ impl Round {
 
     /// Like `count`, with the caller's own view of who agreed.
     pub(super) fn count_as(&mut self, answer: Answer<'_>, agreed: Option<&Name>) {
-        if answer.request.round != Some(self.id) || !self.awaited.contains(&answer.server) {
+        if answer.request.round != Some(self.id) || !self.awaited.has(answer.server) {
             return;
         }
-        self.awaited.retain(|server| *server != answer.server);
+        self.awaited.remove(answer.server);
         if let Some(run_id) = agreed
             && !self.granted.contains(run_id)
         {

@@ -8,7 +8,7 @@ use super::message::{Call, Name, Reply, Request, Step};
 use super::time::{Instant, Timing};
 
 /// Keeps one script from blocking a server for long.
-pub(crate) const MAX_REQUESTS_PER_CALL: usize = 128;
+pub(crate) const MAX_REQUESTS_PER_CALL: usize = 64;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Health {
@@ -95,12 +95,19 @@ impl Server {
         Some(call)
     }
 
-    /// Neighbours of one step share a call, so requests still run in the order they were made.
+    /// Requests of one step share a call. One election's still run in the order they were made.
     pub(super) fn send(&mut self, request: Request) {
+        if !self.connected {
+            return;
+        }
         let step = request.action.step();
-        match self.outbox.back_mut() {
-            _ if !self.connected => {}
-            Some((last, requests)) if *last == step && requests.len() < MAX_REQUESTS_PER_CALL => {
+        let nearest = self.outbox.iter_mut().rev().find(|(queued, requests)| {
+            *queued == step || requests.iter().any(|earlier| earlier.election == request.election)
+        });
+        match nearest {
+            Some((queued, requests))
+                if *queued == step && requests.len() < MAX_REQUESTS_PER_CALL =>
+            {
                 requests.push(request);
             }
             _ => self.outbox.push_back((step, vec![request])),

@@ -24,19 +24,21 @@ pub(super) struct Term {
     pub(super) outwaited_transfer: u64,
     pub(super) asked_by: Option<Transfer>,
     pub(super) renews_at: Instant,
+    beat: u64,
     /// Oldest first. They overlap when servers take longer than the interval to answer.
     renewals: Vec<Renewal>,
 }
 
 impl Term {
-    pub(super) fn new(attempt: &Attempt, timing: Timing) -> Self {
+    pub(super) fn new(attempt: &Attempt, timing: Timing, beat: u64) -> Self {
         Self {
             claim: attempt.claim.clone(),
             confirmed_token: attempt.claim.token,
             deadline: timing.deadline(attempt.started),
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
-            renews_at: attempt.started + timing.renewal_interval(),
+            renews_at: timing.renews_at(attempt.started, beat),
+            beat,
             renewals: Vec::new(),
         }
     }
@@ -65,7 +67,7 @@ impl Term {
             token: *token,
             delay: *delay,
         });
-        self.renews_at = now + context.timing().renewal_interval();
+        self.renews_at = context.timing().renews_at(now, self.beat);
         self.renewals.push(Renewal { round, started: now, token: *token });
         self.conclude(context, election, self.renewals.len() - 1, now);
     }

@@ -31,7 +31,7 @@ pub(super) fn accept(
     if now < ready_at {
         return Some(ready_at);
     }
-    for server in context.servers_up().collect::<Vec<_>>() {
+    for server in context.servers_up() {
         let (view, names) = (watch.view(server), context.names(candidacy));
         if let Some(transfer) = &view.transfer
             && transfer.accepted_by.is_empty()
@@ -57,7 +57,7 @@ pub(super) fn review_as_leader(
     let has_ended = |transfer: &Transfer| {
         transfer.id == term.outwaited_transfer || transfer.favours(Names::of(&term.claim))
     };
-    for server in context.servers_up().collect::<Vec<_>>() {
+    for server in context.servers_up() {
         if watch.view(server).transfer.as_ref().is_some_and(has_ended) {
             watch.edit_transfer(context, election, server, None);
         }

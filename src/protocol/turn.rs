@@ -34,7 +34,7 @@ impl Turn {
             self.ticket = last + 1 + context.jitter.u64(..TICKET_SPREAD);
             self.joins = vec![Joins::default(); context.servers.len()];
         }
-        for server in context.servers_up().collect::<Vec<_>>() {
+        for server in context.servers_up() {
             let (joins, queue) = (&mut self.joins[server], watch.queue(server));
             let is_queued = queue.iter().any(|place| place.ticket == self.ticket);
             let has_room = queue.get(QUEUE_LIMIT - 1).is_none_or(|last| self.ticket < last.ticket);

@@ -4,20 +4,13 @@ use std::time::Duration;
 
 use super::candidacy::{Candidacy, Names};
 use super::context::{Context, Rule};
-use super::message::{Claim, LockKey, Name, Place, Record, RoundId, Transfer, Version};
+use super::message::{
+    Claim, LockKey, Name, Place, Record, Reply, RoundId, Sighting, Transfer, Version,
+};
 use super::time::Instant;
 
 /// How an election stood on a server, from a reply or a notice.
-pub(super) struct Report<'a> {
-    pub(super) epoch: &'a Name,
-    pub(super) as_of: u64,
-    pub(super) record: Option<&'a Record>,
-    /// A notice does not say.
-    pub(super) key: Option<LockKey>,
-    pub(super) queue: &'a [Place],
-    pub(super) transfer: Option<&'a Transfer>,
-    pub(super) round: Option<RoundId>,
-}
+pub(super) type Report<'a> = (&'a Reply, &'a Sighting);
 
 #[derive(Debug, Default)]
 pub(super) struct View {
@@ -53,43 +46,41 @@ impl View {
         &mut self,
         context: &Context,
         server: usize,
-        report: Report<'_>,
+        (reply, sighting): Report<'_>,
         now: Instant,
     ) {
-        self.answered = self.answered.max(report.round);
-        let same_epoch = self.epoch == *report.epoch;
-        if same_epoch && report.as_of < self.as_of {
+        let same_epoch = self.epoch == reply.epoch;
+        if same_epoch && reply.as_of < self.as_of {
             return;
         }
-        let is_new = !same_epoch || self.record.as_ref() != report.record;
+        let is_new = !same_epoch || self.record != sighting.record;
         if is_new {
             if self.claim().is_some_and(|claim| claim.token > 0) {
                 self.transfer_since = now;
             }
-            (self.epoch, self.record) = (report.epoch.clone(), report.record.cloned());
+            match (&mut self.record, &sighting.record) {
+                // A renewal. Keeping the old texts spares the allocator.
+                (Some(old), Some(new)) if same_epoch && old.claim == new.claim => {
+                    old.version = new.version
+                }
+                _ => (self.epoch, self.record) = (reply.epoch.clone(), sighting.record.clone()),
+            }
             // A new epoch's record may come from an old snapshot.
             (self.since, self.written_after) = (now, self.reported_after.filter(|_| same_epoch));
         }
         self.reported_after =
-            self.reported_after.max(context.servers[server].reached_after(report.as_of));
-        if is_new || self.queue.first() != report.queue.first() {
+            self.reported_after.max(context.servers[server].reached_after(reply.as_of));
+        if is_new || self.queue.first() != sighting.queue.first() {
             self.turn_since = now;
         }
-        report.queue.clone_into(&mut self.queue);
-        if self.transfer_id() != report.transfer.map_or(0, |transfer| transfer.id) {
+        self.queue.clone_from(&sighting.queue);
+        if self.transfer_id() != sighting.transfer.as_ref().map_or(0, |transfer| transfer.id) {
             self.transfer_since = now;
         }
-        self.transfer = report.transfer.cloned();
-        self.as_of = report.as_of;
+        self.transfer.clone_from(&sighting.transfer);
+        self.as_of = reply.as_of;
         self.poll_at = now + context.timing().poll_interval();
-        if let Some(key) = report.key.or_else(|| is_new.then(|| self.key_as_written())) {
-            self.note_key(key, now);
-        }
-    }
-
-    fn key_as_written(&self) -> LockKey {
-        let claim = self.claim().filter(|claim| !claim.is_reservation());
-        claim.map_or(LockKey::Absent, |claim| LockKey::ExpiresIn(claim.lease))
+        self.note_key(sighting.key, now);
     }
 
     fn note_key(&mut self, key: LockKey, now: Instant) {

@@ -39,17 +39,10 @@ impl Watch {
         if let Action::Transfer { .. } = answer.request.action {
             self.views[answer.server].awaits_edit = false;
         }
-        if let Some((reply, sighting)) = answer.reply {
-            let report = Report {
-                epoch: &reply.epoch,
-                as_of: reply.as_of,
-                record: sighting.record.as_ref(),
-                key: Some(sighting.key),
-                queue: &sighting.queue,
-                transfer: sighting.transfer.as_ref(),
-                round: answer.request.round,
-            };
-            self.handle_report(context, answer.server, report, now);
+        if let Some(report) = answer.reply {
+            let view = &mut self.views[answer.server];
+            view.answered = view.answered.max(answer.request.round);
+            view.handle_report(context, answer.server, report, now);
         }
     }
 
@@ -167,7 +160,7 @@ impl Watch {
     /// counts only on the word of a server that was asked after `asked`: it may just have released.
     pub(super) fn refusal(&self, context: &Context, asked: RoundId) -> Option<Refusal> {
         let may_vote = (0..self.views.len()).filter(|server| {
-            matches!(context.health(*server), Health::Up { .. } | Health::Connecting)
+            matches!(context.health[*server], Health::Up { .. } | Health::Connecting)
         });
         let is_free = |server: &usize| {
             let view = &self.views[*server];
@@ -187,8 +180,7 @@ impl Watch {
         election: &Name,
         now: Instant,
     ) -> Option<Instant> {
-        let servers: Vec<_> = context.servers_up().collect();
-        for &server in &servers {
+        for server in context.servers_up() {
             if std::mem::take(&mut self.views[server].owes_poll)
                 || self.views[server].poll_at <= now
             {
@@ -197,7 +189,7 @@ impl Watch {
                 context.send(server, election, Action::Observe, Some(round));
             }
         }
-        servers.into_iter().map(|server| self.views[server].poll_at).min()
+        context.servers_up().map(|server| self.views[server].poll_at).min()
     }
 
     /// The term that a majority shows as renewed within its lease, if it is `wanted`.
@@ -208,7 +200,7 @@ impl Watch {
         wanted: impl Fn(&Claim) -> bool,
     ) -> Option<Rival> {
         let mut live: Vec<(Instant, &Claim)> = (self.views.iter().enumerate())
-            .filter(|(server, _)| !matches!(context.health(*server), Health::SameAs(_)))
+            .filter(|(server, _)| !matches!(context.health[*server], Health::SameAs(_)))
             .filter_map(|(_, view)| {
                 let claim = view.claim()?;
                 Some((view.since + claim.lease, claim))

@@ -2,15 +2,15 @@
 //!
 //! `docs/election.md` describes what they store.
 
+mod decode;
+
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use redis::{Cmd, Value};
+use redis::Cmd;
 
-use crate::protocol::{
-    Action, Call, Change, Claim, LockKey, Name, Notice, Place, QUEUE_LIMIT, Record, Reply,
-    Sighting, Step, Transfer, Version,
-};
+use crate::protocol::{Action, Call, Claim, Name, QUEUE_LIMIT, Step, Transfer, Version};
+pub(crate) use decode::{decode_notice, decode_reply};
 
 struct Script {
     source: &'static str,
@@ -77,7 +77,7 @@ impl Keyspace {
     }
 
     fn lock_key(&self, election: &str) -> String {
-        format!("{}:lock:{election}", self.prefix)
+        [&self.prefix, ":lock:", election].concat()
     }
 
     /// Loads every script and checks the user's rights. A new connection sends this first, so
@@ -125,8 +125,9 @@ impl Keyspace {
     }
 
     fn encode_for(&self, script: &Script, call: &Call) -> Cmd {
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(&script.sha);
+        let mut command =
+            Cmd::with_capacity(8 + call.requests.len() * 8, 256 * (1 + call.requests.len()));
+        command.arg("EVALSHA").arg(&script.sha);
         command.arg(call.requests.len() + 1).arg(self.state_key());
         for request in &call.requests {
             command.arg(self.lock_key(&request.election));
@@ -197,102 +198,7 @@ fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
-/// `None` when the value is not what a script answers to `call`.
-pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
-    type RawSighting = (Vec<u8>, bool, Vec<u8>, i64, String, Vec<u8>);
-    let (epoch, run_id, settled_ms, highest_token, as_of, raw_sightings) =
-        redis::from_redis_value::<(String, String, u64, u64, u64, Vec<Value>)>(value).ok()?;
-    let sightings = raw_sightings.into_iter().map(|raw| {
-        let (election, done, record, ttl_ms, queue, transfer): RawSighting =
-            redis::from_redis_value(raw).ok()?;
-        Some(Sighting {
-            election: String::from_utf8_lossy(&election).into(),
-            done,
-            record: decode_record(&String::from_utf8_lossy(&record))?,
-            key: match ttl_ms {
-                0.. => LockKey::ExpiresIn(Duration::from_millis(ttl_ms.unsigned_abs())),
-                -1 => LockKey::NeverExpires,
-                _ => LockKey::Absent,
-            },
-            queue: decode_queue(&queue)?,
-            transfer: decode_transfer(&String::from_utf8_lossy(&transfer))?,
-        })
-    });
-    let sightings: Vec<_> = sightings.collect::<Option<_>>()?;
-    (call.step == Step::Sample || sightings.len() == call.requests.len()).then(|| Reply {
-        epoch: epoch.into(),
-        run_id: run_id.into(),
-        settled: Duration::from_millis(settled_ms),
-        highest_token,
-        as_of,
-        sightings,
-    })
-}
-
-/// `None` when the message is not one that a script published.
-pub(crate) fn decode_notice(message: &str) -> Option<Notice> {
-    let mut lines = message.split('\n');
-    let epoch = lines.next()?.into();
-    let as_of = lines.next()?.parse().ok()?;
-    let mut changes = Vec::new();
-    while let Some(line) = lines.next() {
-        let mut fields = line.splitn(3, '\t');
-        changes.push(Change {
-            election: fields.next()?.into(),
-            queue: decode_queue(fields.next()?)?,
-            record: decode_record(fields.next()?)?,
-            transfer: decode_transfer(lines.next()?)?,
-        });
-    }
-    Some(Notice { epoch, as_of, changes })
-}
-
 /// The election that a field of the state hash is about.
 pub(crate) fn election_of_field(field: &str) -> Option<&str> {
     ["election:", "queue:", "transfer:"].into_iter().find_map(|kind| field.strip_prefix(kind))
-}
-
-/// The empty text is no transfer, `Some(None)`.
-fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
-    if text.is_empty() {
-        return Some(None);
-    }
-    let mut fields = text.split('\t');
-    Some(Some(Transfer {
-        id: fields.next()?.parse().ok()?,
-        patience: Duration::from_millis(fields.next()?.parse().ok()?),
-        from: fields.next()?.into(),
-        to: fields.next()?.into(),
-        accepted_by: fields.next()?.into(),
-    }))
-}
-
-fn decode_queue(text: &str) -> Option<Vec<Place>> {
-    let places = text.split_whitespace().map(|place| {
-        let (ticket, patience_ms) = place.split_once(':')?;
-        let patience = Duration::from_millis(patience_ms.parse().ok()?);
-        Some(Place { ticket: ticket.parse().ok()?, patience })
-    });
-    places.collect()
-}
-
-/// The empty text is an absent record, `Some(None)`.
-fn decode_record(text: &str) -> Option<Option<Record>> {
-    if text.is_empty() {
-        return Some(None);
-    }
-    let mut fields = text.split('\t');
-    let mut next = || fields.next();
-    Some(Some(Record {
-        version: next()?.parse().ok()?,
-        claim: Claim {
-            value: next()?.into(),
-            token: next()?.parse().ok()?,
-            lease: Duration::from_millis(next()?.parse().ok()?),
-            delay: Duration::from_millis(next()?.parse().ok()?),
-            fingerprint: next()?.into(),
-            site: next()?.into(),
-            identity: next()?.into(),
-        },
-    }))
 }

@@ -7,33 +7,35 @@
 local state_key = KEYS[1]
 local channel, fresh_epoch, watched_epoch, watched_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local HEADER_ARGS = 4
-local FORMAT = 1
-local NO_KEY = -2
+local FORMAT = '1'
+local NO_KEY = '-2'
 local RECORD_FIELD, QUEUE_FIELD, TRANSFER_FIELD = 'election:', 'queue:', 'transfer:'
 local RESERVED = '-'
+local find, match, tonumber, unpack = string.find, string.match, tonumber, unpack
 
 -- Lua prints only 14 digits, so numbers stay strings except to be compared.
+local function fits(digits)
+  return #digits < 16 or tonumber(digits) < 9e15
+end
+
 local function is_number(text)
-  return text and string.find(text, '^%d+$') and tonumber(text) < 9e15
+  return text and find(text, '^%d+$') and fits(text)
+end
+
+-- `store` gives it a version and a text.
+local function new_record(value, token, lease_ms, delay_ms, labels, version, text)
+  return {
+    value = value, token = token, lease_ms = lease_ms, delay_ms = delay_ms, labels = labels,
+    version = version or false, text = text or false,
+  }
 end
 
 local function parse_record(text)
   local version, value, token, lease_ms, delay_ms, labels =
-    string.match(text, '^(%d+)\t([^\t]+)\t(%d+)\t(%d+)\t(%d+)\t([^\t]*\t[^\t]*\t[^\t]*)$')
-  if is_number(version) and is_number(token) and is_number(lease_ms) and is_number(delay_ms) then
-    return {
-      version = version, value = value, token = token,
-      lease_ms = lease_ms, delay_ms = delay_ms, labels = labels,
-    }
+    match(text, '^(%d+)\t([^\t\n]+)\t(%d+)\t(%d+)\t(%d+)\t([^\t\n]*\t[^\t\n]*\t[^\t\n]*)$')
+  if version and #version < 16 and #lease_ms < 16 and #delay_ms < 16 and fits(token) then
+    return new_record(value, token, lease_ms, delay_ms, labels, version, text)
   end
-end
-
-local function record_text(record)
-  if not record then
-    return ''
-  end
-  return table.concat(
-    { record.version, record.value, record.token, record.lease_ms, record.delay_ms, record.labels }, '\t')
 end
 
 local function is_queue(text)
@@ -41,7 +43,7 @@ local function is_queue(text)
 end
 
 local function is_transfer(text)
-  local id, patience_ms = string.match(text, '^([1-9]%d*)\t(%d+)\t[^\t]*\t[^\t]*\t[^\t]*$')
+  local id, patience_ms = match(text, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
   return is_number(id) and is_number(patience_ms)
 end
 
@@ -51,25 +53,41 @@ end
 
 -- A failed script keeps its earlier writes, so every check comes before the first write.
 local info = redis.call('INFO', 'server', 'replication')
-local run_id = string.match(info, '\nrun_id:(%x+)')
-local replid = string.match(info, '\nmaster_replid:(%x+)')
+local function id_in_info(heading)
+  -- A plain search, because a pattern would be tried at every byte.
+  local _, last = find(info, heading, 1, true)
+  return last and match(info, '^%x+', last + 1)
+end
+local run_id, replid = id_in_info('\nrun_id:'), id_in_info('\nmaster_replid:')
 if not (run_id and replid) then
   return redis.error_reply('NOINFO INFO shows no run_id or master_replid, so a restart would go unnoticed')
 end
-if not string.find(info, '\nrole:master', 1, true) then
+if not find(info, '\nrole:master', 1, true) then
   return redis.error_reply('READONLY this server is a replica')
 end
 
+-- A command costs more than its arguments do, so one reads every field, and `reply` writes them.
+local fields = { 'format', 'epoch', 'run_id', 'master_replid', 'settled_ms', 'token', 'version' }
+local STATE_FIELDS, request_count = #fields, #KEYS - 1
+local width = request_count > 0 and (#ARGV - HEADER_ARGS) / request_count or 1
+for index = 0, request_count - 1 do
+  local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
+  fields[at + 1], fields[at + 2], fields[at + 3] = RECORD_FIELD .. name, QUEUE_FIELD .. name, TRANSFER_FIELD .. name
+end
+local stored = redis.pcall('HMGET', state_key, unpack(fields))
+
 local state = { token = '0', version = '0' }
-local kind = redis.call('TYPE', state_key).ok
-if kind == 'hash' then
-  local stored = redis.call('HMGET', state_key,
-    'format', 'epoch', 'run_id', 'master_replid', 'settled_ms', 'token', 'version')
-  if is_number(stored[1]) and tonumber(stored[1]) > FORMAT then
+local kind = stored[1] and 'hash' or redis.call('TYPE', state_key).ok
+if kind ~= 'hash' and kind ~= 'none' then
+  return junk('a ' .. kind .. ', not a hash')
+elseif stored.err then
+  return stored
+elseif kind == 'hash' then
+  if stored[1] ~= FORMAT and is_number(stored[1]) and tonumber(stored[1]) > tonumber(FORMAT) then
     return redis.error_reply('NEWFORMAT the key ' .. state_key .. ' has format ' .. stored[1]
       .. ', and this redleader knows format ' .. FORMAT)
   end
-  if not (is_number(stored[1]) and stored[2] and is_number(stored[5])
+  if not (stored[1] == FORMAT and stored[2] and is_number(stored[5])
       and is_number(stored[6]) and is_number(stored[7])) then
     return junk('fields that redleader did not write')
   end
@@ -77,45 +95,52 @@ if kind == 'hash' then
     epoch = stored[2], run_id = stored[3], replid = stored[4],
     settled_ms = stored[5], token = stored[6], version = stored[7],
   }
-elseif kind ~= 'none' then
-  return junk('a ' .. kind .. ', not a hash')
 end
 
 -- Two requests of one call may name one election, so they share its table.
-local elections, requests = {}, {}
-local width = (#ARGV - HEADER_ARGS) / math.max(#KEYS - 1, 1)
-for index = 2, #KEYS do
-  local first = HEADER_ARGS + (index - 2) * width + 1
-  local name = ARGV[first]
-  if not elections[name] then
-    local text, queue, transfer = unpack(
-      redis.call('HMGET', state_key, RECORD_FIELD .. name, QUEUE_FIELD .. name, TRANSFER_FIELD .. name))
-    local record = text and parse_record(text)
-    if (text and not record) or (queue and not is_queue(queue)) or (transfer and not is_transfer(transfer)) then
-      return junk('an unreadable record of ' .. name)
-    end
-    elections[name] = {
-      name = name, key = KEYS[index], record = record, queue = queue or '', transfer = transfer or '',
-    }
+local elections = {}
+for index = 0, request_count - 1 do
+  local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
+  local text, queue, transfer = stored[at + 1], stored[at + 2], stored[at + 3]
+  local record = text and parse_record(text)
+  if (text and not record) or (queue and not is_queue(queue)) or (transfer and not is_transfer(transfer)) then
+    return junk('an unreadable record of ' .. name)
   end
-  requests[index - 1] = { elections[name], unpack(ARGV, first + 1, first + width - 1) }
+  elections[name] = {
+    name = name, key = KEYS[index + 2], field = fields[at + 1],
+    record = record, queue = queue or '', transfer = transfer or '',
+    -- Its key's lifetime, once this call has set or deleted it.
+    ttl_ms = false,
+  }
 end
+
+-- For each field that `reply` must write, its new text. The empty text deletes it.
+local changes = {}
 
 -- Rule 1.
-local state_changed = false
 if state.run_id ~= run_id or state.replid ~= replid then
-  state.epoch, state.settled_ms, state_changed = fresh_epoch, '0', true
+  state.epoch, state.settled_ms = fresh_epoch, '0'
+  changes = { format = FORMAT, epoch = state.epoch, run_id = run_id, master_replid = replid, settled_ms = state.settled_ms }
 elseif state.epoch == watched_epoch and tonumber(watched_ms) > tonumber(state.settled_ms) then
-  state.settled_ms, state_changed = watched_ms, true
+  state.settled_ms, changes.settled_ms = watched_ms, watched_ms
 end
 
+-- A call's writes share one version: nobody sees what stands between them.
+local old_version = state.version
 local function next_version()
-  state.version, state_changed = string.format('%.0f', tonumber(state.version) + 1), true
+  if state.version == old_version then
+    state.version = string.format('%.0f', old_version + 1)
+  end
   return state.version
 end
 
+local function change(field, text)
+  changes[field] = text
+  next_version()
+end
+
 local function higher(one, other)
-  return tonumber(one) > tonumber(other) and one or other
+  return one ~= other and tonumber(one) > tonumber(other) and one or other
 end
 
 local function is_ours(election, value)
@@ -124,11 +149,11 @@ end
 
 -- The site that a record holds the election for, if it has a delay.
 local function site_held(record)
-  return record.delay_ms ~= '0' and string.match(record.labels, '\t([^\t]*)\t')
+  return record.delay_ms ~= '0' and match(record.labels, '\t([^\t]*)\t')
 end
 
 local function transfer_id(election)
-  return string.match(election.transfer, '^%d+') or '0'
+  return election.transfer == '' and '0' or match(election.transfer, '^%d+')
 end
 
 -- An absent record has version 0.
@@ -140,97 +165,117 @@ end
 -- so a clock that stepped back could keep it for ever; and settling covers its holder.
 local function key_ttl_ms(election)
   local ttl_ms = redis.call('PTTL', election.key)
-  if ttl_ms ~= NO_KEY and not election.record then
-    local seed = string.match(tostring(redis.pcall('GET', election.key)), '^(%x+)%-%x+$')
+  if ttl_ms == tonumber(NO_KEY) then
+    return NO_KEY
+  elseif not election.record then
+    local seed = match(tostring(redis.pcall('GET', election.key)), '^(%x+)%-%x+$')
     if seed and #seed == 32 then
       return NO_KEY
     end
   end
-  return ttl_ms
+  return string.format('%.0f', ttl_ms)
 end
 
 local function store(election, record)
   record.version = next_version()
-  state.token = higher(state.token, record.token)
-  election.record = record
-  redis.call('HSET', state_key, RECORD_FIELD .. election.name, record_text(record))
+  record.text = record.version .. '\t' .. record.value .. '\t' .. record.token .. '\t' .. record.lease_ms
+    .. '\t' .. record.delay_ms .. '\t' .. record.labels
+  if record.token ~= '0' then
+    state.token = higher(state.token, record.token)
+  end
+  election.record, changes[election.field] = record, record.text
 end
 
 local function write(election, record)
   store(election, record)
   redis.call('SET', election.key, record.value, 'PX', record.lease_ms)
+  election.ttl_ms = record.lease_ms
 end
 
 local function delete_key_if_ours(election, value)
   if redis.pcall('GET', election.key) == value then
     redis.call('DEL', election.key)
+    election.ttl_ms = NO_KEY
   end
 end
 
 local function delete(election)
   delete_key_if_ours(election, election.record.value)
-  redis.call('HDEL', state_key, RECORD_FIELD .. election.name)
-  election.record = nil
-  next_version()
+  election.record = false
+  change(election.field, '')
 end
 
 local function queue_without(election, ticket)
-  return (string.gsub(election.queue, ' ' .. ticket .. ':%d+', ''))
+  return election.queue == '' and '' or (string.gsub(election.queue, ' ' .. ticket .. ':%d+', ''))
 end
 
--- The record's version stays, so that a waiter or a transfer restarts nobody's watch.
-local function set_field(field, text)
-  next_version()
-  if text == '' then
-    redis.call('HDEL', state_key, field)
-  else
-    redis.call('HSET', state_key, field, text)
-  end
-end
-
+-- The record's version stays, so that a waiter restarts nobody's watch.
 local function set_queue(election, queue)
   if queue ~= election.queue then
     election.queue = queue
-    set_field(QUEUE_FIELD .. election.name, queue)
+    change(QUEUE_FIELD .. election.name, queue)
   end
 end
 
-local news = {}
-local function announce(election)
-  news[#news + 1] = election.name .. '\t' .. election.queue .. '\t' .. record_text(election.record)
-  news[#news + 1] = election.transfer
+local is_news = false
+local function announce()
+  is_news = true
 end
 
 -- Starts our record's lease afresh. A late call never lowers its token.
 local function extend(election, token)
   election.record.token = higher(election.record.token, token)
   write(election, election.record)
-  announce(election)
+  announce()
 end
 
-local function reply(sightings)
-  if state_changed then
-    redis.call('HSET', state_key, 'format', tostring(FORMAT), 'epoch', state.epoch, 'run_id', run_id,
-      'master_replid', replid, 'settled_ms', state.settled_ms, 'token', state.token, 'version', state.version)
+local function save()
+  local words, count, deleted = { 'token', state.token, 'version', state.version }, 4, {}
+  for field, text in pairs(changes) do
+    if text == '' then
+      deleted[#deleted + 1] = field
+    else
+      words[count + 1], words[count + 2], count = field, text, count + 2
+    end
   end
-  if #news > 0 then
+  redis.call('HSET', state_key, unpack(words))
+  if #deleted > 0 then
+    redis.call('HDEL', state_key, unpack(deleted))
+  end
+end
+
+-- Redis hashes every byte of every string that Lua makes, so the reply is joined once, and is the
+-- message too. `reply` fills in the first lines.
+local lines, line_count = { fresh_epoch, state.epoch, run_id, state.settled_ms, '', '' }, 6
+
+local function show(name, done, ttl_ms, record, queue, transfer)
+  local at = line_count
+  lines[at + 1], lines[at + 2], lines[at + 3] = name, done and '1' or '0', ttl_ms
+  lines[at + 4], lines[at + 5], lines[at + 6] = record and record.text or '', queue, transfer
+  line_count = at + 6
+end
+
+local function reply()
+  if next(changes) then
+    save()
+  end
+  lines[5], lines[6] = state.token, state.version
+  local text = table.concat(lines, '\n')
+  if is_news then
     -- Rule 8. An ACL may refuse this, and messages only save time.
-    redis.pcall('PUBLISH', channel, state.epoch .. '\n' .. state.version .. '\n' .. table.concat(news, '\n'))
+    redis.pcall('PUBLISH', channel, text)
   end
-  return { state.epoch, run_id, state.settled_ms, state.token, state.version, sightings }
+  return text
 end
 
 -- Runs `step` for each request, and reports whether it was done and what now stands.
 local function for_each_request(step)
-  local sightings = {}
-  for index, request in ipairs(requests) do
-    local election = request[1]
-    local done = step(unpack(request))
-    sightings[index] = {
-      election.name, done and 1 or 0, record_text(election.record), key_ttl_ms(election), election.queue,
-      election.transfer,
-    }
+  for first = HEADER_ARGS + 1, #ARGV, width do
+    local election = elections[ARGV[first]]
+    local done = step(election, unpack(ARGV, first + 1, first + width - 1))
+    local ttl_ms = election.ttl_ms or key_ttl_ms(election)
+    show(election.name, done, ttl_ms, election.record, election.queue, election.transfer)
   end
-  return reply(sightings)
+  return reply()
 end
 

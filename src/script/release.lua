@@ -13,6 +13,6 @@ return for_each_request(function(election, value, reserves)
   else
     delete(election)
   end
-  announce(election)
+  announce()
   return true
 end)

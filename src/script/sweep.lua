@@ -7,7 +7,7 @@ return for_each_request(function(election, epoch, version)
   set_queue(election, '')
   if election.record then
     delete(election)
-    announce(election)
+    announce()
   end
   return true
 end)

@@ -5,8 +5,8 @@ return for_each_request(function(election, id, text)
   end
   if text ~= election.transfer then
     election.transfer = text
-    set_field(TRANSFER_FIELD .. election.name, text)
-    announce(election)
+    change(TRANSFER_FIELD .. election.name, text)
+    announce()
   end
   return true
 end)

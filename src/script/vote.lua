@@ -5,7 +5,7 @@ return for_each_request(function(
   if tonumber(state.settled_ms) < tonumber(settling_ms) or transfer_id(election) ~= transfer then
     return false
   end
-  local record = { value = value, token = token, lease_ms = lease_ms, delay_ms = delay_ms, labels = labels }
+  local record = new_record(value, token, lease_ms, delay_ms, labels)
   local key_counts = true
   local old = election.record
   if old then
@@ -25,7 +25,7 @@ return for_each_request(function(
     return false
   end
   -- Rule 9. With no ticket at all, it skips the queue.
-  local first = string.match(election.queue, '%d+')
+  local first = match(election.queue, '%d+')
   if first and first ~= ticket and ticket ~= '' then
     if first ~= passed_ticket then
       return false

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{NEVER, Time};
-use crate::protocol::{Call, Notice, Reply};
+use crate::protocol::{Call, Reply};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 
@@ -16,7 +16,7 @@ pub(super) struct Sent {
 
 pub(super) enum Inbound {
     Reply(Reply),
-    Notice(Notice),
+    Notice(Reply),
     /// A reset, or an error from the server.
     Failure,
 }

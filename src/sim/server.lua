@@ -70,10 +70,11 @@ function commands.HSET(key, ...)
   return added
 end
 
-function commands.HDEL(key, field)
-  local hash = lookup_as('table', key) or {}
-  local count = hash[field] and 1 or 0
-  hash[field] = nil
+function commands.HDEL(key, ...)
+  local hash, count = lookup_as('table', key) or {}, 0
+  for _, field in ipairs({ ... }) do
+    count, hash[field] = count + (hash[field] and 1 or 0), nil
+  end
   if not next(hash) then
     server.values[key] = nil
   end

@@ -50,7 +50,7 @@ impl Scripts {
 /// For the rules that the scripts keep: the text to replace, and what with.
 fn edit_that_removes(rule: Rule) -> Option<(&'static str, &'static str)> {
     match rule {
-        Rule::Settling => Some(("fresh_epoch, '0', true", "fresh_epoch, '3600000', true")),
+        Rule::Settling => Some(("= fresh_epoch, '0'", "= fresh_epoch, '3600000'")),
         Rule::Watch => Some((
             "local old = election.record",
             "local old = key_ttl_ms(election) ~= NO_KEY and election.record",

@@ -284,9 +284,11 @@ impl World {
             self.send_back(process, server, inbound);
         }
         if let Some(message) = outcome.published.filter(|_| self.setup.has_pub_sub) {
-            let notice = script::decode_notice(&message).unwrap();
             for process in 0..self.processes.len() {
-                self.send_back(process, server, Inbound::Notice(notice.clone()));
+                let reader = self.processes[process].node.process();
+                if let Some(notice) = script::decode_notice(reader, message.as_bytes()) {
+                    self.send_back(process, server, Inbound::Notice(notice));
+                }
             }
         }
     }

@@ -73,5 +73,5 @@ async fn one_call_carries_many_elections() {
 
     let process = &world.processes[X];
     assert_eq!(process.times_elected(), 200);
-    assert_eq!(process.sent.iter().filter(|step| **step == Step::Vote).count(), 2 * 3);
+    assert_eq!(process.sent.iter().filter(|step| **step == Step::Vote).count(), 4 * 3);
 }

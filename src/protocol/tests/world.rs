@@ -265,11 +265,16 @@ impl World {
         redis::cmd("PING").exec(&mut self.connections[server]).unwrap();
         let pushes: Vec<_> = self.subscriptions[server].try_iter().collect();
         for push in pushes.into_iter().filter(|push| push.kind == redis::PushKind::Message) {
-            let message: String = redis::from_redis_value_ref(&push.data[1]).unwrap();
-            let notice = script::decode_notice(&message).unwrap();
+            let message: Vec<u8> = redis::from_redis_value_ref(&push.data[1]).unwrap();
             for who in [X, Y, Z] {
                 let Wire { connected, held, .. } = self.processes[who].wires[server];
-                if self.notices && connected && !held && !self.processes[who].frozen {
+                if self.notices
+                    && connected
+                    && !held
+                    && !self.processes[who].frozen
+                    && let Some(notice) =
+                        script::decode_notice(self.processes[who].node.process(), &message)
+                {
                     self.input(who, |node, now| node.handle_notice(server, &notice, now));
                 }
             }

@@ -106,10 +106,11 @@ impl Twins {
         let real = command.query::<Value>(&mut self.caller);
         assert_eq!(self.published(), Vec::from_iter(simulated.published), "{call:?}");
         let in_order = |mut value: Value| {
-            if let (Step::Sample, Value::Array(fields)) = (call.step, &mut value)
-                && let Some(Value::Array(sightings)) = fields.last_mut()
-            {
-                sightings.sort_by_key(|sighting| format!("{sighting:?}"));
+            if let (Step::Sample, Value::BulkString(text)) = (call.step, &mut value) {
+                let lines: Vec<_> = text.split(|byte| *byte == b'\n').collect();
+                let mut sightings: Vec<_> = lines.chunks(6).collect();
+                sightings[1..].sort_unstable();
+                *text = sightings.concat().join(&b'\n');
             }
             value
         };

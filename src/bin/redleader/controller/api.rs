@@ -56,6 +56,13 @@ impl From<kube::Error> for Failure {
     }
 }
 
+/// The only calls on the library that can fail here are a term's.
+impl From<redleader::Error> for Failure {
+    fn from(_: redleader::Error) -> Self {
+        Self::Deposed
+    }
+}
+
 pub async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
     let timed_out = |_| Failure::Unavailable("the API server did not answer in time".to_owned());
     Ok(tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(timed_out)??)

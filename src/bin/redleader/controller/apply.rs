@@ -104,7 +104,7 @@ impl<'a> Applier<'a> {
         match plan_roles(&self.desk.seat.election, &members) {
             Plan::Promote { chosen, others } => {
                 // A new token each time, or a fence that is already there would change no version.
-                let token = self.leadership.next_token().await.map_err(|_| Failure::Deposed)?;
+                let token = self.leadership.next_token().await?;
                 self.stand_by(workload, &members, &others, token).await?;
                 self.check_term()?;
                 self.note(self.desk.api.make_active(&chosen, token).await)?;
@@ -173,7 +173,7 @@ impl<'a> Applier<'a> {
                 return Ok(Next::At(not_before));
             }
         }
-        let token = self.leadership.next_token().await.map_err(|_| Failure::Deposed)?;
+        let token = self.leadership.next_token().await?;
         // A transfer that was waiting is known by the end of a term's first round.
         if self.leadership.asked().is_some() {
             return Ok(Next::Now);

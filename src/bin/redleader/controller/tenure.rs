@@ -111,7 +111,7 @@ impl<'a> Tenure<'a> {
 
     async fn change_failover(&mut self, old: Failover, failover: Failover) -> Result<(), Failure> {
         if failover != old {
-            self.leadership.set_failover(failover).await.map_err(|_| Failure::Deposed)?;
+            self.leadership.set_failover(failover).await?;
             self.stance = Stance::ForSite { failover, by_transfer: None };
         }
         Ok(())
@@ -137,7 +137,7 @@ impl<'a> Tenure<'a> {
         let Some((workload, opt_in)) = scene.managed() else { return Ok(false) };
         let Some(Inquiry::Asked(nonce)) = opt_in.inquiry else { return Ok(false) };
         // A round that began after the question.
-        self.leadership.next_token().await.map_err(|_| Failure::Deposed)?;
+        self.leadership.next_token().await?;
         self.desk.api.inquire(workload, Inquiry::Confirmed(nonce)).await?;
         Ok(true)
     }

@@ -74,7 +74,9 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
         let is_standby =
             pod.role == Some(Role::Standby) && pod.token.is_none() && pod.is_marked_for(election);
         let is_incumbent = incumbent.is_some_and(|incumbent| incumbent.uid == pod.uid);
-        !is_incumbent && (pod.is_active() || !(is_standby || pod.terminating))
+        // The promotion that follows will write to the others anyway.
+        let can_wait = successor.is_some_and(|successor| successor.uid != pod.uid);
+        !is_incumbent && (pod.is_active() || !(is_standby || pod.terminating || can_wait))
     });
     if untidy.is_empty() { Plan::Rest } else { Plan::StandBy(untidy) }
 }

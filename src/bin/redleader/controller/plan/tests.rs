@@ -60,6 +60,9 @@ fn the_label_strategy_plans_as_documented() {
         ("a active, b active=5", "stand by a"),
         ("a active=5, b active=6", "stand by a"),
         ("a, b active", "fence b, promote a"),
+        ("a new, b new, c new", "stand by a"),
+        ("a, b new, c new", "fence b c, promote a"),
+        ("a new unready, b new unready", "stand by a b"),
         ("a active=5 unready, b new", "stand by a b"),
         ("a active=5 mark=other, b mark=other", "stand by a b"),
     ] {

@@ -41,7 +41,7 @@ impl<'a> Departure<'a> {
             && (opt_in.replicas > 0 || self.stopped_at.is_none())
         {
             // Also when it is stopped already: an earlier leader's start may still be on its way.
-            let token = leadership.next_token().await.map_err(|_| Failure::Deposed)?;
+            let token = leadership.next_token().await?;
             self.desk.turns.run(self.desk.api.switch_off(workload, Some(token))).await?;
             self.stopped_at = Some(Instant::now());
             if opt_in.replicas > 0 {

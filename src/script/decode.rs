@@ -1,0 +1,100 @@
+//! Reads what the scripts answer and publish, which is the same text.
+
+use std::time::Duration;
+
+use redis::Value;
+
+use crate::protocol::{Call, Claim, LockKey, Name, Place, Record, Reply, Sighting, Step, Transfer};
+
+/// `None` when the value is not what a script answers to `call`.
+pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
+    let Value::BulkString(bytes) = value else { return None };
+    let reply = decode(&bytes, call.requests.len())?;
+    (call.step == Step::Sample || reply.sightings.len() == call.requests.len()).then_some(reply)
+}
+
+/// `None` for a message that no script published, and for `process`'s own: it gets those as replies.
+pub(crate) fn decode_notice(process: &str, message: &[u8]) -> Option<Reply> {
+    if message.starts_with(process.as_bytes()) { None } else { decode(message, 0) }
+}
+
+fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
+    let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    let mut lines = text.split('\n').skip(1);
+    let mut reply = Reply {
+        epoch: lines.next()?.into(),
+        run_id: lines.next()?.into(),
+        settled: Duration::from_millis(lines.next()?.parse().ok()?),
+        highest_token: lines.next()?.parse().ok()?,
+        as_of: lines.next()?.parse().ok()?,
+        sightings: Vec::with_capacity(expected_sightings),
+    };
+    let mut records = Records { labels: ("\t\t", Default::default()) };
+    while let Some(election) = lines.next() {
+        reply.sightings.push(Sighting {
+            election: election.into(),
+            done: lines.next()? == "1",
+            key: match lines.next()?.parse::<i64>().ok()? {
+                ttl_ms @ 0.. => LockKey::ExpiresIn(Duration::from_millis(ttl_ms.unsigned_abs())),
+                -1 => LockKey::NeverExpires,
+                _ => LockKey::Absent,
+            },
+            record: records.decode(lines.next()?)?,
+            queue: decode_queue(lines.next()?)?,
+            transfer: decode_transfer(lines.next()?)?,
+        });
+    }
+    Some(reply)
+}
+
+struct Records<'a> {
+    /// The last record's fingerprint, site and identity. The next one mostly has the same.
+    labels: (&'a str, [Name; 3]),
+}
+
+impl<'a> Records<'a> {
+    /// The empty text is an absent record, `Some(None)`.
+    fn decode(&mut self, text: &'a str) -> Option<Option<Record>> {
+        if text.is_empty() {
+            return Some(None);
+        }
+        let mut fields = text.splitn(6, '\t');
+        let mut next = || fields.next();
+        let (version, value) = (next()?.parse().ok()?, next()?.into());
+        let token = next()?.parse().ok()?;
+        let lease = Duration::from_millis(next()?.parse().ok()?);
+        let delay = Duration::from_millis(next()?.parse().ok()?);
+        let labels = next()?;
+        if labels != self.labels.0 {
+            let names: Vec<Name> = labels.split('\t').map(Name::from).collect();
+            self.labels = (labels, names.try_into().ok()?);
+        }
+        let [fingerprint, site, identity] = self.labels.1.clone();
+        let claim = Claim { value, token, lease, delay, fingerprint, site, identity };
+        Some(Some(Record { version, claim }))
+    }
+}
+
+/// The empty text is no transfer, `Some(None)`.
+fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
+    if text.is_empty() {
+        return Some(None);
+    }
+    let mut fields = text.split('\t');
+    Some(Some(Transfer {
+        id: fields.next()?.parse().ok()?,
+        patience: Duration::from_millis(fields.next()?.parse().ok()?),
+        from: fields.next()?.into(),
+        to: fields.next()?.into(),
+        accepted_by: fields.next()?.into(),
+    }))
+}
+
+fn decode_queue(text: &str) -> Option<Vec<Place>> {
+    let places = text.split_ascii_whitespace().map(|place| {
+        let (ticket, patience_ms) = place.split_once(':')?;
+        let patience = Duration::from_millis(patience_ms.parse().ok()?);
+        Some(Place { ticket: ticket.parse().ok()?, patience })
+    });
+    places.collect()
+}
