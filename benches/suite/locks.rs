@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use rustix::process::getpid;
 use tokio::task::JoinSet;
 
 use crate::locker::{Library, Locker, urls};
@@ -12,7 +13,7 @@ use crate::sizes::{DELAYS, Sizes};
 use crate::support::process::Outcome;
 use crate::support::redis_server::Redis;
 use crate::support::wait::until;
-use crate::usage::now;
+use crate::usage::{cpu_time, now};
 
 const LIBRARIES: [Library; 2] = [Library::Redleader, Library::Rslock];
 const TASKS: usize = 64;
@@ -47,13 +48,16 @@ pub async fn one_task(sizes: &Sizes) -> Table {
 
 pub async fn many_tasks(sizes: &Sizes) -> Table {
     let title = format!("Lock and unlock, {TASKS} tasks on their own names");
-    let mut table = Table::of_times(&title, &["Library", "A second"]);
+    let mut table =
+        Table::of_times(&title, &["Library", "A second", "CPU for one: client, servers"]);
     let servers = Redis::start_many(3).await;
     let lockers = connect_both(&urls(&servers, Duration::ZERO), sizes).await;
-    let mut results = [const { (Vec::new(), Duration::ZERO) }; 2];
+    // The time, and the CPU time of this process and of the servers.
+    let clocks = || [now(), cpu_time(getpid()), servers.iter().map(|it| cpu_time(it.pid())).sum()];
+    let mut results = [const { (Vec::new(), [Duration::ZERO; 3]) }; 2];
     for _ in 0..sizes.turns {
-        for (locker, (samples, elapsed)) in lockers.iter().zip(&mut results) {
-            let (started, turn) = (now(), sizes.turn);
+        for (locker, (samples, spent)) in lockers.iter().zip(&mut results) {
+            let (before, turn) = (clocks(), sizes.turn);
             let tasks =
                 (0..TASKS).map(|task| {
                     let (locker, name) = (locker.clone(), format!("task-{task}"));
@@ -62,11 +66,14 @@ pub async fn many_tasks(sizes: &Sizes) -> Table {
                     }
                 });
             samples.extend(JoinSet::from_iter(tasks).join_all().await.concat());
-            *elapsed += now() - started;
+            let after = clocks();
+            *spent = std::array::from_fn(|it| spent[it] + after[it].saturating_sub(before[it]));
         }
     }
-    for (library, (samples, elapsed)) in LIBRARIES.iter().zip(results) {
-        table.add_times(&[library, &per_second(samples.len(), elapsed)], Spread::of(samples));
+    for (library, (samples, [elapsed, cpu @ ..])) in LIBRARIES.iter().zip(results) {
+        let cpu = cpu.map(|it| format!("{} µs", (it / samples.len() as u32).as_micros()));
+        let rate = per_second(samples.len(), elapsed);
+        table.add_times(&[library, &rate, &cpu.join(", ")], Spread::of(samples));
     }
     table
 }

@@ -28,7 +28,7 @@ pub async fn cpu_percent<const N: usize>(pids: [Pid; N], period: Duration) -> [f
 }
 
 /// Of its living threads. `stat` counts in hundredths of a second, too coarse for an idle process.
-fn cpu_time(pid: Pid) -> Duration {
+pub fn cpu_time(pid: Pid) -> Duration {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let stats = threads.flat_map(|it| std::fs::read_to_string(it.path().join("schedstat")));
     stats.map(|text| Duration::from_nanos(text.split(' ').next().unwrap().parse().unwrap())).sum()

@@ -24,8 +24,8 @@ use health::HealthReporter;
 /// A silent server holds up a shutdown for this long at most.
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
 
-/// So that a flood of events or commands holds up no renewal.
-const BACKLOG_PER_TURN: usize = MAX_REQUESTS_PER_CALL;
+/// Enough to fill a few calls, and few enough that a flood of commands holds up no renewal.
+const BACKLOG_PER_TURN: usize = 4 * MAX_REQUESTS_PER_CALL;
 
 #[derive(Clone)]
 pub(crate) struct Settings {

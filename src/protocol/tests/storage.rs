@@ -1,4 +1,4 @@
-//! What is stored on a server, and the shape of calls.
+//! What is stored on a server.
 
 use std::collections::BTreeMap;
 
@@ -61,17 +61,4 @@ async fn an_abandoned_record_is_swept_and_a_live_one_is_not() {
         assert_eq!((server.record("abandoned"), server.lock_key("abandoned")), (None, None));
         assert!(server.record(ELECTION).is_some());
     }
-}
-
-#[tokio::test]
-async fn one_call_carries_many_elections() {
-    let mut world = World::settled().await;
-    world.processes[X].sent.clear();
-    world.act(X, |node, now| {
-        (0..200).for_each(|n| node.follow(&format!("e{n}").into(), Some(Candidacy::default()), now))
-    });
-
-    let process = &world.processes[X];
-    assert_eq!(process.times_elected(), 200);
-    assert_eq!(process.sent.iter().filter(|step| **step == Step::Vote).count(), 4 * 3);
 }

@@ -90,7 +90,8 @@ impl World {
         let mut world = Self {
             servers: Redis::start_many(3).await,
             processes: leases.into_iter().enumerate().map(process).collect(),
-            now: Instant(Duration::from_secs(1)),
+            // On the first beat, so that a term's first renewal is a whole quarter away.
+            now: Instant(LEASE / 4),
             notices: true,
             connections: Vec::new(),
             subscriptions: Vec::new(),
