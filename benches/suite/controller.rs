@@ -16,14 +16,14 @@ use tokio::time::sleep;
 use crate::locker::urls;
 use crate::population;
 use crate::report::{Spread, Table, megabytes, network, time};
-use crate::sizes::{DELAYS, Sizes};
+use crate::sizes::Sizes;
 use crate::support::cluster::{ADMIN, CONTROLLER, Cluster};
 use crate::support::controller::{Controller, controller_command};
 use crate::support::redis_server::Redis;
 use crate::support::stage::{DEPLOYMENT, Stage, workload};
 use crate::support::wait::soon;
 use crate::support::witness::ROLE;
-use crate::usage::{cpu_percent, now, peak_memory};
+use crate::usage::{cpu_percent, cpu_time, now, peak_memory};
 
 const WORKLOADS_PER_NAMESPACE: usize = 10;
 
@@ -32,7 +32,7 @@ pub async fn unready_pod(sizes: &Sizes) -> Table {
     let mut table = Table::of_times(title, &["Network to Redis"]);
     let stage = Stage::on(Arc::new(Cluster::start().await), "shop").await;
     stage.create(workload(DEPLOYMENT, "web", "label", 3)).await;
-    for delay in DELAYS {
+    for &delay in sizes.delays {
         let _controllers = start_two(&stage.cluster, &urls(&stage.redis, delay), sizes).await;
         let mut samples = Vec::new();
         // The first round also waits for these controllers to lead.
@@ -83,8 +83,8 @@ pub async fn many_workloads(sizes: &Sizes) -> Table {
 }
 
 pub async fn other_pods(sizes: &Sizes) -> Table {
-    let mut table =
-        Table::new("Pods that have not opted in", &["Pods", "Watching", "Ready after", "Memory"]);
+    let header = ["Pods", "Watching", "Ready after", "CPU until then", "Memory"];
+    let mut table = Table::new("Pods that have not opted in", &header);
     let (mut cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
     // It would delete them, for want of their owners.
     cluster.stop_manager();
@@ -100,8 +100,9 @@ pub async fn other_pods(sizes: &Sizes) -> Table {
             let controller =
                 Controller::start(command("a", &cluster, &urls, sizes).args(flag)).await;
             controller.until_status("/readyz", 200).await;
-            let memory = megabytes(peak_memory(controller.process.pid()));
-            table.add(&[&pods, &watching, &time(now() - started), &memory]);
+            let (took, pid) = (time(now() - started), controller.process.pid());
+            let (cpu, memory) = (time(cpu_time(pid)), megabytes(peak_memory(pid)));
+            table.add(&[&pods, &watching, &took, &cpu, &memory]);
         }
     }
     table

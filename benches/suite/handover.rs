@@ -11,25 +11,23 @@ use tokio::time::sleep;
 use crate::peers::{Arena, Peer};
 use crate::plot;
 use crate::report::{Spread, Table, network};
-use crate::sizes::{DELAYS, Sizes};
+use crate::sizes::Sizes;
 use crate::support::wait::soon;
 use crate::usage::now;
 
 /// Each crash costs a lease, so several elections run side by side, with this many crashes each.
 const CRASHES_PER_ELECTION: usize = 5;
+const SLOW_START: Duration = Duration::from_millis(200);
 
 pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Path) -> Table {
     let mut table = Table::of_times("Planned handover", &["Elector", "Network", "Case"]);
     let mut drawn = Vec::new();
     for &peer in peers {
         let mut arena = Arena::start(peer, redleader, sizes.lease).await;
-        for delay in DELAYS {
+        for &delay in sizes.delays {
             arena.set_delay(delay);
-            let rounds = match peer {
-                Peer::ClientGo => sizes.slow_rounds,
-                _ if delay == DELAYS[2] => sizes.slow_rounds,
-                _ => sizes.rounds,
-            };
+            let is_slow = arena.start_up_time() > SLOW_START;
+            let rounds = if is_slow { sizes.slow_rounds } else { sizes.rounds };
             let mut measure = async |case: &str, standbys| {
                 let spread = Spread::of(race(&arena, Signal::TERM, standbys, rounds).await);
                 table.add_times(&[&peer, &network(delay), &case], spread);
@@ -46,7 +44,7 @@ pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Pat
             }
         }
     }
-    plot::draw(plot, &drawn).unwrap();
+    plot::draw(plot, sizes.delays, &drawn).unwrap();
     table
 }
 
@@ -56,7 +54,7 @@ pub async fn after_a_crash(peers: &[Peer], redleader: &Path, sizes: &Sizes) -> T
         let mut arena = Arena::start(peer, redleader, sizes.lease).await;
         let rounds = if peer == Peer::ClientGo { sizes.slow_rounds } else { sizes.rounds };
         let crashes = rounds.min(CRASHES_PER_ELECTION);
-        for delay in DELAYS {
+        for &delay in sizes.delays {
             arena.set_delay(delay);
             let races = (0..rounds / crashes).map(|_| race(&arena, Signal::KILL, 1, crashes));
             table.add_times(&[&peer, &network(delay)], Spread::of(join_all(races).await.concat()));

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use crate::locker::{Library, Locker, urls};
 use crate::report::{Spread, Table, megabytes, network, time};
 use crate::roles;
-use crate::sizes::{DELAYS, Sizes};
+use crate::sizes::Sizes;
 use crate::support::process::Outcome;
 use crate::support::redis_server::Redis;
 use crate::support::wait::until;
@@ -22,7 +22,7 @@ const CONTENDERS: usize = 8;
 pub async fn one_task(sizes: &Sizes) -> Table {
     let mut table = Table::of_times("Lock and unlock, one task", &["What", "Network"]);
     let servers = Redis::start_many(3).await;
-    for delay in DELAYS {
+    for &delay in sizes.delays {
         let urls = urls(&servers, delay);
         let [ours, theirs] = connect_both(&urls, sizes).await;
         let mut ping = redis::Client::open(&*urls[1]).unwrap().get_connection().unwrap();
@@ -120,7 +120,8 @@ pub async fn short_lived_names(sizes: &Sizes) -> Table {
         let servers = Redis::start_many(3).await;
         let urls = urls(&servers, Duration::ZERO);
         let locker = Locker::connect(Library::Redleader, &urls, sizes.lease).await;
-        let memory = || megabytes(servers[0].info("used_memory").parse().unwrap());
+        let size = |field| megabytes(servers[0].info(field).parse().unwrap());
+        let memory = || format!("{} (Lua: {})", size("used_memory"), size("used_memory_vm_total"));
         let (before, started) = (memory(), now());
         let tasks = (0..TASKS).map(|task| {
             let locker = locker.clone();

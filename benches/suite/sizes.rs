@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-/// What the proxy adds each way. Zero is no proxy.
-pub const DELAYS: [Duration; 3] =
-    [Duration::ZERO, Duration::from_millis(1), Duration::from_millis(20)];
-
 pub struct Sizes {
+    /// What the proxy adds each way. Zero is no proxy.
+    pub delays: &'static [Duration],
     /// Everyone's.
     pub lease: Duration,
     pub rounds: usize,
-    /// For kube-scheduler, which takes seconds to start.
+    /// Where a candidate is slow to start: kube-scheduler, or anyone far from the servers.
     pub slow_rounds: usize,
     pub many_standbys: usize,
     /// Two peers take turns of this length, so that a noisy minute hits both.
@@ -26,6 +24,7 @@ pub struct Sizes {
 
 impl Sizes {
     pub const FULL: Self = Self {
+        delays: &[Duration::ZERO, Duration::from_millis(1), Duration::from_millis(20)],
         lease: Duration::from_secs(5),
         rounds: 100,
         slow_rounds: 20,
@@ -41,6 +40,7 @@ impl Sizes {
     };
 
     pub const SMOKE: Self = Self {
+        delays: &[Duration::from_millis(1)],
         lease: Duration::from_secs(3),
         rounds: 2,
         slow_rounds: 1,
