@@ -64,7 +64,8 @@ fn the_label_strategy_plans_as_documented() {
         ("a, b new, c new", "fence b c, promote a"),
         ("a new unready, b new unready", "stand by a b"),
         ("a active=5 unready, b new", "stand by a b"),
-        ("a active=5 mark=other, b mark=other", "stand by a b"),
+        ("a active=5 mark=other, b mark=other", "stand by a"),
+        ("a mark=other, b active=5 mark=other", "stand by a b"),
     ] {
         let members: Vec<_> = pods.split(", ").map(member).collect();
         assert_eq!(describe(&plan_roles(&election, &members)), expected, "{pods}");
