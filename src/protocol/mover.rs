@@ -78,7 +78,7 @@ impl Mover {
         if self.has_ended() {
             return None;
         }
-        let leads_until = watch.leader(context, now, |_| true).map(|leader| leader.until);
+        let leads_until = watch.possible_leader(context, now, |_| true).map(|leader| leader.until);
         self.force(context, election, watch, now).into_iter().chain(leads_until).min()
     }
 
@@ -133,7 +133,7 @@ impl Mover {
             return Some(Stage::Replaced);
         }
         let is_in_the_way = |claim: &Claim| !transfer.favours(Names::of(claim));
-        let leader = watch.leader(context, now, is_in_the_way).map(|leader| leader.claim);
+        let leader = watch.possible_leader(context, now, is_in_the_way).map(|leader| leader.claim);
         Some(match leader {
             Some(leader) if leader.is_for_site() && !self.is_accepted(watch) => {
                 Stage::Offered { site: leader.site }

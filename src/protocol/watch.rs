@@ -199,6 +199,27 @@ impl Watch {
         now: Instant,
         wanted: impl Fn(&Claim) -> bool,
     ) -> Option<Rival> {
+        self.live_term_on(context.quorum(), context, now, wanted)
+    }
+
+    /// The same, if the servers that have never reported turn out to show it too.
+    pub(super) fn possible_leader(
+        &self,
+        context: &Context,
+        now: Instant,
+        wanted: impl Fn(&Claim) -> bool,
+    ) -> Option<Rival> {
+        let unheard = self.views.iter().filter(|view| view.epoch.is_empty()).count();
+        self.live_term_on(context.quorum().saturating_sub(unheard).max(1), context, now, wanted)
+    }
+
+    fn live_term_on(
+        &self,
+        servers: usize,
+        context: &Context,
+        now: Instant,
+        wanted: impl Fn(&Claim) -> bool,
+    ) -> Option<Rival> {
         let mut live: Vec<(Instant, &Claim)> = (self.views.iter().enumerate())
             .filter(|(server, _)| !matches!(context.health[*server], Health::SameAs(_)))
             .filter_map(|(_, view)| {
@@ -212,7 +233,7 @@ impl Watch {
         live.sort_unstable_by_key(|(until, _)| std::cmp::Reverse(*until));
         live.iter().find_map(|(_, newest)| {
             let agreeing = live.iter().filter(|(_, claim)| claim.value == newest.value);
-            let (until, _) = agreeing.clone().nth(context.quorum() - 1)?;
+            let (until, _) = agreeing.clone().nth(servers - 1)?;
             let (_, claim) = agreeing.max_by_key(|(_, claim)| claim.token)?;
             Some(Rival { claim: (*claim).clone(), until: *until })
         })

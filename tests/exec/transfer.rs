@@ -20,7 +20,7 @@ async fn the_command_gets_term_and_all_the_time_it_needs_and_the_target_skips_th
     };
     let (moved, ()) = tokio::join!(transfer(&yard.redis, "job", &["--to=c"]), drain_slowly);
     let said = moved.success();
-    assert!(said.contains("Asked a to stop its work") && said.contains("c leads job"), "{said}");
+    assert!(said.starts_with("Asked a to stop its work") && said.contains("c leads job"), "{said}");
     assert_eq!(leader.exit().await.code(), Some(75));
     yard.until_ticks("c").await;
     assert_eq!(yard.runs(), ["a", "c"]);

@@ -34,7 +34,7 @@ async fn the_leader_is_told_and_does_not_win_the_election_back() {
     };
     let (moved, next) = tokio::join!(transfer(&servers, "job", &[]), stand_again);
     let said = moved.success();
-    assert!(said.contains("Asked a to stop its work and step down.\n"), "{said}");
+    assert!(said.starts_with("Asked a to stop its work and step down.\n"), "{said}");
     assert!(said.ends_with(&format!("b leads job, with token {}.\n", next.token())), "{said}");
     assert_eq!((next.asked(), &status(&servers, "job").await["transfer"]), (None, &json!(null)));
 

@@ -122,6 +122,26 @@ fn an_asker_that_gives_up_takes_its_request_back_only_from_a_silent_leader() {
 }
 
 #[test]
+fn the_asker_names_a_leader_that_only_one_of_the_first_servers_to_answer_shows() {
+    let mut world = with_operator(Setup::plain());
+    world.part(X, C);
+    world.elect(X);
+    world.cut_replies(OPERATOR, A, LONG);
+    world.ask("Y");
+    assert_eq!(world.processes[OPERATOR].stages, [Stage::Asked { identity: "X".into() }]);
+}
+
+#[test]
+fn the_asker_names_no_leader_for_a_record_that_one_server_kept() {
+    let mut world = with_operator(Setup::plain());
+    world.elect(X);
+    world.part(X, C);
+    world.step_down(X);
+    world.ask("Y");
+    assert_eq!(*world.stage(), Stage::Open);
+}
+
+#[test]
 fn a_site_is_asked_only_once_the_target_is_ready() {
     let mut world = manual_sites();
     world.ask("wets");
