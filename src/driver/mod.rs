@@ -1,8 +1,8 @@
 //! Runs the protocol on tokio: one task for the node, and one for each server's link.
 
-mod audience;
 mod handle;
 mod health;
+mod subscribers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,15 +17,15 @@ use crate::link::{CallSender, Event, Link};
 use crate::protocol::{Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, Timing};
 use crate::script::Keyspace;
 use crate::{Endpoint, Renewal, Status, clock};
-use audience::Audience;
 pub(crate) use handle::{Command, Handle, Registration, Waiter};
 use health::HealthReporter;
+use subscribers::Subscribers;
 
 /// A silent server holds up a shutdown for this long at most.
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Enough to fill a few calls, and few enough that a flood of commands holds up no renewal.
-const BACKLOG_PER_TURN: usize = 4 * MAX_REQUESTS_PER_CALL;
+const BACKLOG_PER_PASS: usize = 4 * MAX_REQUESTS_PER_CALL;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -56,7 +56,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
     let driver = Driver {
         node: Node::new(config.clone()),
         connections: vec![None; servers.len()],
-        audiences: HashMap::new(),
+        elections: HashMap::new(),
         releases: HashMap::new(),
         health: HealthReporter::new(servers.iter().map(Endpoint::to_string).collect(), &prefix),
         on_renewal,
@@ -86,7 +86,7 @@ fn fingerprint(servers: &[Endpoint]) -> Name {
 struct Driver {
     node: Node,
     connections: Vec<Option<CallSender>>,
-    audiences: HashMap<Name, Audience>,
+    elections: HashMap<Name, Subscribers>,
     /// Who waits for each term's release.
     releases: HashMap<Name, oneshot::Sender<()>>,
     health: HealthReporter,
@@ -133,12 +133,12 @@ impl Driver {
         commands: &mut mpsc::UnboundedReceiver<Command>,
         events: &mut mpsc::UnboundedReceiver<(usize, Event)>,
     ) {
-        for (server, event) in std::iter::from_fn(|| events.try_recv().ok()).take(BACKLOG_PER_TURN)
+        for (server, event) in std::iter::from_fn(|| events.try_recv().ok()).take(BACKLOG_PER_PASS)
         {
             self.handle_event(server, event);
             self.handle_outputs();
         }
-        for _ in 0..BACKLOG_PER_TURN {
+        for _ in 0..BACKLOG_PER_PASS {
             let (None, Ok(command)) = (self.stops_at, commands.try_recv()) else { break };
             self.handle_command(command);
             self.handle_outputs();
@@ -165,20 +165,20 @@ impl Driver {
     fn handle_command(&mut self, command: Command) {
         match command {
             Command::Campaign { election, waiter } => {
-                self.update(&election, |audience| audience.add_waiter(waiter));
-                if self.audiences.get(&election).is_some_and(Audience::has_tries) {
+                self.update(&election, |subscribers| subscribers.add_waiter(waiter));
+                if self.elections.get(&election).is_some_and(Subscribers::has_tries) {
                     self.node.ask_for_refusal(&election, clock::now());
                 }
             }
             Command::Observe { election, id, sender } => {
-                self.update(&election, |audience| audience.add_observer(id, sender));
+                self.update(&election, |subscribers| subscribers.add_observer(id, sender));
             }
             Command::Transfer { election, id, to, forces, stages } => {
-                self.update(&election, |audience| audience.set_mover(id, stages));
+                self.update(&election, |subscribers| subscribers.set_requester(id, stages));
                 self.node.transfer(&election, to, forces, clock::now());
             }
             Command::Leave { election, id } => {
-                if self.update(&election, |audience| audience.remove(id)) {
+                if self.update(&election, |subscribers| subscribers.remove(id)) {
                     self.node.stop_transfer(&election, clock::now());
                 }
             }
@@ -192,7 +192,7 @@ impl Driver {
             Command::Release { election, term, reserves, reply } => {
                 self.releases.extend(reply.map(|reply| (term.clone(), reply)));
                 if self.term(&election) == Some(&term) {
-                    self.update(&election, Audience::end_term);
+                    self.update(&election, Subscribers::end_term);
                 }
                 self.node.release(&election, &term, reserves, clock::now());
             }
@@ -206,10 +206,10 @@ impl Driver {
                 let _ = reply.send(Status { has_quorum: self.node.has_quorum(), servers });
             }
             Command::Shutdown => {
-                for (election, _) in self.audiences.drain() {
+                for (election, _) in self.elections.drain() {
                     self.node.forget(&election, clock::now());
                 }
-                self.stops_at = Some(clock::instant() + SHUTDOWN_PATIENCE);
+                self.stops_at = Some(clock::instant() + SHUTDOWN_TIMEOUT);
             }
         }
     }
@@ -219,30 +219,30 @@ impl Driver {
             match output {
                 Output::Elected { election, term, token, deadline } => {
                     let state = TermState { token, deadline, asked_by: None };
-                    if !self
-                        .update(&election, |audience| audience.begin_term(&election, &term, state))
-                    {
+                    if !self.update(&election, |subscribers| {
+                        subscribers.begin_term(&election, &term, state)
+                    }) {
                         self.node.release(&election, &term, true, clock::now());
                     }
                 }
                 Output::Renewed { election, token, deadline, took } => {
-                    if let Some(audience) = self.audiences.get_mut(&election)
-                        && !audience.extend_term(token, deadline)
-                        && let Some(term) = audience.term().cloned()
+                    if let Some(subscribers) = self.elections.get_mut(&election)
+                        && !subscribers.extend_term(token, deadline)
+                        && let Some(term) = subscribers.term().cloned()
                     {
                         self.abandon(&election, &term);
                     }
                     (self.on_renewal)(Renewal::Succeeded(took));
                 }
                 Output::RenewalFailed => (self.on_renewal)(Renewal::Failed),
-                Output::Expired { election } => self.update(&election, Audience::end_term),
+                Output::Expired { election } => self.update(&election, Subscribers::end_term),
                 Output::Outranked { election } => {
                     tracing::warn!(
                         election = &*election,
                         "stepping down: a higher token holds the servers, so two have led; \
                          check that each address leads every candidate to the same server"
                     );
-                    self.update(&election, Audience::revoke_term);
+                    self.update(&election, Subscribers::revoke_term);
                 }
                 Output::Unreadable { server, field } => self.health.log_unreadable(server, &field),
                 Output::Released { term } => {
@@ -251,19 +251,19 @@ impl Driver {
                     }
                 }
                 Output::RivalChanged { election, rival } => {
-                    self.tell(&election, |audience| audience.set_rival(rival));
+                    self.tell(&election, |subscribers| subscribers.set_rival(rival));
                 }
                 Output::HoldChanged { election, hold } => {
-                    self.tell(&election, |audience| audience.set_hold(hold));
+                    self.tell(&election, |subscribers| subscribers.set_hold(hold));
                 }
                 Output::Asked { election, transfer } => {
-                    self.tell(&election, |audience| audience.set_asked(transfer));
+                    self.tell(&election, |subscribers| subscribers.set_asked(transfer));
                 }
-                Output::Moved { election, stage } => {
-                    self.tell(&election, |audience| audience.tell_mover(stage));
+                Output::TransferAdvanced { election, stage } => {
+                    self.tell(&election, |subscribers| subscribers.tell_requester(stage));
                 }
                 Output::Refused { election, refusal } => {
-                    self.update(&election, |audience| audience.refuse_tries(refusal));
+                    self.update(&election, |subscribers| subscribers.refuse_tries(refusal));
                 }
                 Output::HealthChanged { server, health } => self.health.log(server, &health),
             }
@@ -285,29 +285,29 @@ impl Driver {
     fn abandon(&mut self, election: &Name, term: &Name) {
         if self.term(election) == Some(term) {
             self.node.abandon(election, term, clock::now());
-            self.update(election, Audience::end_term);
+            self.update(election, Subscribers::end_term);
         }
     }
 
     fn term(&self, election: &Name) -> Option<&Name> {
-        self.audiences.get(election)?.term()
+        self.elections.get(election)?.term()
     }
 
-    fn tell(&mut self, election: &Name, news: impl FnOnce(&mut Audience)) {
-        if let Some(audience) = self.audiences.get_mut(election) {
-            news(audience);
+    fn tell(&mut self, election: &Name, news: impl FnOnce(&mut Subscribers)) {
+        if let Some(subscribers) = self.elections.get_mut(election) {
+            news(subscribers);
         }
     }
 
-    /// Changes an audience, and makes the node follow, stand in or forget its election to match.
-    fn update<T>(&mut self, election: &Name, change: impl FnOnce(&mut Audience) -> T) -> T {
-        let audience = self.audiences.entry(election.clone()).or_default();
-        let result = change(audience);
-        if audience.is_empty() {
-            self.audiences.remove(election);
+    /// Changes an election's subscribers, and makes the node follow, stand in or forget it to match.
+    fn update<T>(&mut self, election: &Name, change: impl FnOnce(&mut Subscribers) -> T) -> T {
+        let subscribers = self.elections.entry(election.clone()).or_default();
+        let result = change(subscribers);
+        if subscribers.is_empty() {
+            self.elections.remove(election);
             self.node.forget(election, clock::now());
         } else {
-            self.node.follow(election, audience.candidacy(), clock::now());
+            self.node.follow(election, subscribers.candidacy(), clock::now());
         }
         result
     }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name};
+use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
 use super::time::{Instant, Now};
-use super::watch::Watch;
 
 #[derive(Debug)]
 pub(super) struct Attempt {
@@ -35,20 +35,20 @@ impl Attempt {
         context: &mut Context,
         election: &Name,
         candidacy: &Candidacy,
-        watch: &Watch,
+        views: &QuorumView,
         ticket: u64,
         failures: u32,
         now: Instant,
     ) -> Self {
         let claim = context.new_claim(candidacy);
         let round = context.broadcast(election, |context, server| {
-            watch.vote(context, server, (candidacy, &claim), ticket, now)
+            views.vote(context, server, (candidacy, &claim), ticket, now)
         });
-        let is_held = |server: &usize| watch.view(*server).own_hold(candidacy, now).is_some();
+        let is_held = |server: &usize| views.server(*server).own_hold(candidacy, now).is_some();
         Self {
             claim,
             started: now,
-            outwaited_transfer: watch.outwaited_transfer(context, candidacy),
+            outwaited_transfer: views.outwaited_transfer(context, candidacy),
             held: context.servers_up().filter(is_held).collect(),
             gives_up_at: now + context.timing().reply_timeout(),
             failures,

@@ -7,14 +7,14 @@ use super::candidacy::Candidacy;
 use super::context::{Context, Output, Rival};
 use super::hold::Hold;
 use super::message::{Answer, Claim, Name, RoundId};
-use super::mover::Mover;
+use super::queue::QueueEntry;
+use super::quorum_view::QuorumView;
 use super::round::Outcome;
 use super::server::MAX_REQUESTS_PER_CALL;
 use super::term::Term;
 use super::time::{Instant, Now};
-use super::transfer;
-use super::turn::Turn;
-use super::watch::Watch;
+use super::transfer::candidate as transfer;
+use super::transfer::requester::Requester;
 
 #[derive(Debug)]
 enum Phase {
@@ -28,18 +28,18 @@ pub(super) struct Candidate {
     pub(super) election: Name,
     /// Counts its node's candidates.
     pub(super) number: u64,
-    pub(super) watch: Watch,
+    pub(super) views: QuorumView,
     /// Set while it wants to be elected.
     standing: Option<Candidacy>,
     phase: Phase,
-    turn: Turn,
+    queue_entry: QueueEntry,
     /// Set while someone would rather hear a refusal than wait. It dates the question.
     refusal_asked: Option<RoundId>,
     failures: u32,
     retries_at: Instant,
     rival: Option<Rival>,
     hold: Option<Hold>,
-    mover: Option<Mover>,
+    requester: Option<Requester>,
     /// Its entry among the node's timers.
     pub(super) wakes_at: Option<Instant>,
 }
@@ -49,16 +49,16 @@ impl Candidate {
         Self {
             election,
             number,
-            watch: Watch::new(servers),
+            views: QuorumView::new(servers),
             standing: None,
             phase: Phase::Waiting,
-            turn: Turn::default(),
+            queue_entry: QueueEntry::default(),
             refusal_asked: None,
             failures: 0,
             retries_at: Instant::default(),
             rival: None,
             hold: None,
-            mover: None,
+            requester: None,
             wakes_at: None,
         }
     }
@@ -76,27 +76,27 @@ impl Candidate {
             self.phase = Phase::Waiting;
         }
         if candidacy.as_ref().is_none_or(Candidacy::is_for_site) {
-            self.turn.leave(context, &self.election);
+            self.queue_entry.leave(context, &self.election);
             self.refusal_asked = None;
         }
         self.standing = candidacy;
     }
 
-    pub(super) fn set_mover(&mut self, context: &mut Context, mover: Option<Mover>) {
-        if let Some(old) = std::mem::replace(&mut self.mover, mover) {
-            old.stop(context, &self.election, &self.watch);
+    pub(super) fn set_requester(&mut self, context: &mut Context, requester: Option<Requester>) {
+        if let Some(old) = std::mem::replace(&mut self.requester, requester) {
+            old.stop(context, &self.election, &self.views);
         }
     }
 
     pub(super) fn ask_for_refusal(&mut self, context: &mut Context) {
         self.refusal_asked = Some(context.new_round_id());
-        self.watch.poll_soon();
+        self.views.poll_soon();
     }
 
     /// The longest that a server must have kept its data, for it or for those that it has seen hold.
     pub(super) fn settling(&self, context: &Context) -> Option<Duration> {
         let own = self.standing.as_ref().map(|candidacy| context.settling(candidacy));
-        let sites = self.watch.claims().filter(|claim| claim.is_for_site());
+        let sites = self.views.claims().filter(|claim| claim.is_for_site());
         sites.map(Claim::settling).chain(own).max()
     }
 
@@ -115,14 +115,14 @@ impl Candidate {
     }
 
     pub(super) fn handle_answer(&mut self, context: &mut Context, answer: Answer<'_>, now: Now) {
-        self.watch.handle_answer(context, answer, now.instant);
-        if let (Some(mover), None) = (&mut self.mover, answer.reply) {
-            mover.handle_lost_request(answer.server);
+        self.views.handle_answer(context, answer, now.instant);
+        if let (Some(requester), None) = (&mut self.requester, answer.reply) {
+            requester.handle_lost_request(answer.server);
         }
-        self.turn.handle_answer(answer);
+        self.queue_entry.handle_answer(answer);
         match &mut self.phase {
             Phase::Waiting => {}
-            Phase::Leading(term) => term.handle_answer(context, &self.watch, answer, now.instant),
+            Phase::Leading(term) => term.handle_answer(context, &self.views, answer, now.instant),
             Phase::Attempting(attempt) => match attempt.handle_answer(context, answer, now) {
                 Outcome::Open => {}
                 Outcome::Lost => attempt.gives_up_at = now.instant,
@@ -137,7 +137,7 @@ impl Candidate {
                     });
                     (self.phase, self.standing, self.failures) = (Phase::Leading(term), None, 0);
                     // The commit has taken it out of the queues.
-                    (self.turn, self.refusal_asked) = (Turn::default(), None);
+                    (self.queue_entry, self.refusal_asked) = (QueueEntry::default(), None);
                 }
             },
         }
@@ -148,7 +148,7 @@ impl Candidate {
         self.end_overdue_phase(context, now);
         self.update_rival(context, now);
         self.update_hold(context);
-        let mover_wakes_at = self.advance_mover(context, now);
+        let requester_wakes_at = self.advance_requester(context, now);
         let phase_wakes_at = match &mut self.phase {
             Phase::Waiting => self.wait_or_attempt(context, now),
             Phase::Attempting(attempt) => Some(attempt.gives_up_at),
@@ -157,7 +157,7 @@ impl Candidate {
                     term.renew(context, &self.election, now);
                 }
                 let election = &self.election;
-                let transfer = transfer::review_as_leader(context, election, &mut self.watch, term);
+                let transfer = transfer::review_as_leader(context, election, &mut self.views, term);
                 if term.asked_by != transfer {
                     term.asked_by.clone_from(&transfer);
                     context
@@ -168,19 +168,20 @@ impl Candidate {
             }
         };
         let rival_lapses_at = self.rival.as_ref().map(|rival| rival.until);
-        [phase_wakes_at, mover_wakes_at, rival_lapses_at].into_iter().flatten().min()
+        [phase_wakes_at, requester_wakes_at, rival_lapses_at].into_iter().flatten().min()
     }
 
-    fn advance_mover(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
-        let wakes_at = self.mover.as_mut()?.advance(context, &self.election, &mut self.watch, now);
-        self.mover.take_if(|mover| mover.has_ended());
+    fn advance_requester(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
+        let wakes_at =
+            self.requester.as_mut()?.advance(context, &self.election, &mut self.views, now);
+        self.requester.take_if(|requester| requester.has_ended());
         wakes_at
     }
 
     fn update_hold(&mut self, context: &mut Context) {
         let seen = match &self.phase {
             Phase::Leading(term) => term.claim.is_for_site().then(|| Hold::of_term(term)),
-            _ => Hold::on_servers(context, &self.watch),
+            _ => Hold::on_servers(context, &self.views),
         };
         let hold = Hold::merge(self.hold.as_ref(), seen);
         if hold != self.hold {
@@ -200,7 +201,7 @@ impl Candidate {
             Phase::Leading(term) if term.is_over(context, now) => {
                 context.outputs.push_back(Output::Expired { election: self.election.clone() });
             }
-            Phase::Leading(term) if term.is_outranked(context, &self.watch, now) => {
+            Phase::Leading(term) if term.is_outranked(context, &self.views, now) => {
                 context.outputs.push_back(Output::Outranked { election: self.election.clone() });
             }
             _ => return,
@@ -213,7 +214,7 @@ impl Candidate {
         let is_another = |claim: &Claim| claim.identity != context.config.identity;
         let rival = match self.phase {
             Phase::Leading(_) => None,
-            _ => self.watch.leader(context, now, is_another),
+            _ => self.views.leader(context, now, is_another),
         };
         if rival == self.rival {
             return;
@@ -227,29 +228,29 @@ impl Candidate {
     }
 
     fn wait_or_attempt(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
-        let Self { election, watch, turn, .. } = self;
+        let Self { election, views, queue_entry, .. } = self;
         let (mut attempts_at, mut accepts_at) = (None, None);
-        if let Some(refusal) = self.refusal_asked.and_then(|asked| watch.refusal(context, asked)) {
+        if let Some(refusal) = self.refusal_asked.and_then(|asked| views.refusal(context, asked)) {
             self.refusal_asked = None;
             context.outputs.push_back(Output::Refused { election: election.clone(), refusal });
             // At once, but after whoever asked has had the chance to withdraw.
             return Some(now);
         }
         if let Some(candidacy) = &self.standing {
-            accepts_at = transfer::accept(context, election, watch, candidacy, now);
+            accepts_at = transfer::accept(context, election, views, candidacy, now);
             // One that cannot win would only hold up the others.
             if context.has_quorum() && self.refusal_asked.is_none() && !candidacy.is_for_site() {
-                turn.keep_place(context, election, watch);
+                queue_entry.keep_place(context, election, views);
             }
-            let open_at = watch.open_at(context, candidacy, turn.ticket);
+            let open_at = views.open_at(context, candidacy, queue_entry.ticket);
             attempts_at = open_at.map(|open| open.max(self.retries_at));
             if attempts_at.is_some_and(|at| at <= now) {
                 let attempt = Attempt::start(
                     context,
                     election,
                     candidacy,
-                    watch,
-                    turn.ticket,
+                    views,
+                    queue_entry.ticket,
                     self.failures,
                     now,
                 );
@@ -258,6 +259,6 @@ impl Candidate {
                 return Some(gives_up_at);
             }
         }
-        [attempts_at, accepts_at, watch.poll(context, election, now)].into_iter().flatten().min()
+        [attempts_at, accepts_at, views.poll(context, election, now)].into_iter().flatten().min()
     }
 }

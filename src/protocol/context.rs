@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::candidacy::{Candidacy, Names};
 use super::hold::Hold;
 use super::message::{Action, Claim, Name, Request, RoundId, Transfer};
-use super::mover::Stage;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::server_set::ServerSet;
 use super::time::{Instant, Timing};
+use super::transfer::requester::Stage;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
@@ -88,7 +88,7 @@ pub(crate) enum Output {
         transfer: Option<Transfer>,
     },
     /// The transfer that this node asked for has reached a new stage.
-    Moved {
+    TransferAdvanced {
         election: Name,
         stage: Stage,
     },
@@ -105,7 +105,7 @@ pub(crate) enum Output {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refusal {
-    Held,
+    Taken,
     NoQuorum,
 }
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::message::{Claim, Name};
+use super::quorum_view::QuorumView;
 use super::term::Term;
 use super::time::Instant;
-use super::watch::Watch;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Hold {
@@ -34,12 +34,12 @@ impl Hold {
     }
 
     /// Seeing a record confirms nothing: it may have been about to lapse. Seeing it change does.
-    pub(super) fn on_servers(context: &Context, watch: &Watch) -> Option<Self> {
-        if !watch.claims().any(Claim::is_for_site) {
+    pub(super) fn on_servers(context: &Context, views: &QuorumView) -> Option<Self> {
+        if !views.claims().any(Claim::is_for_site) {
             return None;
         }
         let held = context.servers_up().filter_map(|server| {
-            let view = watch.view(server);
+            let view = views.server(server);
             let claim = view.claim().filter(|claim| claim.is_for_site())?;
             (claim.token > 0 || claim.is_reservation()).then_some((claim, view.written_after))
         });

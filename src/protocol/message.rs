@@ -96,7 +96,7 @@ pub(crate) struct Transfer {
     /// A newer one is higher. It is never 0.
     pub(crate) id: u64,
     /// How long the others leave a free election to its target.
-    pub(crate) patience: Duration,
+    pub(crate) target_window: Duration,
     /// The party that held the election. Each of these three may be empty.
     pub(crate) from: Name,
     pub(crate) to: Name,

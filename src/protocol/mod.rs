@@ -7,19 +7,18 @@ mod candidate;
 mod context;
 mod hold;
 mod message;
-mod mover;
+mod queue;
+mod quorum_view;
 mod round;
 mod server;
 mod server_set;
+mod server_view;
 mod sweeper;
 mod term;
 #[cfg(test)]
 mod tests;
 mod time;
 mod transfer;
-mod turn;
-mod view;
-mod watch;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -37,12 +36,12 @@ pub(crate) use message::{
     Transfer, Version,
 };
 use message::{Answer, RoundId};
-use mover::Mover;
-pub(crate) use mover::Stage;
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use time::{Instant, Now, Timing};
+use transfer::requester::Requester;
+pub(crate) use transfer::requester::Stage;
 
 /// One process's part in all its elections.
 #[derive(Debug)]
@@ -90,19 +89,21 @@ impl Node {
     /// Asks the leader of an election that is followed to step down. `to` may be empty.
     pub(crate) fn transfer(&mut self, election: &Name, to: Name, forces: bool, now: Now) {
         self.with_candidate(election, now, |candidate, context| {
-            candidate.set_mover(context, Some(Mover::new(context, to, forces, now)));
+            candidate.set_requester(context, Some(Requester::new(context, to, forces, now)));
         });
     }
 
     pub(crate) fn stop_transfer(&mut self, election: &Name, now: Now) {
-        self.with_candidate(election, now, |candidate, context| candidate.set_mover(context, None));
+        self.with_candidate(election, now, |candidate, context| {
+            candidate.set_requester(context, None)
+        });
     }
 
     /// Gives back any votes, and its place in the queues. A term is not released; it lapses.
     pub(crate) fn forget(&mut self, election: &Name, now: Now) {
         if let Some(mut candidate) = self.candidates.remove(election) {
             candidate.set_standing(&mut self.context, None, now.instant);
-            candidate.set_mover(&mut self.context, None);
+            candidate.set_requester(&mut self.context, None);
             if let Some(wakes_at) = candidate.wakes_at {
                 self.timers.remove(&(wakes_at, candidate.number));
             }
@@ -222,7 +223,7 @@ impl Node {
         }
         for sighting in &notice.sightings {
             self.with_candidate(&sighting.election, now, |candidate, context| {
-                candidate.watch.handle_report(context, server, (notice, sighting), now.instant);
+                candidate.views.handle_report(context, server, (notice, sighting), now.instant);
             });
         }
     }

@@ -37,7 +37,7 @@ impl Sweeper {
             let (field, lapses_at) = match (record, &sighting.transfer) {
                 (Some(record), _) if record.claim.never_lapses() => continue,
                 (Some(record), _) => (election, now + record.claim.key_lapses_after()),
-                (None, Some(it)) => (Field::Transfer(it.id), now + it.patience * 2),
+                (None, Some(it)) => (Field::Transfer(it.id), now + it.target_window * 2),
                 (None, None) => (election, due_at),
             };
             self.watched.entry((sighting.election.clone(), field)).or_insert(lapses_at);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::attempt::Attempt;
 use super::context::{Context, Output, Rule};
 use super::message::{Action, Answer, Claim, Name, Transfer, Version};
+use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::time::{Instant, Now, Timing};
-use super::watch::Watch;
 
 #[derive(Debug)]
 struct Renewal {
@@ -53,8 +53,8 @@ impl Term {
 
     /// Whether a higher token leaves it no majority. That takes a broken assumption, such as one
     /// address that led to two servers.
-    pub(super) fn is_outranked(&self, context: &Context, watch: &Watch, now: Instant) -> bool {
-        let is_lost = |server: &usize| watch.view(*server).outranks(&self.claim, now);
+    pub(super) fn is_outranked(&self, context: &Context, views: &QuorumView, now: Instant) -> bool {
+        let is_lost = |server: &usize| views.server(*server).outranks(&self.claim, now);
         context.servers.len() - context.servers_up().filter(is_lost).count() < context.quorum()
     }
 
@@ -87,7 +87,7 @@ impl Term {
     pub(super) fn handle_answer(
         &mut self,
         context: &mut Context,
-        watch: &Watch,
+        views: &QuorumView,
         answer: Answer<'_>,
         now: Instant,
     ) {
@@ -100,7 +100,7 @@ impl Term {
             && *value == self.claim.value
             && !sighting.done
             && sighting.unreadable.is_none()
-            && !watch.view(answer.server).outranks(&self.claim, now)
+            && !views.server(answer.server).outranks(&self.claim, now)
             && (now < self.deadline || !context.keeps(Rule::ReseedInTime))
         {
             let over = Version::of(&reply.epoch, sighting.record.as_ref());

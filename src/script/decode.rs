@@ -85,7 +85,7 @@ fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
     let mut fields = text.split('\t');
     Some(Some(Transfer {
         id: fields.next()?.parse().ok()?,
-        patience: Duration::from_millis(fields.next()?.parse().ok()?),
+        target_window: Duration::from_millis(fields.next()?.parse().ok()?),
         from: fields.next()?.into(),
         to: fields.next()?.into(),
         accepted_by: fields.next()?.into(),

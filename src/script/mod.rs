@@ -185,8 +185,8 @@ fn encode_claim(command: &mut Cmd, claim: &Claim) {
     command.arg([&*claim.fingerprint, &*claim.site, &*claim.identity].join("\t"));
 }
 
-fn encode_transfer(Transfer { id, patience, from, to, accepted_by }: &Transfer) -> String {
-    format!("{id}\t{}\t{from}\t{to}\t{accepted_by}", millis(*patience))
+fn encode_transfer(Transfer { id, target_window, from, to, accepted_by }: &Transfer) -> String {
+    format!("{id}\t{}\t{from}\t{to}\t{accepted_by}", millis(*target_window))
 }
 
 fn encode_version(command: &mut Cmd, version: &Version) {

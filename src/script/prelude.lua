@@ -43,8 +43,8 @@ local function is_queue(text)
 end
 
 local function is_transfer(text)
-  local id, patience_ms = match(text, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
-  return is_number(id) and is_number(patience_ms)
+  local id, window_ms = match(text, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
+  return is_number(id) and is_number(window_ms)
 end
 
 local function junk(what)

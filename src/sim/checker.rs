@@ -40,7 +40,7 @@ impl fmt::Display for Violation {
 }
 
 /// A term, for as long as its holder may act. A crash does not end it: the work may live on.
-struct Reign {
+struct ActiveTerm {
     process: usize,
     term: Name,
     token: u64,
@@ -57,7 +57,7 @@ struct Hold {
 #[derive(Default)]
 pub(super) struct Checker {
     hold: Option<Hold>,
-    reigns: Vec<Reign>,
+    terms: Vec<ActiveTerm>,
     highest_token: u64,
     pub(super) violations: Vec<Violation>,
     /// The winner of each term, in order.
@@ -65,9 +65,9 @@ pub(super) struct Checker {
 }
 
 impl Checker {
-    /// A reign starts or grows only here, so no overlap can begin anywhere else.
+    /// A term starts or grows only here, so no overlap can begin anywhere else.
     pub(super) fn lead(&mut self, process: usize, term: &Name, token: u64, now: Time, until: Time) {
-        let old = self.reigns.extract_if(.., |reign| reign.term == *term).next();
+        let old = self.terms.extract_if(.., |active| active.term == *term).next();
         if old.is_none() {
             self.elected.push(process);
         }
@@ -79,7 +79,7 @@ impl Checker {
             self.violations.push(Violation::TokenFell { process, token, highest });
         }
         self.highest_token = self.highest_token.max(token);
-        self.reigns.push(Reign { process, term: term.clone(), token, until });
+        self.terms.push(ActiveTerm { process, term: term.clone(), token, until });
     }
 
     /// A site's new term takes over its last one's duty, with its own delay.
@@ -109,11 +109,11 @@ impl Checker {
     }
 
     pub(super) fn end(&mut self, term: &Name) {
-        self.reigns.retain(|reign| reign.term != *term);
+        self.terms.retain(|active| active.term != *term);
     }
 
     pub(super) fn leader(&self, now: Time) -> Option<usize> {
-        self.reigns.iter().find(|reign| now < reign.until).map(|reign| reign.process)
+        self.terms.iter().find(|active| now < active.until).map(|active| active.process)
     }
 
     /// Two leaders, or two sites.

@@ -1,12 +1,12 @@
 //! The real protocol and the real scripts, on simulated servers, networks and clocks.
 //! Everything follows from a seed. `docs/safety.md` says what it checks.
 
-mod chaos;
 mod checker;
 mod faults;
 mod mix;
 mod process;
 mod program;
+mod random_faults;
 mod route;
 mod server;
 mod tests;

@@ -242,7 +242,7 @@ impl World {
                 }
                 Output::HoldChanged { hold: Some(hold), .. } => self.confirm(index, &hold),
                 Output::Asked { transfer, .. } => process.is_asked = transfer.is_some(),
-                Output::Moved { stage, .. } => {
+                Output::TransferAdvanced { stage, .. } => {
                     note!(self, "{name}'s transfer is at {stage:?}");
                     process.stages.push(stage);
                 }

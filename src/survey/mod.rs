@@ -1,6 +1,6 @@
 //! One look at the servers and their elections, for people. No decision may rest on it.
 
-mod judge;
+mod classify;
 pub(crate) mod read;
 
 use std::collections::BTreeSet;
@@ -112,11 +112,11 @@ pub(crate) async fn take(settings: &Settings, only: Option<&str>) -> Survey {
             unreadable: reading.iter().flat_map(|it| it.unreadable(&keyspace)).collect(),
         }
     });
-    let judge = |name| judge::judge(name, &up, quorum, settings.lease);
+    let classify = |name| classify::classify(name, &up, quorum, settings.lease);
     Survey {
         has_quorum: up.len() >= quorum,
         settling,
         servers: servers.collect(),
-        elections: names.into_iter().map(judge).collect(),
+        elections: names.into_iter().map(classify).collect(),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::world::*;
+use super::fixture::*;
 use crate::protocol::{
     Candidacy, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Now, Output, Step, Timing,
 };
@@ -18,50 +18,50 @@ fn stand_in_all(node: &mut Node, now: Now) {
     }
 }
 
-fn calls_to_each_server(world: &World, who: usize, step: Step) -> usize {
-    world.processes[who].sent.iter().filter(|sent| **sent == step).count() / 3
+fn calls_to_each_server(fixture: &Fixture, who: usize, step: Step) -> usize {
+    fixture.processes[who].sent.iter().filter(|sent| **sent == step).count() / 3
 }
 
 #[tokio::test]
 async fn votes_commits_and_renewals_fill_their_calls() {
-    let mut world = World::settled().await;
-    world.act(X, stand_in_all);
-    assert_eq!(world.processes[X].times_elected(), ELECTIONS);
-    world.pass(LEASE / 4);
+    let mut fixture = Fixture::settled().await;
+    fixture.act(X, stand_in_all);
+    assert_eq!(fixture.processes[X].times_elected(), ELECTIONS);
+    fixture.pass(LEASE / 4);
 
     for step in [Step::Vote, Step::Commit, Step::Renew] {
-        assert_eq!(calls_to_each_server(&world, X, step), FULL_CALLS, "{step:?}");
+        assert_eq!(calls_to_each_server(&fixture, X, step), FULL_CALLS, "{step:?}");
     }
 }
 
 #[tokio::test]
 async fn a_standby_follows_every_election_from_the_messages_alone() {
-    let mut world = World::settled().await;
-    world.act(X, stand_in_all);
-    world.act(Y, |node, now| {
+    let mut fixture = Fixture::settled().await;
+    fixture.act(X, stand_in_all);
+    fixture.act(Y, |node, now| {
         (0..ELECTIONS).for_each(|index| node.follow(&format!("e{index}").into(), None, now));
     });
-    world.processes[Y].sent.clear();
-    world.processes[Y].outputs.clear();
-    world.pass(LEASE * 2);
+    fixture.processes[Y].sent.clear();
+    fixture.processes[Y].outputs.clear();
+    fixture.pass(LEASE * 2);
 
-    assert_eq!(calls_to_each_server(&world, Y, Step::Observe), 0);
-    let renewed = world.processes[Y].outputs.iter().filter_map(|output| match output {
+    assert_eq!(calls_to_each_server(&fixture, Y, Step::Observe), 0);
+    let renewed = fixture.processes[Y].outputs.iter().filter_map(|output| match output {
         Output::RivalChanged { election, rival } => {
             Some((election, rival.as_ref().expect("the leader never seems gone").until))
         }
         _ => None,
     });
-    let still_led = renewed.filter(|(_, until)| *until > world.now).map(|(election, _)| election);
+    let still_led = renewed.filter(|(_, until)| *until > fixture.now).map(|(election, _)| election);
     assert_eq!(still_led.collect::<BTreeSet<_>>().len(), ELECTIONS);
 }
 
 #[tokio::test]
 async fn steps_share_calls_across_elections_and_keep_their_order_within_one() {
-    let mut world = World::settled().await;
+    let mut fixture = Fixture::settled().await;
     let [a, b, c]: [Name; 3] = ["a", "b", "c"].map(Name::from);
-    world.hold(X, &[A, B, C]);
-    world.act(X, |node, now| {
+    fixture.intercept(X, &[A, B, C]);
+    fixture.act(X, |node, now| {
         let stand = |node: &mut Node, name| node.follow(name, Some(Candidacy::default()), now);
         stand(node, &a);
         node.forget(&a, now);
@@ -71,7 +71,7 @@ async fn steps_share_calls_across_elections_and_keep_their_order_within_one() {
         stand(node, &c);
     });
 
-    let calls = world.cut(X, &[A]);
+    let calls = fixture.cut(X, &[A]);
     let shape = calls.iter().map(|call| {
         (call.step, call.requests.iter().map(|request| &*request.election).collect::<String>())
     });

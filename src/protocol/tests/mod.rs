@@ -3,8 +3,8 @@
 
 mod batches;
 mod commit;
+mod fixture;
 mod renewal;
 mod settling;
 mod storage;
 mod voting;
-mod world;

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::world::*;
+use super::fixture::*;
 use crate::protocol::{Candidacy, Name, Step};
 
 /// Later releases must read this, so a change here needs a new format and a migration.
 #[tokio::test]
 async fn format_1_is_stored_as_documented() {
-    let mut world = World::settled().await;
+    let mut fixture = Fixture::settled().await;
     let east = Candidacy { site: "east".into(), delay: LEASE / 4, ..Candidacy::default() };
-    world.act(X, |node, now| node.follow(&ELECTION.into(), Some(east), now));
+    fixture.act(X, |node, now| node.follow(&ELECTION.into(), Some(east), now));
 
-    let value = world.term(X).name;
+    let value = fixture.term(X).name;
     let mut state: BTreeMap<String, String> =
-        world.servers[A].query(&["HGETALL", "redleader:state"]);
+        fixture.servers[A].query(&["HGETALL", "redleader:state"]);
     for field in ["epoch", "run_id", "master_replid"] {
         assert!(state.remove(field).unwrap().len() > 32);
     }
@@ -27,37 +27,37 @@ async fn format_1_is_stored_as_documented() {
         ("election:job", &record),
     ];
     assert_eq!(state, expected.map(|(field, value)| (field.to_owned(), value.to_owned())).into());
-    assert_eq!(world.servers[A].lock_key(ELECTION).as_deref(), Some(&*value));
-    assert_eq!(world.servers[A].query::<i64>(&["PTTL", "redleader:state"]), -1);
+    assert_eq!(fixture.servers[A].lock_key(ELECTION).as_deref(), Some(&*value));
+    assert_eq!(fixture.servers[A].query::<i64>(&["PTTL", "redleader:state"]), -1);
 
-    world.stand(Y);
-    let queue: String = world.servers[A].query(&["HGET", "redleader:state", "queue:job"]);
+    fixture.stand(Y);
+    let queue: String = fixture.servers[A].query(&["HGET", "redleader:state", "queue:job"]);
     let ticket = queue.strip_prefix(' ').and_then(|place| place.strip_suffix(":20"));
     assert!(ticket.is_some_and(|ticket| ticket.parse::<u64>().is_ok()), "{queue:?}");
 
-    world.act(Y, |node, now| node.transfer(&ELECTION.into(), "west".into(), false, now));
-    let transfer: String = world.servers[A].query(&["HGET", "redleader:state", "transfer:job"]);
+    fixture.act(Y, |node, now| node.transfer(&ELECTION.into(), "west".into(), false, now));
+    let transfer: String = fixture.servers[A].query(&["HGET", "redleader:state", "transfer:job"]);
     assert_eq!(transfer, "1700000000000000\t480000\teast\twest\t");
 
-    world.act(X, |node, now| node.release(&ELECTION.into(), &value, true, now));
+    fixture.act(X, |node, now| node.release(&ELECTION.into(), &value, true, now));
     let reservation = "5\t-\t1700000000000000\t240000\t60000\tabc\teast\tX";
-    assert_eq!(world.servers[A].record(ELECTION).as_deref(), Some(reservation));
-    assert_eq!(world.servers[A].lock_key(ELECTION), None);
+    assert_eq!(fixture.servers[A].record(ELECTION).as_deref(), Some(reservation));
+    assert_eq!(fixture.servers[A].lock_key(ELECTION), None);
 }
 
 #[tokio::test]
 async fn an_abandoned_record_is_swept_and_a_live_one_is_not() {
-    let mut world = World::settled().await;
+    let mut fixture = Fixture::settled().await;
     let abandoned: Name = "abandoned".into();
-    world.act(Y, |node, now| node.follow(&abandoned, Some(Candidacy::default()), now));
-    world.act(Y, |node, now| node.forget(&abandoned, now));
+    fixture.act(Y, |node, now| node.follow(&abandoned, Some(Candidacy::default()), now));
+    fixture.act(Y, |node, now| node.forget(&abandoned, now));
 
-    world.stand(X);
-    assert!(world.servers[A].record("abandoned").is_some());
+    fixture.stand(X);
+    assert!(fixture.servers[A].record("abandoned").is_some());
 
-    world.pass(LEASE * 4);
-    assert!(!world.processes[X].sent.contains(&Step::Reseed));
-    for server in &world.servers {
+    fixture.pass(LEASE * 4);
+    assert!(!fixture.processes[X].sent.contains(&Step::Reseed));
+    for server in &fixture.servers {
         assert_eq!((server.record("abandoned"), server.lock_key("abandoned")), (None, None));
         assert!(server.record(ELECTION).is_some());
     }

@@ -1,169 +1,169 @@
 //! Rules 2 and 8.
 
-use super::world::*;
+use super::fixture::*;
 use crate::protocol::{Output, Step};
 
 #[tokio::test]
 async fn a_key_that_expires_early_frees_no_vote() {
-    let mut world = World::with_x_leading_on_a_and_b().await;
-    world.processes[X].frozen = true;
-    world.step_clock(A, LEASE * 2);
-    assert_eq!(world.servers[A].lock_key(ELECTION), None);
+    let mut fixture = Fixture::with_x_leading_on_a_and_b().await;
+    fixture.processes[X].frozen = true;
+    fixture.step_clock(A, LEASE * 2);
+    assert_eq!(fixture.servers[A].lock_key(ELECTION), None);
 
-    world.stand(Y);
-    world.assert_waits_out_a_lease_then_leads(Y, MS * 5);
+    fixture.stand(Y);
+    fixture.assert_waits_out_a_lease_then_leads(Y, MS * 5);
 }
 
 #[tokio::test]
 async fn a_key_that_outlives_its_record_is_ignored_after_two_leases() {
-    let mut world = World::with_x_leading_on_a_and_b().await;
-    world.processes[X].frozen = true;
+    let mut fixture = Fixture::with_x_leading_on_a_and_b().await;
+    fixture.processes[X].frozen = true;
     for server in [A, B] {
-        world.servers[server].run(&["PEXPIRE", "redleader:lock:job", "99999999"]);
+        fixture.servers[server].run(&["PEXPIRE", "redleader:lock:job", "99999999"]);
     }
-    world.stand(Y);
-    world.pass(LEASE * 2 - MS);
-    assert_eq!(world.leader(), None);
-    world.pass(MS);
-    assert_eq!(world.leader(), Some(Y));
+    fixture.stand(Y);
+    fixture.pass(LEASE * 2 - MS);
+    assert_eq!(fixture.leader(), None);
+    fixture.pass(MS);
+    assert_eq!(fixture.leader(), Some(Y));
 }
 
 #[tokio::test]
 async fn a_key_that_has_lost_its_record_holds_up_an_election_only_until_the_server_settles() {
-    let mut world = World::with_x_leading_on_a_and_b().await;
-    world.processes[X].frozen = true;
+    let mut fixture = Fixture::with_x_leading_on_a_and_b().await;
+    fixture.processes[X].frozen = true;
     for server in [A, B] {
-        world.servers[server].run(&["PEXPIRE", "redleader:lock:job", "99999999"]);
-        world.servers[server].run(&["DEL", "redleader:state"]);
+        fixture.servers[server].run(&["PEXPIRE", "redleader:lock:job", "99999999"]);
+        fixture.servers[server].run(&["DEL", "redleader:state"]);
     }
-    world.stand(Y);
-    world.assert_waits_out_a_lease_then_leads(Y, MS * 5);
+    fixture.stand(Y);
+    fixture.assert_waits_out_a_lease_then_leads(Y, MS * 5);
 }
 
 #[tokio::test]
 async fn a_plain_redlock_holder_is_waited_for() {
-    let mut world = World::settled().await;
+    let mut fixture = Fixture::settled().await;
     for server in [A, B] {
-        world.servers[server].run(&["SET", "redleader:lock:job", "theirs", "PX", "1000000"]);
+        fixture.servers[server].run(&["SET", "redleader:lock:job", "theirs", "PX", "1000000"]);
     }
-    world.stand(X);
-    world.pass(LEASE * 3);
-    assert_eq!(world.leader(), None);
-    world.pass(LEASE * 2);
-    assert_eq!(world.leader(), Some(X));
+    fixture.stand(X);
+    fixture.pass(LEASE * 3);
+    assert_eq!(fixture.leader(), None);
+    fixture.pass(LEASE * 2);
+    assert_eq!(fixture.leader(), Some(X));
 }
 
 #[tokio::test]
 async fn a_standby_with_a_shorter_lease_waits_out_the_leaders() {
-    let mut world = World::with_leases([LEASE, LEASE / 8, LEASE]).await;
-    world.stand(X);
-    world.pass(LEASE);
-    world.processes[X].frozen = true;
+    let mut fixture = Fixture::with_leases([LEASE, LEASE / 8, LEASE]).await;
+    fixture.stand(X);
+    fixture.pass(LEASE);
+    fixture.processes[X].frozen = true;
     for server in [A, B, C] {
-        world.step_clock(server, LEASE * 2);
+        fixture.step_clock(server, LEASE * 2);
     }
-    world.stand(Y);
-    world.assert_waits_out_a_lease_then_leads(Y, MS);
+    fixture.stand(Y);
+    fixture.assert_waits_out_a_lease_then_leads(Y, MS);
 }
 
 #[tokio::test]
 async fn a_standby_wakes_on_a_release_and_never_polls_or_votes_before() {
-    let mut world = World::settled().await;
-    world.stand(X);
-    world.stand(Y);
-    world.processes[Y].sent.clear();
-    world.pass(LEASE * 2);
-    let sent = &world.processes[Y].sent;
+    let mut fixture = Fixture::settled().await;
+    fixture.stand(X);
+    fixture.stand(Y);
+    fixture.processes[Y].sent.clear();
+    fixture.pass(LEASE * 2);
+    let sent = &fixture.processes[Y].sent;
     assert!(!sent.contains(&Step::Observe) && !sent.contains(&Step::Vote), "{sent:?}");
 
-    world.release(X);
-    assert_eq!(world.leader(), Some(Y));
+    fixture.release(X);
+    assert_eq!(fixture.leader(), Some(Y));
 }
 
 #[tokio::test]
 async fn a_standby_times_a_dead_leader_from_its_last_renewal() {
-    let mut world = World::settled().await;
-    world.stand(X);
-    world.stand(Y);
-    world.pass(LEASE / 4);
-    world.processes[X].frozen = true;
-    world.assert_waits_out_a_lease_then_leads(Y, MS * 5);
+    let mut fixture = Fixture::settled().await;
+    fixture.stand(X);
+    fixture.stand(Y);
+    fixture.pass(LEASE / 4);
+    fixture.processes[X].frozen = true;
+    fixture.assert_waits_out_a_lease_then_leads(Y, MS * 5);
 }
 
 #[tokio::test]
 async fn without_messages_polling_gives_the_same_result() {
-    let mut world = World::settled().await;
-    world.notices = false;
-    world.stand(X);
-    world.stand(Y);
-    world.pass(LEASE * 2);
-    assert_eq!(world.leader(), Some(X));
-    world.release(X);
-    world.pass(LEASE / 3);
-    assert_eq!(world.leader(), Some(Y));
+    let mut fixture = Fixture::settled().await;
+    fixture.notices = false;
+    fixture.stand(X);
+    fixture.stand(Y);
+    fixture.pass(LEASE * 2);
+    assert_eq!(fixture.leader(), Some(X));
+    fixture.release(X);
+    fixture.pass(LEASE / 3);
+    assert_eq!(fixture.leader(), Some(Y));
 }
 
 #[tokio::test]
 async fn a_split_vote_is_retried_at_once_though_the_deciding_server_is_silent() {
-    let mut world = World::settled().await;
+    let mut fixture = Fixture::settled().await;
     for who in [X, Y] {
-        world.hold(who, &[A, B, C]);
-        world.stand(who);
+        fixture.intercept(who, &[A, B, C]);
+        fixture.stand(who);
     }
-    world.deliver(X, A, Step::Vote);
-    world.deliver(Y, B, Step::Vote);
-    world.resume(X, &[A, B]);
-    world.resume(Y, &[A, B]);
-    assert_eq!(world.leader(), None);
-    world.pass(MS * 20);
-    assert!(world.leader().is_some());
+    fixture.deliver(X, A, Step::Vote);
+    fixture.deliver(Y, B, Step::Vote);
+    fixture.resume(X, &[A, B]);
+    fixture.resume(Y, &[A, B]);
+    assert_eq!(fixture.leader(), None);
+    fixture.pass(MS * 20);
+    assert!(fixture.leader().is_some());
 }
 
 #[tokio::test]
 async fn a_candidate_that_withdraws_during_an_attempt_leaves_no_vote_behind() {
-    let mut world = World::settled().await;
-    world.hold(X, &[B, C]);
-    world.stand(X);
-    assert_eq!(world.holder_on(A).as_deref(), Some("X"));
+    let mut fixture = Fixture::settled().await;
+    fixture.intercept(X, &[B, C]);
+    fixture.stand(X);
+    assert_eq!(fixture.holder_on(A).as_deref(), Some("X"));
 
-    world.act(X, |node, now| node.forget(&ELECTION.into(), now));
-    assert!(world.processes[X].node.is_releasing());
-    world.resume(X, &[B, C]);
-    assert!(!world.processes[X].node.is_releasing());
-    for server in &world.servers {
+    fixture.act(X, |node, now| node.forget(&ELECTION.into(), now));
+    assert!(fixture.processes[X].node.is_releasing());
+    fixture.resume(X, &[B, C]);
+    assert!(!fixture.processes[X].node.is_releasing());
+    for server in &fixture.servers {
         assert_eq!((server.record(ELECTION), server.lock_key(ELECTION)), (None, None));
     }
 }
 
 #[tokio::test]
 async fn a_standby_names_the_leader_only_while_a_majority_shows_it() {
-    let mut world = World::settled().await;
-    world.act(Y, |node, now| node.follow(&ELECTION.into(), None, now));
-    let named = |world: &World| {
-        let mut outputs = world.processes[Y].outputs.iter().rev();
+    let mut fixture = Fixture::settled().await;
+    fixture.act(Y, |node, now| node.follow(&ELECTION.into(), None, now));
+    let named = |fixture: &Fixture| {
+        let mut outputs = fixture.processes[Y].outputs.iter().rev();
         let last = outputs.find_map(|output| match output {
             Output::RivalChanged { rival, .. } => Some(rival.clone()),
             _ => None,
         });
         last.flatten().map(|rival| (rival.claim.identity.to_string(), rival.claim.token))
     };
-    world.stand(X);
-    assert_eq!(named(&world), Some(("X".to_owned(), world.term(X).token)));
+    fixture.stand(X);
+    assert_eq!(named(&fixture), Some(("X".to_owned(), fixture.term(X).token)));
 
-    world.cut(X, &[B, C]);
-    world.pass(LEASE);
-    assert_eq!(named(&world), None);
+    fixture.cut(X, &[B, C]);
+    fixture.pass(LEASE);
+    assert_eq!(named(&fixture), None);
 }
 
 #[tokio::test]
 async fn each_server_needs_its_own_record_watched_for_a_whole_lease() {
-    let mut world = World::with_x_leading_on_a_and_b().await;
-    world.stand(Y);
-    world.cut(X, &[B]);
-    world.pass(LEASE * 7 / 8);
-    world.step_clock(A, LEASE);
+    let mut fixture = Fixture::with_x_leading_on_a_and_b().await;
+    fixture.stand(Y);
+    fixture.cut(X, &[B]);
+    fixture.pass(LEASE * 7 / 8);
+    fixture.step_clock(A, LEASE);
 
-    world.pass(LEASE / 8 + MS * 5);
-    assert_eq!(world.leader(), Some(Y));
-    assert_eq!(world.holder_on(A).as_deref(), Some("X"), "it was renewed there a moment ago");
+    fixture.pass(LEASE / 8 + MS * 5);
+    assert_eq!(fixture.leader(), Some(Y));
+    assert_eq!(fixture.holder_on(A).as_deref(), Some("X"), "it was renewed there a moment ago");
 }

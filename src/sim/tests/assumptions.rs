@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::story::*;
+use super::scenario::*;
 use crate::sim::checker::Violation;
 use crate::sim::mix::MOST_DRIFT_PPM;
 

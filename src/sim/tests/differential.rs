@@ -194,8 +194,8 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
             passed_ticket: rng.u64(..4),
         },
         Step::Transfer => {
-            let Claim { lease: patience, site: from, identity: to, .. } = claim;
-            let new = Transfer { id: token, patience, accepted_by: from.clone(), from, to };
+            let Claim { lease: target_window, site: from, identity: to, .. } = claim;
+            let new = Transfer { id: token, target_window, accepted_by: from.clone(), from, to };
             Action::Transfer { over: transfer, new: Some(new).filter(|_| rng.bool()) }
         }
         Step::Commit => Action::Commit { value, token, epoch, ticket },

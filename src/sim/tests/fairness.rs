@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::story::*;
+use super::scenario::*;
 use crate::protocol::QUEUE_LIMIT;
 use crate::sim::process::Clock;
 

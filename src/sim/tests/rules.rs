@@ -1,7 +1,7 @@
 //! For each safety rule, an order of events that gives an overlap without it, and none with it.
 //! `cargo test --lib sim::tests::rules -- --nocapture` prints each trace.
 
-use super::story::*;
+use super::scenario::*;
 use crate::protocol::{Rule, Step};
 
 /// With no pub/sub, a process knows only what it has asked.
@@ -59,7 +59,7 @@ fn the_commit_round() {
         world.pass(LEASE * 9 / 10);
 
         world.thaw(Y);
-        world.hold(Y, B, Step::Vote);
+        world.intercept(Y, B, Step::Vote);
         world.pass(MOMENT);
         // Y has C's vote. X re-seeds C, and so renews on A and C.
         world.rejoin(X, C);
@@ -72,8 +72,8 @@ fn the_commit_round() {
 fn counting_only_early_votes() {
     needs(Rule::EarlyVotes, |world| {
         world.stand(Y);
-        world.hold(Y, A, Step::Vote);
-        world.hold(Y, B, Step::Vote);
+        world.intercept(Y, A, Step::Vote);
+        world.intercept(Y, B, Step::Vote);
         world.pass(MOMENT);
         // Y has C's vote. A whole term passes, and writes over it.
         world.elect(X);
@@ -105,7 +105,7 @@ fn the_deadline() {
 fn an_expired_term_never_resumes() {
     needs(Rule::NoResuming, |world| {
         world.stand(X);
-        world.hold(X, A, Step::Vote);
+        world.intercept(X, A, Step::Vote);
         world.pass(MOMENT);
         world.part(X, A);
         // X leads on B and C, and expires. Y wins A and B.
@@ -116,7 +116,7 @@ fn an_expired_term_never_resumes() {
         // X's late renewal gets C.
         world.thaw(X);
         world.rejoin(X, A);
-        world.hold(X, A, Step::Renew);
+        world.intercept(X, A, Step::Renew);
         world.pass(MOMENT);
 
         world.rejoin(Y, C);
@@ -135,7 +135,7 @@ fn compare_and_set_on_a_reseed() {
         world.part(X, C);
         world.elect(X);
         world.rejoin(X, C);
-        world.hold(X, C, Step::Reseed);
+        world.intercept(X, C, Step::Reseed);
         world.freeze(X, LONG);
         world.part(Y, B);
         world.elect(Y);
@@ -157,7 +157,7 @@ fn the_deadline_check_before_a_reseed() {
         // X proposes a token that only B hears of, and that is above the one that Y will get.
         world.part(X, A);
         world.mint(X);
-        world.hold(X, C, Step::Renew);
+        world.intercept(X, C, Step::Renew);
         world.pass(MOMENT);
         world.freeze(X, LONG);
         world.part(Y, B);
@@ -190,7 +190,7 @@ fn the_reservation_that_a_returned_vote_leaves() {
         world.shut_down(X);
         // Y's vote replaces the reservation on A, and the attempt fails for want of B.
         world.stand(Y);
-        world.hold(Y, B, Step::Vote);
+        world.intercept(Y, B, Step::Vote);
         world.pass(MOMENT);
         world.withdraw(Y);
         world.pass(MOMENT);

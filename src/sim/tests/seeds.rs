@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::protocol::Rule;
-use crate::sim::chaos::Chaos;
+use crate::sim::random_faults::RandomRun;
 use crate::support::setting::setting;
 
 const RULES: [Rule; 11] = {
@@ -36,22 +36,21 @@ struct Totals {
 }
 
 /// On every core. With a rule switched off, only an overlap counts as a failure.
-fn run(seeds: Range<u64>, without: Option<Rule>) -> Totals {
+fn run_all(seeds: Range<u64>, without: Option<Rule>) -> Totals {
     let (next, totals) = (AtomicU64::new(seeds.start), Mutex::new(Totals::default()));
     let work = || {
         while let seed = next.fetch_add(1, Relaxed)
             && seed < seeds.end
         {
-            let chaos = std::panic::catch_unwind(|| Chaos::run(seed, without, false));
-            let chaos = chaos.unwrap_or_else(|_| panic!("seed {seed} panicked"));
+            let run = std::panic::catch_unwind(|| RandomRun::run(seed, without, false));
+            let run = run.unwrap_or_else(|_| panic!("seed {seed} panicked"));
             let mut totals = totals.lock().unwrap();
             totals.seeds += 1;
-            totals.calls += chaos.world.calls_run;
-            totals.faults += chaos.faults;
-            totals.terms += chaos.world.checker.elected.len();
-            totals.slowest_recovery_in_leases =
-                chaos.recovery.max(totals.slowest_recovery_in_leases);
-            if chaos.has_failed() {
+            totals.calls += run.world.calls_run;
+            totals.faults += run.faults;
+            totals.terms += run.world.checker.elected.len();
+            totals.slowest_recovery_in_leases = run.recovery.max(totals.slowest_recovery_in_leases);
+            if run.has_failed() {
                 totals.failed.push(seed);
             }
         }
@@ -67,7 +66,7 @@ fn run(seeds: Range<u64>, without: Option<Rule>) -> Totals {
 }
 
 fn story(seed: u64, without: Option<Rule>) -> String {
-    let Chaos { mix, world, .. } = Chaos::run(seed, without, true);
+    let RandomRun { mix, world, .. } = RandomRun::run(seed, without, true);
     format!("seed {seed}: {mix:?}\n{}", world.trace.text.unwrap())
 }
 
@@ -79,7 +78,7 @@ fn asked_seeds(usual_count: u64) -> Range<u64> {
 
 #[test]
 fn no_seed_breaks_a_promise() {
-    let totals = run(asked_seeds(1500), None);
+    let totals = run_all(asked_seeds(1500), None);
     println!("{totals:?}");
     if let Some(&seed) = totals.failed.first() {
         panic!("{}To see it again: make simulate FIRST_SEED={seed} SEEDS=1", story(seed, None));
@@ -98,7 +97,7 @@ fn a_seed_replays_exactly() {
 fn the_seeds_soon_notice_a_missing_rule() {
     for rule in [Rule::Settling, Rule::Watch, Rule::Deadline, Rule::Delay] {
         let finds_two =
-            |seed: &u64| Chaos::run(*seed, Some(rule), false).world.checker.saw_overlap();
+            |seed: &u64| RandomRun::run(*seed, Some(rule), false).world.checker.saw_overlap();
         let seed = (0..5000).find(finds_two).unwrap_or_else(|| panic!("no seed needs {rule:?}"));
         let story = story(seed, Some(rule));
         assert!(story.contains(" both lead\n") || story.contains(" another site's delay\n"));
@@ -109,7 +108,7 @@ fn the_seeds_soon_notice_a_missing_rule() {
 #[ignore = "a measurement: make simulate-without-rules"]
 fn count_the_seeds_that_miss_each_rule() {
     for rule in RULES {
-        let Totals { seeds, failed, .. } = run(asked_seeds(10_000), Some(rule));
+        let Totals { seeds, failed, .. } = run_all(asked_seeds(10_000), Some(rule));
         println!(
             "without {rule:?}: an overlap in {} of {seeds} seeds, first in {:?}",
             failed.len(),

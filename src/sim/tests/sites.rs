@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::story::*;
+use super::scenario::*;
 use crate::protocol::{FOREVER, Step};
 use crate::sim::ELECTION;
 

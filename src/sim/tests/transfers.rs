@@ -1,6 +1,6 @@
 //! Rule 11: transfers.
 
-use super::story::*;
+use super::scenario::*;
 use crate::protocol::{FOREVER, Stage};
 use crate::sim::process::Clock;
 

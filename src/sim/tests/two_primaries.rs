@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::story::*;
+use super::scenario::*;
 use crate::sim::mix::{MOST_DRIFT_PPM, pick};
 
 fn play(seed: u64) {

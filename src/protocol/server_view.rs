@@ -13,7 +13,7 @@ use super::time::Instant;
 pub(super) type Report<'a> = (&'a Reply, &'a Sighting);
 
 #[derive(Debug, Default)]
-pub(super) struct View {
+pub(super) struct ServerView {
     /// Empty until the first report.
     pub(super) epoch: Name,
     as_of: u64,
@@ -34,7 +34,7 @@ pub(super) struct View {
     /// When the record, or the first in the queue, last changed.
     turn_since: Instant,
     pub(super) transfer: Option<Transfer>,
-    /// When the transfer began, or a term last wrote or ended: its target's patience runs from then.
+    /// When the transfer began, or a term last wrote or ended: its target's window runs from then.
     transfer_since: Instant,
     /// Whether a change of its transfer is on its way.
     pub(super) awaits_edit: bool,
@@ -43,7 +43,7 @@ pub(super) struct View {
     pub(super) answered: Option<RoundId>,
 }
 
-impl View {
+impl ServerView {
     pub(super) fn handle_report(
         &mut self,
         context: &Context,
@@ -158,7 +158,7 @@ impl View {
         match transfer.favours(names) {
             true => Some(free_at),
             false if self.is_leaving(candidacy) => may_stand.then_some(free_at),
-            false => may_stand.then(|| free_at.max(self.transfer_since) + transfer.patience),
+            false => may_stand.then(|| free_at.max(self.transfer_since) + transfer.target_window),
         }
     }
 

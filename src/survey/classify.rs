@@ -8,7 +8,12 @@ use crate::observer::unless_empty;
 use crate::protocol::{Claim, LockKey};
 use crate::{Failover, TransferRequest};
 
-pub(super) fn judge(name: &str, up: &[&Reading], quorum: usize, lease: Duration) -> ElectionSurvey {
+pub(super) fn classify(
+    name: &str,
+    up: &[&Reading],
+    quorum: usize,
+    lease: Duration,
+) -> ElectionSurvey {
     let can_read = |it: &&Reading| it.elections.get(name).is_none_or(|it| it.unreadable.is_none());
     let up: Vec<_> = up.iter().copied().filter(can_read).collect();
     let sightings = || up.iter().filter_map(|reading| reading.elections.get(name));

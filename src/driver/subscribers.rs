@@ -11,7 +11,7 @@ use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, Tra
 use crate::{Error, Leadership};
 
 #[derive(Debug)]
-struct HeldTerm {
+struct OwnTerm {
     term: Name,
     site: Name,
     /// Dropping it tells the holder that the term is ending.
@@ -19,21 +19,21 @@ struct HeldTerm {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Audience {
+pub(super) struct Subscribers {
     waiters: VecDeque<Waiter>,
     observers: Vec<(u64, watch::Sender<Observed>)>,
-    held: Option<HeldTerm>,
+    own_term: Option<OwnTerm>,
     rival: Option<Rival>,
     hold: Option<Hold>,
-    mover: Option<(u64, mpsc::UnboundedSender<Stage>)>,
+    requester: Option<(u64, mpsc::UnboundedSender<Stage>)>,
 }
 
-impl Audience {
+impl Subscribers {
     pub(super) fn is_empty(&self) -> bool {
         self.waiters.is_empty()
             && self.observers.is_empty()
-            && self.held.is_none()
-            && self.mover.is_none()
+            && self.own_term.is_none()
+            && self.requester.is_none()
     }
 
     /// That of the campaign whose turn is next.
@@ -42,13 +42,13 @@ impl Audience {
     }
 
     pub(super) fn term(&self) -> Option<&Name> {
-        self.held.as_ref().map(|held| &held.term)
+        self.own_term.as_ref().map(|own_term| &own_term.term)
     }
 
     pub(super) fn add_waiter(&mut self, waiter: Waiter) {
         self.waiters.push_back(waiter);
-        if self.held.is_some() {
-            self.refuse_tries(Refusal::Held);
+        if self.own_term.is_some() {
+            self.refuse_tries(Refusal::Taken);
         }
     }
 
@@ -61,7 +61,7 @@ impl Audience {
             && let Some(waiter) = self.waiters.remove(index)
         {
             let _ = waiter.reply.send(match refusal {
-                Refusal::Held => Ok(None),
+                Refusal::Taken => Ok(None),
                 Refusal::NoQuorum => Err(Error::NoQuorum),
             });
         }
@@ -72,22 +72,22 @@ impl Audience {
         self.observers.push((id, sender));
     }
 
-    pub(super) fn set_mover(&mut self, id: u64, stages: mpsc::UnboundedSender<Stage>) {
-        self.tell_mover(Stage::Replaced);
-        self.mover = Some((id, stages));
+    pub(super) fn set_requester(&mut self, id: u64, stages: mpsc::UnboundedSender<Stage>) {
+        self.tell_requester(Stage::Replaced);
+        self.requester = Some((id, stages));
     }
 
-    pub(super) fn tell_mover(&self, stage: Stage) {
-        if let Some((_, stages)) = &self.mover {
+    pub(super) fn tell_requester(&self, stage: Stage) {
+        if let Some((_, stages)) = &self.requester {
             let _ = stages.send(stage);
         }
     }
 
-    /// True when it was the mover.
+    /// True when it was the requester.
     pub(super) fn remove(&mut self, id: u64) -> bool {
         self.waiters.retain(|waiter| waiter.id != id);
         self.observers.retain(|(observer, _)| *observer != id);
-        self.mover.take_if(|(mover, _)| *mover == id).is_some()
+        self.requester.take_if(|(requester, _)| *requester == id).is_some()
     }
 
     /// Hands the term to the next campaign. False when there is none.
@@ -96,19 +96,19 @@ impl Audience {
             return false;
         };
         let (state, receiver) = watch::channel(state);
-        self.held = Some(HeldTerm { term: term.clone(), site: candidacy.site, state });
+        self.own_term = Some(OwnTerm { term: term.clone(), site: candidacy.site, state });
         self.publish(true);
         // If the campaign was dropped just now, so is this, which releases.
         let _ =
             reply.send(Ok(Some(Leadership::new(driver, election.clone(), term.clone(), receiver))));
-        self.refuse_tries(Refusal::Held);
+        self.refuse_tries(Refusal::Taken);
         true
     }
 
     /// False when the holder may already have seen the old deadline pass.
     pub(super) fn extend_term(&mut self, token: u64, deadline: Instant) -> bool {
-        self.held.as_ref().is_some_and(|held| {
-            held.state.send_if_modified(|state| {
+        self.own_term.as_ref().is_some_and(|own_term| {
+            own_term.state.send_if_modified(|state| {
                 let in_time = !state.remaining().is_zero();
                 if in_time {
                     (state.token, state.deadline) = (token, deadline);
@@ -119,8 +119,8 @@ impl Audience {
     }
 
     pub(super) fn set_asked(&mut self, transfer: Option<Transfer>) {
-        if let Some(held) = &self.held {
-            held.state.send_modify(|state| state.asked_by = transfer);
+        if let Some(own_term) = &self.own_term {
+            own_term.state.send_modify(|state| state.asked_by = transfer);
             self.publish(true);
         }
     }
@@ -135,15 +135,15 @@ impl Audience {
     }
 
     pub(super) fn end_term(&mut self) {
-        if self.held.take().is_some() {
+        if self.own_term.take().is_some() {
             self.publish(true);
         }
     }
 
     /// Ends the term, and takes back the time that it had left.
     pub(super) fn revoke_term(&mut self) {
-        if let Some(held) = &self.held {
-            held.state.send_modify(|state| state.deadline = Instant::default());
+        if let Some(own_term) = &self.own_term {
+            own_term.state.send_modify(|state| state.deadline = Instant::default());
         }
         self.end_term();
     }
@@ -156,9 +156,9 @@ impl Audience {
     }
 
     fn observed(&self) -> Observed {
-        let holder = match (&self.held, &self.rival) {
-            (Some(held), _) => {
-                Holder::Us { site: held.site.clone(), state: held.state.subscribe() }
+        let holder = match (&self.own_term, &self.rival) {
+            (Some(own_term), _) => {
+                Holder::Us { site: own_term.site.clone(), state: own_term.state.subscribe() }
             }
             (None, Some(rival)) => Holder::Rival(rival.clone()),
             (None, None) => Holder::Nobody,

@@ -91,8 +91,8 @@ impl World {
         self.pass(MOMENT);
     }
 
-    /// Waits for the next such call, and holds it until `deliver`.
-    pub(super) fn hold(&mut self, process: usize, server: usize, step: Step) {
+    /// Waits for the next such call, and keeps it back until `deliver`.
+    pub(super) fn intercept(&mut self, process: usize, server: usize, step: Step) {
         self.until(|world| world.sent.contains(&(process, server, step)));
         self.delay_call(process, server, step, LONG);
     }

@@ -1,15 +1,14 @@
-//! A candidate's and a leader's part in a transfer (rule 11). It decides who goes next, never who
-//! is safe.
+//! A candidate's and a leader's part in a transfer.
 
-use super::candidacy::{Candidacy, Names};
-use super::context::Context;
-use super::message::{Name, Transfer};
-use super::term::Term;
-use super::time::Instant;
-use super::watch::Watch;
+use crate::protocol::candidacy::{Candidacy, Names};
+use crate::protocol::context::Context;
+use crate::protocol::message::{Name, Transfer};
+use crate::protocol::quorum_view::QuorumView;
+use crate::protocol::term::Term;
+use crate::protocol::time::Instant;
 
 impl Transfer {
-    pub(super) fn favours(&self, names: Names<'_>) -> bool {
+    pub(in crate::protocol) fn favours(&self, names: Names<'_>) -> bool {
         match &*self.to {
             "" => *self.from != *names.party,
             to => to == names.site || to == names.identity,
@@ -19,20 +18,20 @@ impl Transfer {
 
 /// Tells a site that someone is ready to take over from it. Until then it stops nothing.
 /// Returns when to call it again, if sooner than the next report.
-pub(super) fn accept(
+pub(in crate::protocol) fn accept(
     context: &mut Context,
     election: &Name,
-    watch: &mut Watch,
+    views: &mut QuorumView,
     candidacy: &Candidacy,
     now: Instant,
 ) -> Option<Instant> {
-    watch.transfers().next()?;
-    let ready_at = watch.settles_at(context, candidacy)?;
+    views.transfers().next()?;
+    let ready_at = views.settles_at(context, candidacy)?;
     if now < ready_at {
         return Some(ready_at);
     }
     for server in context.servers_up() {
-        let (view, names) = (watch.view(server), context.names(candidacy));
+        let (view, names) = (views.server(server), context.names(candidacy));
         if let Some(transfer) = &view.transfer
             && transfer.accepted_by.is_empty()
             && transfer.favours(names)
@@ -40,30 +39,30 @@ pub(super) fn accept(
         {
             let accepted_by = if names.site.is_empty() { names.identity } else { names.site };
             let accepted = Transfer { accepted_by: accepted_by.into(), ..transfer.clone() };
-            watch.edit_transfer(context, election, server, Some(accepted));
+            views.edit_transfer(context, election, server, Some(accepted));
         }
     }
     None
 }
 
 /// Closes the transfers that this term has ended, and returns one that asks it to step down.
-pub(super) fn review_as_leader(
+pub(in crate::protocol) fn review_as_leader(
     context: &mut Context,
     election: &Name,
-    watch: &mut Watch,
+    views: &mut QuorumView,
     term: &Term,
 ) -> Option<Transfer> {
-    watch.transfers().next()?;
+    views.transfers().next()?;
     let has_ended = |transfer: &Transfer| {
         transfer.id == term.outwaited_transfer || transfer.favours(Names::of(&term.claim))
     };
     for server in context.servers_up() {
-        if watch.view(server).transfer.as_ref().is_some_and(has_ended) {
-            watch.edit_transfer(context, election, server, None);
+        if views.server(server).transfer.as_ref().is_some_and(has_ended) {
+            views.edit_transfer(context, election, server, None);
         }
     }
     // A copy that one server kept from an old transfer asks nothing.
     let is_ready =
         |transfer: &Transfer| !(term.claim.is_for_site() && transfer.accepted_by.is_empty());
-    watch.agreed_transfer(context).filter(|it| !has_ended(it) && is_ready(it)).cloned()
+    views.agreed_transfer(context).filter(|it| !has_ended(it) && is_ready(it)).cloned()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::context::Context;
 use super::message::{Action, Answer, Name, Place, QUEUE_LIMIT};
-use super::watch::Watch;
+use super::quorum_view::QuorumView;
 
 /// Enough for a waiter nearby to hear of a release and answer. A dead one costs this, once.
 const FIRST_PATIENCE: Duration = Duration::from_millis(20);
@@ -19,26 +19,31 @@ struct Joins {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Turn {
+pub(super) struct QueueEntry {
     /// Zero until it has found someone in its way.
     pub(super) ticket: u64,
     /// For each server, once it has a ticket.
     joins: Vec<Joins>,
 }
 
-impl Turn {
+impl QueueEntry {
     /// Joins each queue that lacks it. It keeps its ticket, so being passed over costs no place.
-    pub(super) fn keep_place(&mut self, context: &mut Context, election: &Name, watch: &Watch) {
+    pub(super) fn keep_place(
+        &mut self,
+        context: &mut Context,
+        election: &Name,
+        views: &QuorumView,
+    ) {
         if self.ticket == 0 {
-            let Some(last) = watch.last_ticket_if_busy(context) else { return };
+            let Some(last) = views.last_ticket_if_busy(context) else { return };
             self.ticket = last + 1 + context.jitter.u64(..TICKET_SPREAD);
             self.joins = vec![Joins::default(); context.servers.len()];
         }
         for server in context.servers_up() {
-            let (joins, queue) = (&mut self.joins[server], watch.queue(server));
+            let (joins, queue) = (&mut self.joins[server], views.queue(server));
             let is_queued = queue.iter().any(|place| place.ticket == self.ticket);
             let has_room = queue.get(QUEUE_LIMIT - 1).is_none_or(|last| self.ticket < last.ticket);
-            let is_readable = watch.view(server).unreadable.is_none();
+            let is_readable = views.server(server).unreadable.is_none();
             if !joins.awaited && !is_queued && has_room && is_readable {
                 // It doubles, so that a waiter that is far away, or polls, is waited for in the end.
                 let patience = FIRST_PATIENCE * (1 << joins.sent.min(16));

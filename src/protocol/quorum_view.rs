@@ -4,25 +4,25 @@ use super::candidacy::Candidacy;
 use super::context::{Context, Output, Refusal, Rival};
 use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
 use super::server::Health;
+use super::server_view::{Report, ServerView};
 use super::time::Instant;
-use super::view::{Report, View};
 
 #[derive(Debug)]
-pub(super) struct Watch {
-    views: Vec<View>,
+pub(super) struct QuorumView {
+    servers: Vec<ServerView>,
 }
 
-impl Watch {
+impl QuorumView {
     pub(super) fn new(servers: usize) -> Self {
-        Self { views: (0..servers).map(|_| View::default()).collect() }
+        Self { servers: (0..servers).map(|_| ServerView::default()).collect() }
     }
 
-    pub(super) fn view(&self, server: usize) -> &View {
-        &self.views[server]
+    pub(super) fn server(&self, server: usize) -> &ServerView {
+        &self.servers[server]
     }
 
     pub(super) fn claims(&self) -> impl Iterator<Item = &Claim> + Clone {
-        self.views.iter().filter_map(View::claim)
+        self.servers.iter().filter_map(ServerView::claim)
     }
 
     pub(super) fn handle_report(
@@ -32,7 +32,7 @@ impl Watch {
         report: Report<'_>,
         now: Instant,
     ) {
-        let view = &mut self.views[server];
+        let view = &mut self.servers[server];
         let known = view.unreadable.clone();
         view.handle_report(context, server, report, now);
         if let Some(field) = view.unreadable.clone().filter(|it| known.as_ref() != Some(it)) {
@@ -47,10 +47,10 @@ impl Watch {
         now: Instant,
     ) {
         if let Action::Transfer { .. } = answer.request.action {
-            self.views[answer.server].awaits_edit = false;
+            self.servers[answer.server].awaits_edit = false;
         }
         if let Some(report) = answer.reply {
-            let view = &mut self.views[answer.server];
+            let view = &mut self.servers[answer.server];
             view.answered = view.answered.max(answer.request.round);
             self.handle_report(context, answer.server, report, now);
         }
@@ -64,10 +64,11 @@ impl Watch {
         ticket: u64,
     ) -> Option<Instant> {
         on_a_majority(context, |server| {
-            let (view, free_at) = (&self.views[server], self.free_at(context, server, candidacy)?);
-            let turn = view.turn_before_ours(ticket, free_at);
-            let turn = turn.filter(|_| !view.skips_queue(candidacy, context.names(candidacy)));
-            Some(turn.map_or(free_at, |(_, ends)| ends))
+            let (view, free_at) =
+                (&self.servers[server], self.free_at(context, server, candidacy)?);
+            let waiter = view.turn_before_ours(ticket, free_at);
+            let waiter = waiter.filter(|_| !view.skips_queue(candidacy, context.names(candidacy)));
+            Some(waiter.map_or(free_at, |(_, ends)| ends))
         })
     }
 
@@ -77,7 +78,7 @@ impl Watch {
     }
 
     fn free_at(&self, context: &Context, server: usize, candidacy: &Candidacy) -> Option<Instant> {
-        let view = &self.views[server];
+        let view = &self.servers[server];
         let settles_at = context.servers[server].settles_at(context.settling(candidacy));
         let free_at = view.lapses_at(context, candidacy).max(settles_at);
         let free_at = view.admits_at(candidacy, context.names(candidacy), free_at);
@@ -92,9 +93,9 @@ impl Watch {
         ticket: u64,
         now: Instant,
     ) -> Action {
-        let (view, names) = (&self.views[server], context.names(candidacy));
+        let (view, names) = (&self.servers[server], context.names(candidacy));
         let free_at = self.free_at(context, server, candidacy);
-        let turn = free_at.and_then(|free_at| view.turn_before_ours(ticket, free_at));
+        let waiter = free_at.and_then(|free_at| view.turn_before_ours(ticket, free_at));
         // Until this candidate leads, it may not shorten what its site has promised itself.
         let promised = view.own_hold(candidacy, now).map(Claim::lapses_after).unwrap_or_default();
         let delay = claim.delay.max(promised.saturating_sub(claim.lease));
@@ -106,12 +107,12 @@ impl Watch {
             watched_for: now.since(view.since),
             transfer: is_admitted.then(|| view.transfer_id()),
             ticket: (!view.skips_queue(candidacy, names)).then_some(ticket),
-            passed_ticket: turn.filter(|(_, ends)| *ends <= now).map_or(0, |(first, _)| first),
+            passed_ticket: waiter.filter(|(_, ends)| *ends <= now).map_or(0, |(first, _)| first),
         }
     }
 
     pub(super) fn transfers(&self) -> impl Iterator<Item = &Transfer> + Clone {
-        self.views.iter().filter_map(|view| view.transfer.as_ref())
+        self.servers.iter().filter_map(|view| view.transfer.as_ref())
     }
 
     /// The one that a majority shows, as accepted if any of them does.
@@ -123,7 +124,7 @@ impl Watch {
 
     /// The transfer that an attempt which starts now has waited out, or 0.
     pub(super) fn outwaited_transfer(&self, context: &Context, candidacy: &Candidacy) -> u64 {
-        let is_leaving = context.servers_up().any(|it| self.views[it].is_leaving(candidacy));
+        let is_leaving = context.servers_up().any(|it| self.servers[it].is_leaving(candidacy));
         self.agreed_transfer(context).filter(|_| !is_leaving).map_or(0, |transfer| transfer.id)
     }
 
@@ -135,7 +136,7 @@ impl Watch {
         server: usize,
         new: Option<Transfer>,
     ) {
-        let view = &mut self.views[server];
+        let view = &mut self.servers[server];
         if view.unreadable.is_none() && !std::mem::replace(&mut view.awaits_edit, true) {
             context.send(
                 server,
@@ -153,35 +154,35 @@ impl Watch {
     }
 
     pub(super) fn queue(&self, server: usize) -> &[Place] {
-        &self.views[server].queue
+        &self.servers[server].queue
     }
 
     /// The ticket that a new waiter must go behind. `None` while nobody is in its way.
     pub(super) fn last_ticket_if_busy(&self, context: &Context) -> Option<u64> {
-        let views = context.servers_up().map(|server| &self.views[server]);
-        let last = |view: &View| view.queue.last().map(|place| place.ticket);
-        views.filter_map(|view| last(view).or(view.claim().map(|_| 0))).max()
+        let servers = context.servers_up().map(|server| &self.servers[server]);
+        let last = |view: &ServerView| view.queue.last().map(|place| place.ticket);
+        servers.filter_map(|view| last(view).or(view.claim().map(|_| 0))).max()
     }
 
     pub(super) fn poll_soon(&mut self) {
-        self.views.iter_mut().for_each(|view| view.owes_poll = true);
+        self.servers.iter_mut().for_each(|view| view.owes_poll = true);
     }
 
     /// Why no majority can be had, unless a holder releases or a server comes back. A holder
     /// counts only on the word of a server that was asked after `asked`: it may just have released.
     pub(super) fn refusal(&self, context: &Context, asked: RoundId) -> Option<Refusal> {
-        let may_vote = (0..self.views.len()).filter(|server| {
+        let may_vote = (0..self.servers.len()).filter(|server| {
             matches!(context.health[*server], Health::Up { .. } | Health::Connecting)
-                && self.views[*server].unreadable.is_none()
+                && self.servers[*server].unreadable.is_none()
         });
         let is_free = |server: &usize| {
-            let view = &self.views[*server];
+            let view = &self.servers[*server];
             !(view.shows_holder && view.answered > Some(asked))
         };
         if may_vote.clone().count() < context.quorum() {
             Some(Refusal::NoQuorum)
         } else {
-            (may_vote.filter(is_free).count() < context.quorum()).then_some(Refusal::Held)
+            (may_vote.filter(is_free).count() < context.quorum()).then_some(Refusal::Taken)
         }
     }
 
@@ -193,15 +194,15 @@ impl Watch {
         now: Instant,
     ) -> Option<Instant> {
         for server in context.servers_up() {
-            if std::mem::take(&mut self.views[server].owes_poll)
-                || self.views[server].poll_at <= now
+            if std::mem::take(&mut self.servers[server].owes_poll)
+                || self.servers[server].poll_at <= now
             {
-                self.views[server].poll_at = now + context.timing().poll_interval();
+                self.servers[server].poll_at = now + context.timing().poll_interval();
                 let round = context.new_round_id();
                 context.send(server, election, Action::Observe, Some(round));
             }
         }
-        context.servers_up().map(|server| self.views[server].poll_at).min()
+        context.servers_up().map(|server| self.servers[server].poll_at).min()
     }
 
     /// The term that a majority shows as renewed within its lease, if it is `wanted`.
@@ -221,7 +222,7 @@ impl Watch {
         now: Instant,
         wanted: impl Fn(&Claim) -> bool,
     ) -> Option<Rival> {
-        let unheard = self.views.iter().filter(|view| view.epoch.is_empty()).count();
+        let unheard = self.servers.iter().filter(|view| view.epoch.is_empty()).count();
         self.live_term_on(context.quorum().saturating_sub(unheard).max(1), context, now, wanted)
     }
 
@@ -232,7 +233,7 @@ impl Watch {
         now: Instant,
         wanted: impl Fn(&Claim) -> bool,
     ) -> Option<Rival> {
-        let mut live: Vec<(Instant, &Claim)> = (self.views.iter().enumerate())
+        let mut live: Vec<(Instant, &Claim)> = (self.servers.iter().enumerate())
             .filter(|(server, _)| !matches!(context.health[*server], Health::SameAs(_)))
             .filter_map(|(_, view)| {
                 let claim = view.claim()?;

@@ -57,7 +57,7 @@ impl Process {
     }
 }
 
-pub struct World {
+pub struct Fixture {
     pub servers: Vec<Redis>,
     pub processes: Vec<Process>,
     pub now: Instant,
@@ -68,7 +68,7 @@ pub struct World {
     keyspace: Keyspace,
 }
 
-impl World {
+impl Fixture {
     /// New servers, which have not settled.
     pub async fn with_leases(leases: [Duration; 3]) -> Self {
         let process = |(index, lease): (usize, Duration)| Process {
@@ -87,7 +87,7 @@ impl World {
             wall_us: 1_700_000_000_000_000,
             wires: Default::default(),
         };
-        let mut world = Self {
+        let mut fixture = Self {
             servers: Redis::start_many(3).await,
             processes: leases.into_iter().enumerate().map(process).collect(),
             // On the first beat, so that a term's first renewal is a whole quarter away.
@@ -97,26 +97,27 @@ impl World {
             subscriptions: Vec::new(),
             keyspace: Keyspace::new("redleader"),
         };
-        (world.connections, world.subscriptions) = (0..3).map(|server| world.open(server)).unzip();
+        (fixture.connections, fixture.subscriptions) =
+            (0..3).map(|server| fixture.open(server)).unzip();
         for who in [X, Y, Z] {
-            world.connect(who, &[A, B, C]);
+            fixture.connect(who, &[A, B, C]);
         }
-        world
+        fixture
     }
 
     pub async fn settled() -> Self {
-        let mut world = Self::with_leases([LEASE; 3]).await;
-        world.pass(LEASE * 3 / 2);
-        world
+        let mut fixture = Self::with_leases([LEASE; 3]).await;
+        fixture.pass(LEASE * 3 / 2);
+        fixture
     }
 
     /// X leads on A and B, and cannot reach C.
     pub async fn with_x_leading_on_a_and_b() -> Self {
-        let mut world = Self::settled().await;
-        world.cut(X, &[C]);
-        world.stand(X);
-        assert_eq!(world.leader(), Some(X));
-        world
+        let mut fixture = Self::settled().await;
+        fixture.cut(X, &[C]);
+        fixture.stand(X);
+        assert_eq!(fixture.leader(), Some(X));
+        fixture
     }
 
     pub fn stand(&mut self, who: usize) {
@@ -233,7 +234,7 @@ impl World {
         lost
     }
 
-    pub fn hold(&mut self, who: usize, servers: &[usize]) {
+    pub fn intercept(&mut self, who: usize, servers: &[usize]) {
         servers.iter().for_each(|server| self.processes[who].wires[*server].held = true);
     }
 

@@ -12,13 +12,13 @@ use super::world::World;
 use crate::protocol::Rule;
 
 /// Someone leads within this many leases of the faults' end, each with any delay. A transfer may add
-/// its patience. `docs/safety.md` states it.
+/// its window. `docs/safety.md` states it.
 pub(super) const LEASES_TO_RECOVER: u32 = 5;
 /// Faults go on until either is reached. Many short runs find more than a few long ones.
 const MOST_LEASES: u32 = 6;
 const MOST_CALLS: u64 = 250;
 
-pub(super) struct Chaos {
+pub(super) struct RandomRun {
     pub(super) mix: Mix,
     pub(super) world: World,
     /// How many leases it took for someone to lead again.
@@ -31,7 +31,7 @@ pub(super) struct Chaos {
     terms_seen: usize,
 }
 
-impl Chaos {
+impl RandomRun {
     pub(super) fn run(seed: u64, without: Option<Rule>, traces: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let mix = Mix::draw(&mut rng, without);
@@ -83,8 +83,8 @@ impl Chaos {
         self.world.heal();
         let healed_at = self.world.now;
         let lease = self.mix.lease + self.mix.delay;
-        let patience = self.mix.lease * if self.mix.transfers > 0.0 { 2 } else { 0 };
-        let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + patience;
+        let target_window = self.mix.lease * if self.mix.transfers > 0.0 { 2 } else { 0 };
+        let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + target_window;
         // Only a round that began after the healing counts: an older term may be about to expire.
         while self.world.last_round_won < Some(healed_at) && !self.has_failed() {
             for index in 0..self.world.processes.len() {
