@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use redleader::{Client, Election, Observer};
 
-use crate::role::{Role, Standing};
+use crate::status_source::{ElectionStatus, StatusSource};
 use crate::transitions::Transitions;
 
 pub struct Candidate {
@@ -22,9 +22,9 @@ impl Candidate {
     }
 }
 
-impl Role for Candidate {
-    fn standings(&self) -> Vec<Standing> {
-        vec![Standing {
+impl StatusSource for Candidate {
+    fn elections(&self) -> Vec<ElectionStatus> {
+        vec![ElectionStatus {
             election: self.name.clone(),
             observer: self.observer.clone(),
             transitions: self.transitions.count(),

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use redleader::{ClientBuilder, ServerCheck};
 
-use crate::printable;
+use crate::escape;
 
 pub async fn run(client: &ClientBuilder, require_all: bool) -> anyhow::Result<ExitCode> {
     let (lines, passed) = report(&client.check().await, require_all);
@@ -47,10 +47,7 @@ fn report(servers: &[ServerCheck], require_all: bool) -> (Vec<String>, bool) {
         _ => ("error", format!("{tally}, and --require-all needs {count}")),
     });
     (
-        findings
-            .iter()
-            .map(|(level, text)| format!("{level:<8}{}", printable::text(text)))
-            .collect(),
+        findings.iter().map(|(level, text)| format!("{level:<8}{}", escape::text(text))).collect(),
         passed,
     )
 }

@@ -15,7 +15,7 @@ use tracing_subscriber::prelude::*;
 /// Room for a few lines from each of a thousand elections at once.
 const MAX_WAITING_LINES: u64 = 16_384;
 /// How long an exit waits for the last lines to be written.
-const LAST_LINES_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 static WAITING: AtomicU64 = AtomicU64::new(0);
 static DROPPED: AtomicU64 = AtomicU64::new(0);
@@ -66,7 +66,7 @@ impl Drop for Log {
     fn drop(&mut self) {
         let (flushed, is_flushed) = mpsc::sync_channel(1);
         let _ = self.0.send(Message::Flush(flushed));
-        let _ = is_flushed.recv_timeout(LAST_LINES_PATIENCE);
+        let _ = is_flushed.recv_timeout(FLUSH_TIMEOUT);
     }
 }
 

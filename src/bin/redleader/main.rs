@@ -3,20 +3,20 @@
 mod candidate;
 mod check;
 mod controller;
+mod daemon;
+mod escape;
 mod exec;
 mod http;
 mod install;
 mod lapse;
 mod logging;
 mod metrics;
-mod printable;
-#[cfg(target_env = "gnu")]
-mod resolver;
-mod role;
-mod service;
 mod settings;
 mod sidecar;
+#[cfg(target_env = "gnu")]
+mod static_nss;
 mod status;
+mod status_source;
 mod transfer;
 mod transitions;
 
@@ -35,7 +35,7 @@ fn main() -> ExitCode {
         return status;
     }
     #[cfg(target_env = "gnu")]
-    resolver::use_built_in_sources();
+    static_nss::use_built_in_sources();
     let mut failure = ExitCode::FAILURE;
     let mut log = None;
     let result = Settings::load().map_err(anyhow::Error::from).and_then(|settings| {

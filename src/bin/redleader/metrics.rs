@@ -8,7 +8,7 @@ use prometheus::{
 use redleader::{Renewal, Status};
 
 use crate::logging;
-use crate::role::{Role, Standing};
+use crate::status_source::{ElectionStatus, StatusSource};
 
 const VALID: &str = "the metrics' names and labels are constant, and valid";
 
@@ -43,7 +43,7 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, is_ready: bool, status: &Status, role: &dyn Role) -> String {
+    pub fn render(&self, is_ready: bool, status: &Status, source: &dyn StatusSource) -> String {
         let scrape = Scrape(Registry::new());
         scrape.register(self.renewal_seconds.clone());
         scrape.register(self.renewal_failures.clone());
@@ -54,9 +54,9 @@ impl Metrics {
         let dropped = IntCounter::new("redleader_dropped_log_lines_total", help).expect(VALID);
         scrape.register(dropped).inc_by(logging::dropped_lines());
         scrape.add_servers(status);
-        role.add_metrics(&scrape);
+        source.add_metrics(&scrape);
         // Last, so that `redleader_is_leader` is as fresh as can be.
-        scrape.add_elections(&role.standings());
+        scrape.add_elections(&source.elections());
         TextEncoder::new().encode_to_string(&scrape.0.gather()).expect(VALID)
     }
 }
@@ -79,7 +79,7 @@ impl Scrape {
         }
     }
 
-    fn add_elections(&self, elections: &[Standing]) {
+    fn add_elections(&self, elections: &[ElectionStatus]) {
         let is_leader = self.gauge(
             "redleader_is_leader",
             "1 if this process leads the election.",
@@ -89,13 +89,13 @@ impl Scrape {
         let transitions = self.counter("redleader_leader_transitions_total", help, &["election"]);
         let help = "1 if this process knows of a live leader of the election, at any site.";
         let has_leader = self.gauge("redleader_has_leader", help, &["election"]);
-        for standing in elections {
-            let labels = [&standing.election];
-            has_leader.with_label_values(&labels).set(standing.observer.leader().is_some().into());
-            is_leader.with_label_values(&labels).set(standing.is_leader().into());
-            transitions.with_label_values(&labels).inc_by(standing.transitions);
+        for election in elections {
+            let labels = [&election.election];
+            has_leader.with_label_values(&labels).set(election.observer.leader().is_some().into());
+            is_leader.with_label_values(&labels).set(election.is_leader().into());
+            transitions.with_label_values(&labels).inc_by(election.transitions);
         }
-        let leaders = elections.iter().filter_map(|standing| standing.observer.leader());
+        let leaders = elections.iter().filter_map(|election| election.observer.leader());
         self.set(
             "redleader_server_list_mismatches",
             "Elections whose leader lists other Redis addresses than this process.",

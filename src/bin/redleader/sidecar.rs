@@ -6,7 +6,7 @@ use redleader::ClientBuilder;
 use tracing::info;
 
 use crate::candidate::Candidate;
-use crate::service::{Service, stop_signal};
+use crate::daemon::{Daemon, stop_signal};
 
 pub async fn run(
     client: ClientBuilder,
@@ -14,21 +14,21 @@ pub async fn run(
     listen: &[SocketAddr],
 ) -> anyhow::Result<()> {
     let stop = stop_signal()?;
-    let mut service = Service::connect(client, Some(listen))?;
-    let candidate = Candidate::new(&service.client, election)?;
-    service.serve(candidate.clone())?;
+    let mut daemon = Daemon::connect(client, Some(listen))?;
+    let candidate = Candidate::new(&daemon.client, election)?;
+    daemon.serve(candidate.clone())?;
     let result = tokio::select! {
         () = stop => Ok(()),
-        failure = service.death() => Err(failure),
-        failure = keep_standing(&candidate) => Err(failure.into()),
+        failure = daemon.death() => Err(failure),
+        failure = keep_campaigning(&candidate) => Err(failure.into()),
     };
     info!("stopping, and releasing the election if it is held");
-    service.stop().await;
+    daemon.stop().await;
     result
 }
 
 /// Dropping it releases.
-async fn keep_standing(candidate: &Candidate) -> redleader::Error {
+async fn keep_campaigning(candidate: &Candidate) -> redleader::Error {
     loop {
         match candidate.election.campaign().await {
             Ok(leadership) => {

@@ -9,7 +9,7 @@ use redleader::{ClientBuilder, ElectionSurvey, Failover, ServerSurvey, State, Su
 use serde_json::{Value, json};
 
 use crate::controller::named_site;
-use crate::printable;
+use crate::escape;
 
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -25,7 +25,7 @@ pub async fn run(
     let survey = client.survey(election).await?;
     let report = match output {
         Output::Table => tables(&survey),
-        Output::Json => printable::json(&json!({
+        Output::Json => escape::json(&json!({
             "has_quorum": survey.has_quorum,
             "settling_ms": survey.settling.as_millis(),
             "servers": Vec::from_iter(survey.servers.iter().map(server_json)),
@@ -75,7 +75,7 @@ fn tables(survey: &Survey) -> String {
 fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.map(|row| row.map(|cell| printable::text(&cell))));
+    table.add_rows(rows.map(|row| row.map(|cell| escape::text(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }

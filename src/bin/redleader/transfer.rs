@@ -7,8 +7,8 @@ use std::time::Duration;
 use redleader::{ClientBuilder, Progress, Transfer};
 
 use crate::controller::named_site;
-use crate::printable;
-use crate::service::stop_signal;
+use crate::daemon::stop_signal;
+use crate::escape;
 
 pub struct Options {
     pub election: String,
@@ -49,7 +49,7 @@ pub async fn run(client: ClientBuilder, options: &Options) -> anyhow::Result<Exi
         Some(Progress::WaitingForTarget(_)) => "; no target was ready, so nothing was stopped",
         _ => "",
     };
-    eprintln!("error: {}{remedy}", printable::text(&failure));
+    eprintln!("error: {}{remedy}", escape::text(&failure));
     Ok(ExitCode::FAILURE)
 }
 
@@ -95,5 +95,5 @@ fn describe(progress: &Progress, options: &Options) -> String {
 
 /// A closed pipe must not end a transfer halfway.
 fn say(line: &str) {
-    let _ = writeln!(stdout(), "{}", printable::text(line));
+    let _ = writeln!(stdout(), "{}", escape::text(line));
 }

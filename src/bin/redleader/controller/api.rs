@@ -18,14 +18,14 @@ use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::keys::{
-    ACTIVATE, ACTIVE, DELETION_COST, ELECTION, FENCE, HOLD, LAST_HOLD, MANAGER, MEMBER_OF,
+use super::labels::{
+    ACTIVATE, ACTIVE, DELETION_COST, ELECTION, FENCE, HOLD_CHECK, LAST_HOLD, MANAGER, MEMBER_OF,
     OUR_DELETION_COST, ROLE, STANDBY, STOPPED, TOKEN,
 };
 use super::lenient::Lenient;
 use super::objects::{ElectionId, Job, Pod, Setter, Text, controller_of, text};
 use super::site::last_hold::LastHold;
-use super::workload::{Inquiry, Kind, Workload};
+use super::workload::{HoldCheck, Kind, Workload};
 
 /// kube sets none. A request that timed out may still run.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,7 +34,7 @@ const CONCURRENT_WRITES: usize = 16;
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ApiError {
     /// The object has changed since it was read. That is routine.
     #[error("the plan was out of date")]
     Stale,
@@ -49,7 +49,7 @@ pub enum Failure {
     Deposed,
 }
 
-impl From<kube::Error> for Failure {
+impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => match status.code {
@@ -74,14 +74,14 @@ impl From<kube::Error> for Failure {
 }
 
 /// The only calls on the library that can fail here are a term's.
-impl From<redleader::Error> for Failure {
+impl From<redleader::Error> for ApiError {
     fn from(_: redleader::Error) -> Self {
         Self::Deposed
     }
 }
 
-pub async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
-    let timed_out = |_| Failure::Unavailable("the API server did not answer in time".to_owned());
+pub async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    let timed_out = |_| ApiError::Unavailable("the API server did not answer in time".to_owned());
     Ok(tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(timed_out)??)
 }
 
@@ -103,7 +103,7 @@ impl Version {
 }
 
 /// The version that a write replaced, unless it changed nothing.
-pub type Written = Result<Option<Version>, Failure>;
+pub type Written = Result<Option<Version>, ApiError>;
 
 /// Their results, in order.
 pub async fn write_all(writes: Vec<impl Future<Output = Written>>) -> Vec<Written> {
@@ -111,8 +111,8 @@ pub async fn write_all(writes: Vec<impl Future<Output = Written>>) -> Vec<Writte
 }
 
 /// The versions that were replaced, or else the first failure that is not routine, or the first.
-pub fn all_written(mut results: Vec<Written>) -> Result<Vec<Version>, Failure> {
-    results.sort_by_key(|written| matches!(written, Err(Failure::Stale)));
+pub fn all_written(mut results: Vec<Written>) -> Result<Vec<Version>, ApiError> {
+    results.sort_by_key(|written| matches!(written, Err(ApiError::Stale)));
     results.into_iter().filter_map(Result::transpose).collect()
 }
 
@@ -147,7 +147,7 @@ pub struct ElectionApi {
 impl ElectionApi {
     /// The live pods that `selector` matches, then those with our mark. In that order, a pod's last
     /// copy has the mark only if the list of marked pods showed it so, or it has changed since.
-    pub async fn list_pods(&self, selector: &Selector) -> Result<Vec<Arc<Pod>>, Failure> {
+    pub async fn list_pods(&self, selector: &Selector) -> Result<Vec<Arc<Pod>>, ApiError> {
         let read = |pods: Vec<core::Pod>| pods.into_iter().map(|pod| Arc::new(Pod::read(&pod)));
         let mut marked = self.named_in(MEMBER_OF);
         let mut pods: Vec<_> = read(self.list_live_pods(selector).await?).collect();
@@ -162,17 +162,17 @@ impl ElectionApi {
         Ok(pods)
     }
 
-    pub async fn list_workloads(&self, kind: Kind) -> Result<Vec<Arc<Workload>>, Failure> {
+    pub async fn list_workloads(&self, kind: Kind) -> Result<Vec<Arc<Workload>>, ApiError> {
         self.list_of_kind(kind, &ListParams::default().labels_from(&self.named_in(ELECTION))).await
     }
 
     /// By name, because it may have lost its label. `get` would need one more right.
-    pub async fn read_again(&self, workload: &Workload) -> Result<Arc<Workload>, Failure> {
+    pub async fn read_again(&self, workload: &Workload) -> Result<Arc<Workload>, ApiError> {
         let by_name = ListParams::default().fields(&format!("metadata.name={}", workload.name));
-        self.list_of_kind(workload.kind, &by_name).await?.pop().ok_or(Failure::Stale)
+        self.list_of_kind(workload.kind, &by_name).await?.pop().ok_or(ApiError::Stale)
     }
 
-    pub async fn list_live_pods(&self, selector: &Selector) -> Result<Vec<core::Pod>, Failure> {
+    pub async fn list_live_pods(&self, selector: &Selector) -> Result<Vec<core::Pod>, ApiError> {
         self.list_with(&ListParams::default().labels_from(selector).fields(UNFINISHED)).await
     }
 
@@ -181,7 +181,7 @@ impl ElectionApi {
         &self,
         workload: &Workload,
         selector: &Selector,
-    ) -> Result<Vec<Text>, Failure> {
+    ) -> Result<Vec<Text>, ApiError> {
         if workload.kind != Kind::Deployment {
             return Ok(Vec::new());
         }
@@ -195,7 +195,7 @@ impl ElectionApi {
         Ok(sets.iter().filter(is_busy).map(|set| text(&set.metadata.name)).collect())
     }
 
-    pub async fn list_unfinished_jobs(&self, workload: &Workload) -> Result<Vec<Job>, Failure> {
+    pub async fn list_unfinished_jobs(&self, workload: &Workload) -> Result<Vec<Job>, ApiError> {
         if workload.kind != Kind::CronJob {
             return Ok(Vec::new());
         }
@@ -204,7 +204,7 @@ impl ElectionApi {
     }
 
     /// In the foreground, so that the Job is there for as long as any of its pods.
-    pub async fn delete_job(&self, job: &Job) -> Result<(), Failure> {
+    pub async fn delete_job(&self, job: &Job) -> Result<(), ApiError> {
         let uid = Preconditions { uid: Some(job.uid.to_string()), resource_version: None };
         let parameters = DeleteParams::foreground().preconditions(uid);
         in_time(self.api::<batch::Job>().delete(&job.name, &parameters)).await.map(drop)
@@ -234,7 +234,7 @@ impl ElectionApi {
         .await
     }
 
-    pub async fn switch_on(
+    pub async fn scale_up(
         &self,
         workload: &Workload,
         token: u64,
@@ -244,7 +244,7 @@ impl ElectionApi {
     }
 
     /// Only a leader has a token. Any other new text fences as well.
-    pub async fn switch_off(&self, workload: &Workload, token: Option<u64>) -> Written {
+    pub async fn scale_down(&self, workload: &Workload, token: Option<u64>) -> Written {
         let random = || format!("{STOPPED}{:016x}", fastrand::u64(..));
         self.switch(workload, 0, token.map_or_else(random, |token| token.to_string()), None).await
     }
@@ -258,7 +258,8 @@ impl ElectionApi {
         hold: Option<LastHold>,
     ) -> Written {
         let (name, hold) = (&*self.election.name, hold.map(|hold| hold.text()));
-        let annotations = json!({ FENCE: fence, MEMBER_OF: name, HOLD: null, LAST_HOLD: hold });
+        let annotations =
+            json!({ FENCE: fence, MEMBER_OF: name, HOLD_CHECK: null, LAST_HOLD: hold });
         let (field, value) = workload.kind.switch(replicas);
         let patch = json!({ "metadata": { "annotations": annotations }, "spec": { field: value } });
         self.patch_workload(workload, patch).await
@@ -269,7 +270,7 @@ impl ElectionApi {
         &self,
         workload: &Workload,
         time: Timestamp,
-    ) -> Result<Workload, Failure> {
+    ) -> Result<Workload, ApiError> {
         let patch = json!({ "status": { "lastScheduleTime": Time(time) } });
         let patch = Patch::Merge(conditional(patch, &Version::of_workload(workload)));
         let patched =
@@ -285,15 +286,15 @@ impl ElectionApi {
         self.patch_workload(workload, json!({ "metadata": { "annotations": annotations } })).await
     }
 
-    pub async fn inquire(&self, workload: &Workload, inquiry: Inquiry) -> Written {
-        let annotations = json!({ HOLD: inquiry.text(), MEMBER_OF: &*self.election.name });
+    pub async fn write_hold_check(&self, workload: &Workload, hold_check: HoldCheck) -> Written {
+        let annotations = json!({ HOLD_CHECK: hold_check.text(), MEMBER_OF: &*self.election.name });
         self.patch_workload(workload, json!({ "metadata": { "annotations": annotations } })).await
     }
 
     pub async fn unmark_workload(&self, workload: &Workload) -> Written {
         self.patch_workload(
             workload,
-            json!({ "metadata": { "annotations": { FENCE: null, MEMBER_OF: null, HOLD: null, LAST_HOLD: null } } }),
+            json!({ "metadata": { "annotations": { FENCE: null, MEMBER_OF: null, HOLD_CHECK: null, LAST_HOLD: null } } }),
         )
         .await
     }
@@ -323,7 +324,7 @@ impl ElectionApi {
         &self,
         kind: Kind,
         parameters: &ListParams,
-    ) -> Result<Vec<Arc<Workload>>, Failure> {
+    ) -> Result<Vec<Arc<Workload>>, ApiError> {
         fn read<K>(listed: Vec<K>, read: fn(&K) -> Option<Workload>) -> Vec<Arc<Workload>> {
             listed.iter().filter_map(read).map(Arc::new).collect()
         }
@@ -336,15 +337,15 @@ impl ElectionApi {
         })
     }
 
-    async fn list<K: Object>(&self, selector: &Selector) -> Result<Vec<K>, Failure> {
+    async fn list<K: Object>(&self, selector: &Selector) -> Result<Vec<K>, ApiError> {
         self.list_with(&ListParams::default().labels_from(selector)).await
     }
 
     /// With no `resourceVersion` given, the API server answers with the present state. An object
     /// that cannot be read fails it, because a fence or a drain must miss none.
-    async fn list_with<K: Object>(&self, parameters: &ListParams) -> Result<Vec<K>, Failure> {
+    async fn list_with<K: Object>(&self, parameters: &ListParams) -> Result<Vec<K>, ApiError> {
         let listed = in_time(self.api().list(parameters)).await?;
-        listed.into_iter().map(|item| item.into_object().map_err(Failure::Refused)).collect()
+        listed.into_iter().map(|item| item.into_object().map_err(ApiError::Refused)).collect()
     }
 
     fn named_in(&self, label: &str) -> Selector {

@@ -9,29 +9,29 @@ use k8s_openapi::jiff::Timestamp;
 use redleader::Leadership;
 use tokio::time::Instant;
 
-use super::api::{Failure, Version, Written, all_written, write_all};
-use super::desk::Desk;
+use super::api::{ApiError, Version, Written, all_written, write_all};
+use super::cleanup::unmark;
+use super::context::Desk;
 use super::events::Reason;
-use super::keys;
+use super::labels;
 use super::objects::{Pod, Text};
 use super::plan::{Plan, plan, plan_roles};
-use super::scene::{Member, Scene};
+use super::revert_backoff::RevertBackoff;
 use super::site::last_hold::{self, HeldAs};
-use super::tug::Tug;
-use super::unmark::unmark;
+use super::snapshot::{Member, Snapshot};
 use super::workload::{Kind, Mode, OptIn, Workload};
 
 /// How long a pod that refused a write is passed over.
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
 /// When to look again, if nothing changes first.
-pub enum Next {
+pub enum Requeue {
     Now,
     At(Instant),
     OnChange,
 }
 
-pub struct Applier<'a> {
+pub struct Reconciler<'a> {
     desk: &'a Desk,
     leadership: &'a Leadership,
     /// Workloads that were opted in during this term, until they have had their OptedOut Event.
@@ -41,10 +41,10 @@ pub struct Applier<'a> {
     /// Pods that refused a write and need no fence, each with when to try it again.
     refusing: HashMap<Text, Instant>,
     lacked_eligible_pod: bool,
-    tug: Tug,
+    revert_backoff: RevertBackoff,
 }
 
-impl<'a> Applier<'a> {
+impl<'a> Reconciler<'a> {
     pub fn new(desk: &'a Desk, leadership: &'a Leadership) -> Self {
         Self {
             desk,
@@ -53,22 +53,26 @@ impl<'a> Applier<'a> {
             replaced: HashSet::new(),
             refusing: HashMap::new(),
             lacked_eligible_pod: false,
-            tug: Tug::default(),
+            revert_backoff: RevertBackoff::default(),
         }
     }
 
-    pub async fn apply(&mut self, scene: &Scene, held_as: HeldAs<'_>) -> Result<Next, Failure> {
-        self.remembered.retain(|uid| scene.former.iter().any(|workload| workload.uid == *uid));
-        self.remembered.extend(scene.workloads.iter().map(|workload| workload.uid.clone()));
-        let pods = scene.members.iter().map(|member| Version::of_pod(&member.pod));
+    pub async fn apply(
+        &mut self,
+        snapshot: &Snapshot,
+        held_as: HeldAs<'_>,
+    ) -> Result<Requeue, ApiError> {
+        self.remembered.retain(|uid| snapshot.former.iter().any(|workload| workload.uid == *uid));
+        self.remembered.extend(snapshot.workloads.iter().map(|workload| workload.uid.clone()));
+        let pods = snapshot.members.iter().map(|member| Version::of_pod(&member.pod));
         let mut versions =
-            pods.chain(scene.all_workloads().map(|workload| Version::of_workload(workload)));
+            pods.chain(snapshot.all_workloads().map(|workload| Version::of_workload(workload)));
         if versions.any(|version| self.replaced.contains(&version)) {
-            return Ok(Next::OnChange);
+            return Ok(Requeue::OnChange);
         }
         self.replaced.clear();
 
-        let result = self.carry_out(scene, held_as).await;
+        let result = self.carry_out(snapshot, held_as).await;
         if result.is_err() {
             // Half-done work must not wait for a watch, which may be dead.
             self.replaced.clear();
@@ -76,14 +80,19 @@ impl<'a> Applier<'a> {
         result
     }
 
-    async fn carry_out(&mut self, scene: &Scene, held_as: HeldAs<'_>) -> Result<Next, Failure> {
+    async fn carry_out(
+        &mut self,
+        snapshot: &Snapshot,
+        held_as: HeldAs<'_>,
+    ) -> Result<Requeue, ApiError> {
         self.refusing.retain(|_, until| Instant::now() < *until);
-        let willing = Scene { members: self.less_refusing(&scene.members), ..scene.clone() };
-        match (plan(&willing), scene.managed()) {
+        let willing =
+            Snapshot { members: self.less_refusing(&snapshot.members), ..snapshot.clone() };
+        match (plan(&willing), snapshot.managed()) {
             (Plan::Unmark { pods, workloads }, _) => {
-                self.replaced.extend(unmark(self.desk, scene, &pods, &workloads).await?);
+                self.replaced.extend(unmark(self.desk, snapshot, &pods, &workloads).await?);
                 self.remembered.retain(|uid| !workloads.iter().any(|it| it.uid == *uid));
-                return Ok(Next::Now);
+                return Ok(Requeue::Now);
             }
             (Plan::ScaleToOne, Some((workload, opt_in))) => {
                 return self.scale(workload, opt_in, held_as).await;
@@ -92,12 +101,12 @@ impl<'a> Applier<'a> {
                 self.promote(workload, opt_in).await?
             }
             (Plan::StandBy(pods), Some((workload, _))) => {
-                self.stand_by(workload, &scene.members, &pods, self.leadership.token()).await?;
+                self.stand_by(workload, &snapshot.members, &pods, self.leadership.token()).await?;
             }
             _ => {}
         }
-        self.report_lack_of_pods(scene);
-        Ok(self.refusing.values().min().map_or(Next::OnChange, |until| Next::At(*until)))
+        self.report_lack_of_pods(snapshot);
+        Ok(self.refusing.values().min().map_or(Requeue::OnChange, |until| Requeue::At(*until)))
     }
 
     fn less_refusing(&self, members: &[Member]) -> Vec<Member> {
@@ -110,7 +119,7 @@ impl<'a> Applier<'a> {
         &mut self,
         workload: &Workload,
         held_as: HeldAs<'_>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ApiError> {
         if !self.replaced.contains(&Version::of_workload(workload)) {
             let hold = last_hold::of(held_as, workload, self.leadership.token());
             self.note(self.desk.api.note_hold(workload, hold).await)?;
@@ -124,11 +133,11 @@ impl<'a> Applier<'a> {
     }
 
     /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed.
-    async fn promote(&mut self, workload: &Workload, opt_in: &OptIn) -> Result<(), Failure> {
+    async fn promote(&mut self, workload: &Workload, opt_in: &OptIn) -> Result<(), ApiError> {
         let listed = self.desk.api.list_pods(&opt_in.selector).await?;
         let members =
-            self.desk.seat.scope.cache().members(&self.desk.seat.election, listed.into_iter());
-        match plan_roles(&self.desk.seat.election, &self.less_refusing(&members)) {
+            self.desk.state.scope.cache().members(&self.desk.state.election, listed.into_iter());
+        match plan_roles(&self.desk.state.election, &self.less_refusing(&members)) {
             Plan::Promote { chosen, others } => {
                 // A new token each time, or a fence that is already there would change no version.
                 let token = self.leadership.next_token().await?;
@@ -143,10 +152,10 @@ impl<'a> Applier<'a> {
             }
             Plan::StandBy(pods) => {
                 self.stand_by(workload, &members, &pods, self.leadership.token()).await?;
-                Err(Failure::Stale)
+                Err(ApiError::Stale)
             }
             // The cache was behind.
-            _ => Err(Failure::Stale),
+            _ => Err(ApiError::Stale),
         }
     }
 
@@ -156,7 +165,7 @@ impl<'a> Applier<'a> {
         members: &[Member],
         pods: &[Arc<Pod>],
         token: u64,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ApiError> {
         self.check_term()?;
         let several_are_active = members.iter().filter(|member| member.pod.is_active()).count() > 1;
         let results =
@@ -166,11 +175,11 @@ impl<'a> Applier<'a> {
             pods.iter().zip(&results).filter(|(pod, result)| pod.is_active() && result.is_ok())
         {
             if several_are_active {
-                self.desk.seat.conflicts.fetch_add(1, Relaxed);
+                self.desk.state.conflicts.fetch_add(1, Relaxed);
                 let note = format!(
                     "Pod {} was labelled active beside another. Only redleader may set {}.",
                     pod.name,
-                    keys::ROLE
+                    labels::ROLE
                 );
                 self.desk.events.happened(workload, Reason::Conflict, &note);
             }
@@ -193,10 +202,10 @@ impl<'a> Applier<'a> {
 
     /// A pod that needs no fence is passed over. Any other holds up every promotion.
     fn explain_refusal(&mut self, workload: &Workload, pod: &Pod, written: Written) -> Written {
-        let Err(Failure::Refused(cause)) = written else { return written };
+        let Err(ApiError::Refused(cause)) = written else { return written };
         let name = &pod.name;
         if pod.needs_fence() {
-            return Err(Failure::Refused(format!(
+            return Err(ApiError::Refused(format!(
                 "Pod {name} cannot be patched, and no pod can be promoted until it can. \
                  Allow the patch, or delete that pod. The API server said: {cause}"
             )));
@@ -204,7 +213,7 @@ impl<'a> Applier<'a> {
         let note = format!("Pod {name} cannot be patched, so it is passed over: {cause}");
         self.desk.events.lasts(workload, Reason::WriteRefused, &note);
         self.refusing.insert(pod.uid.clone(), Instant::now() + PAUSE_AFTER_REFUSAL);
-        Err(Failure::Stale)
+        Err(ApiError::Stale)
     }
 
     async fn scale(
@@ -212,25 +221,25 @@ impl<'a> Applier<'a> {
         workload: &Workload,
         opt_in: &OptIn,
         held_as: HeldAs<'_>,
-    ) -> Result<Next, Failure> {
-        if let Some(not_before) = self.tug.put_back(Instant::now()) {
-            let is_by_others = opt_in.replicas_manager.as_deref() != Some(keys::MANAGER);
-            if workload.replicas != 1 && is_by_others && self.tug.first_sight() {
-                self.desk.seat.conflicts.fetch_add(1, Relaxed);
+    ) -> Result<Requeue, ApiError> {
+        if let Some(not_before) = self.revert_backoff.next_write_at(Instant::now()) {
+            let is_by_others = opt_in.replicas_manager.as_deref() != Some(labels::MANAGER);
+            if workload.replicas != 1 && is_by_others && self.revert_backoff.should_report() {
+                self.desk.state.conflicts.fetch_add(1, Relaxed);
                 self.desk.events.lasts(
                     workload,
                     Reason::Conflict,
-                    &workload.put_back_note(opt_in, 1),
+                    &workload.revert_note(opt_in, 1),
                 );
             }
             if Instant::now() < not_before {
-                return Ok(Next::At(not_before));
+                return Ok(Requeue::At(not_before));
             }
         }
         let token = self.leadership.next_token().await?;
         // A transfer that was waiting is known by the end of a term's first round.
         if self.leadership.asked().is_some() {
-            return Ok(Next::Now);
+            return Ok(Requeue::Now);
         }
         let is_resuming = workload.kind == Kind::CronJob && workload.replicas == 0;
         let mut current = workload.clone();
@@ -241,10 +250,10 @@ impl<'a> Applier<'a> {
             self.replaced.insert(Version::of_workload(workload));
         }
         let hold = last_hold::of(held_as, workload, token);
-        self.note(self.desk.api.switch_on(&current, token, hold).await)?;
-        self.tug.note_write(Instant::now());
+        self.note(self.desk.api.scale_up(&current, token, hold).await)?;
+        self.revert_backoff.note_write(Instant::now());
         let (reason, note) = match &self.desk.board.site {
-            Some(site) if workload.replicas == 0 || workload.fence.is_none() => (
+            Some(site) if workload.replicas == 0 || workload.fence_token.is_none() => (
                 Reason::SiteActivated,
                 format!("Site {:?} is active, with token {token}.", site.name),
             ),
@@ -252,12 +261,12 @@ impl<'a> Applier<'a> {
             _ => (Reason::Scaled, format!("Scaled from {} replicas to 1.", workload.replicas)),
         };
         self.desk.events.happened(workload, reason, &note);
-        Ok(Next::OnChange)
+        Ok(Requeue::OnChange)
     }
 
-    fn report_lack_of_pods(&mut self, scene: &Scene) {
-        let lacking = scene.managed().filter(|(_, opt_in)| {
-            opt_in.mode == Mode::Label && !scene.members.iter().any(Member::may_stay_active)
+    fn report_lack_of_pods(&mut self, snapshot: &Snapshot) {
+        let lacking = snapshot.managed().filter(|(_, opt_in)| {
+            opt_in.mode == Mode::Label && !snapshot.members.iter().any(Member::may_stay_active)
         });
         if let Some((workload, _)) = lacking {
             let note = "No pod is active, because none is Ready.";
@@ -271,11 +280,11 @@ impl<'a> Applier<'a> {
     }
 
     /// Safety rests on the fences. This only spares a write that would lose.
-    fn check_term(&self) -> Result<(), Failure> {
-        if self.leadership.remaining().is_zero() { Err(Failure::Deposed) } else { Ok(()) }
+    fn check_term(&self) -> Result<(), ApiError> {
+        if self.leadership.remaining().is_zero() { Err(ApiError::Deposed) } else { Ok(()) }
     }
 
-    fn note(&mut self, written: Written) -> Result<(), Failure> {
+    fn note(&mut self, written: Written) -> Result<(), ApiError> {
         self.replaced.extend(written?);
         Ok(())
     }

@@ -7,34 +7,34 @@ use k8s_openapi::api::core::v1 as core;
 use kube::core::SelectorExt;
 
 use super::objects::{Autoscaler, ElectionId, Job, Pod, ReplicaSet, Text, controller_of};
-use super::scene::{Member, Scene, Tie};
 use super::site::FailoverMode;
-use super::table::{Freshness, Indexed, Key, Table};
+use super::snapshot::{Member, Membership, Snapshot};
+use super::store::{Indexed, Key, Store, SyncState};
 use super::workload::{Kind, Mode, Workload};
 
 #[derive(Debug, Default)]
 pub struct Cache {
-    pub deployments: Table<Workload>,
-    pub stateful_sets: Table<Workload>,
-    pub cron_jobs: Table<Workload>,
-    pub replica_sets: Table<ReplicaSet>,
-    pub jobs: Table<Job>,
-    pub pods: Table<Pod>,
-    pub autoscalers: Table<Autoscaler>,
+    pub deployments: Store<Workload>,
+    pub stateful_sets: Store<Workload>,
+    pub cron_jobs: Store<Workload>,
+    pub replica_sets: Store<ReplicaSet>,
+    pub jobs: Store<Job>,
+    pub pods: Store<Pod>,
+    pub autoscalers: Store<Autoscaler>,
     pub has_site: bool,
 }
 
 impl Cache {
     /// Each watched resource's.
-    pub fn freshness(&self) -> [(&'static str, Freshness); 7] {
+    pub fn sync_state(&self) -> [(&'static str, SyncState); 7] {
         [
-            ("deployments", self.deployments.freshness),
-            ("statefulsets", self.stateful_sets.freshness),
-            ("cronjobs", self.cron_jobs.freshness),
-            ("replicasets", self.replica_sets.freshness),
-            ("jobs", self.jobs.freshness),
-            ("pods", self.pods.freshness),
-            ("horizontalpodautoscalers", self.autoscalers.freshness),
+            ("deployments", self.deployments.sync_state),
+            ("statefulsets", self.stateful_sets.sync_state),
+            ("cronjobs", self.cron_jobs.sync_state),
+            ("replicasets", self.replica_sets.sync_state),
+            ("jobs", self.jobs.sync_state),
+            ("pods", self.pods.sync_state),
+            ("horizontalpodautoscalers", self.autoscalers.sync_state),
         ]
     }
 
@@ -56,7 +56,7 @@ impl Cache {
 
     /// How many workloads a site must stop when it loses Redis, if it runs them all.
     pub fn count_in_auto(&self, default: FailoverMode) -> usize {
-        let count = |key: Key| self.workload_tables().map(|table| table.count(&key)).sum::<usize>();
+        let count = |key: Key| self.workload_stores().map(|store| store.count(&key)).sum::<usize>();
         keys_in_auto(default).map(count).sum()
     }
 
@@ -66,7 +66,7 @@ impl Cache {
 
     /// Every election that has a workload, or a mark to take off.
     pub fn elections(&self) -> BTreeSet<ElectionId> {
-        let of_workloads = self.workload_tables().flat_map(Table::elections);
+        let of_workloads = self.workload_stores().flat_map(Store::elections);
         of_workloads.chain(self.pods.elections()).cloned().collect()
     }
 
@@ -75,11 +75,11 @@ impl Cache {
         let elections_of =
             |key| self.find_workloads(&key).filter_map(|workload| workload.election()).collect();
         let near = |key: Key| match key {
-            Key::Election(election) | Key::SpentIn(election) => vec![election],
+            Key::Election(election) | Key::FinishedIn(election) => vec![election],
             Key::OwnedBy(owner) => {
                 self.owning_workload(&owner).and_then(|w| w.election()).into_iter().collect()
             }
-            Key::StrayIn(namespace) => elections_of(Key::OptedInAt(namespace)),
+            Key::UnownedActiveIn(namespace) => elections_of(Key::OptedInAt(namespace)),
             Key::OptedInAt(_) | Key::Failover(_) => Vec::new(),
             key @ Key::Workload { .. } => elections_of(key),
         };
@@ -87,11 +87,11 @@ impl Cache {
     }
 
     pub fn workload(&self, uid: &str) -> Option<&Arc<Workload>> {
-        self.workload_tables().find_map(|table| table.get(uid))
+        self.workload_stores().find_map(|store| store.get(uid))
     }
 
     /// `remembered` names workloads that were in the election, and may have left no mark.
-    pub fn scene(&self, election: &ElectionId, remembered: &BTreeSet<Text>) -> Scene {
+    pub fn snapshot(&self, election: &ElectionId, remembered: &BTreeSet<Text>) -> Snapshot {
         let key = Key::Election(election.clone());
         let workloads = self.find_workloads(&key).filter(|workload| workload.opt_in.is_some());
         let workloads: Vec<_> = workloads.cloned().collect();
@@ -104,9 +104,9 @@ impl Cache {
         let owners = workloads.iter().map(|workload| &workload.uid);
         let owners = owners.chain(sets.map(|set| &set.uid)).chain(jobs.iter().map(|job| &job.uid));
         let owned = owners.flat_map(|owner| self.pods.find(&Key::OwnedBy(owner.clone())));
-        let mut keys = vec![Key::StrayIn(election.namespace.clone()), key.clone()];
+        let mut keys = vec![Key::UnownedActiveIn(election.namespace.clone()), key.clone()];
         if workloads.iter().flat_map(|it| &it.opt_in).all(|opt_in| opt_in.mode == Mode::Scale) {
-            keys.push(Key::SpentIn(election.clone()));
+            keys.push(Key::FinishedIn(election.clone()));
         }
         let pods = owned.chain(keys.iter().flat_map(|key| self.pods.find(key)));
         let mut members = self.members(election, pods.cloned());
@@ -119,17 +119,17 @@ impl Cache {
             former.filter(|w| w.opt_in.is_none()).map(|w| (&w.uid, w.clone())).collect();
         if workloads.is_empty() && former.is_empty() {
             // Pods that a deleted workload has orphaned keep their roles, for the one that replaces it.
-            members.retain(|member| member.tie == Tie::Left);
+            members.retain(|member| member.membership == Membership::Left);
         }
         // A kind that is still filling may hold a second workload of the election.
-        let is_stale = self.freshness().iter().any(|(_, it)| *it == Freshness::Filling)
+        let is_stale = self.sync_state().iter().any(|(_, it)| *it == SyncState::Syncing)
             || !self.pods.is_current()
             || !workloads.iter().chain(former.values()).all(|it| self.can_plan_for(it));
 
         let autoscaler = workloads
             .iter()
             .find_map(|workload| self.autoscalers.find(&workload.name_key()).next());
-        Scene {
+        Snapshot {
             election: election.clone(),
             autoscaler: autoscaler.map(|autoscaler| autoscaler.name.clone()),
             former: former.into_values().collect(),
@@ -166,29 +166,34 @@ impl Cache {
     ) -> Vec<Member> {
         let pods: BTreeMap<_, _> = pods.map(|pod| (pod.uid.clone(), pod)).collect();
         pods.into_values()
-            .filter_map(|pod| Some(Member { tie: self.tie(election, &pod)?, pod }))
+            .filter_map(|pod| Some(Member { membership: self.membership(election, &pod)?, pod }))
             .collect()
     }
 
-    fn tie(&self, election: &ElectionId, pod: &Pod) -> Option<Tie> {
+    fn membership(&self, election: &ElectionId, pod: &Pod) -> Option<Membership> {
         let Some((owner, workload)) =
             pod.owner.as_ref().and_then(|uid| Some((uid, self.owning_workload(uid)?)))
         else {
             let mut selecting = self.workloads_that_select(election, pod);
             return match pod.is_marked_for(election) {
-                true if selecting.any(|workload| workload.may_adopt(pod)) => Some(Tie::Orphan),
-                true => Some(Tie::Loose),
-                false => selecting.next().filter(|_| pod.is_stray()).map(|_| Tie::Loose),
+                true if selecting.any(|workload| workload.may_adopt(pod)) => {
+                    Some(Membership::Orphan)
+                }
+                true => Some(Membership::Unowned),
+                false => selecting
+                    .next()
+                    .filter(|_| pod.is_unowned_active())
+                    .map(|_| Membership::Unowned),
             };
         };
         let Some(opt_in) = workload.opt_in_to(election) else {
-            return pod.is_marked_for(election).then_some(Tie::Left);
+            return pod.is_marked_for(election).then_some(Membership::Left);
         };
         let revision = match self.replica_sets.get(owner) {
             Some(set) => set.revision,
             None => (pod.revision_hash == opt_in.update_revision).into(),
         };
-        Some(Tie::Owned { workload: workload.uid.clone(), revision })
+        Some(Membership::Owned { workload: workload.uid.clone(), revision })
     }
 
     /// Only an active pod's labels are known.
@@ -216,7 +221,7 @@ impl Cache {
             .chain(self.cron_jobs.find(key))
     }
 
-    fn workload_tables(&self) -> impl Iterator<Item = &Table<Workload>> {
+    fn workload_stores(&self) -> impl Iterator<Item = &Store<Workload>> {
         [&self.deployments, &self.stateful_sets, &self.cron_jobs].into_iter()
     }
 }

@@ -14,8 +14,8 @@ use kube::api::{ObjectMeta, PostParams};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 
-use super::api::{Failure, in_time};
-use super::keys;
+use super::api::{ApiError, in_time};
+use super::labels;
 use super::workload::Workload;
 
 /// Kubernetes keeps an Event for an hour, so a lasting problem gets a new one this often.
@@ -136,7 +136,7 @@ impl Events {
             action: Some("Reconcile".to_owned()),
             note: Some(truncate(note, MAX_NOTE_BYTES).to_owned()),
             event_time: Some(MicroTime(Timestamp::now())),
-            reporting_controller: Some(keys::MANAGER.to_owned()),
+            reporting_controller: Some(labels::MANAGER.to_owned()),
             reporting_instance: Some(self.identity.to_string()),
             ..Event::default()
         };
@@ -168,10 +168,11 @@ async fn send(kube: kube::Client, event: Event) {
     let api = Api::<Event>::namespaced(kube, namespace);
     let create = || async { in_time(api.create(&PostParams::default(), &event)).await };
     let backoff = ExponentialBuilder::new().with_max_times(5);
-    let may_pass = |it: &Failure| matches!(it, Failure::Unavailable(_) | Failure::Unauthorized(_));
+    let may_pass =
+        |it: &ApiError| matches!(it, ApiError::Unavailable(_) | ApiError::Unauthorized(_));
     match create.retry(backoff).when(may_pass).await {
         // Stale: it is there already, or its namespace is gone.
-        Ok(_) | Err(Failure::Stale) => {}
+        Ok(_) | Err(ApiError::Stale) => {}
         Err(failure) => warn!(namespace, cause = failure.to_string(), "cannot write an Event"),
     }
 }

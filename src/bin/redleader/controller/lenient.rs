@@ -15,7 +15,7 @@ pub struct Lenient<K> {
     /// Or else the part of its metadata that names it.
     object: Result<K, Box<ObjectMeta>>,
     /// What was wrong with it, even if that could be made up for.
-    pub flaw: Option<String>,
+    pub problem: Option<String>,
 }
 
 impl<K> Lenient<K> {
@@ -24,8 +24,9 @@ impl<K> Lenient<K> {
     }
 
     pub fn into_object(self) -> Result<K, String> {
-        let flaw = self.flaw.unwrap_or_default();
-        self.object.map_err(|meta| format!("cannot read {}: {flaw}", meta.name.unwrap_or_default()))
+        let problem = self.problem.unwrap_or_default();
+        self.object
+            .map_err(|meta| format!("cannot read {}: {problem}", meta.name.unwrap_or_default()))
     }
 }
 
@@ -46,8 +47,8 @@ struct Names {
 impl<'de, K: DeserializeOwned> Deserialize<'de> for Lenient<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Box::<RawValue>::deserialize(deserializer)?;
-        let flaw = match serde_json::from_str(json.get()) {
-            Ok(object) => return Ok(Self { object: Ok(object), flaw: None }),
+        let problem = match serde_json::from_str(json.get()) {
+            Ok(object) => return Ok(Self { object: Ok(object), problem: None }),
             Err(error) => Some(error.to_string()),
         };
         let mended = serde_json::from_str(json.get()).and_then(|mut value| {
@@ -55,12 +56,12 @@ impl<'de, K: DeserializeOwned> Deserialize<'de> for Lenient<K> {
             serde_json::from_value(value)
         });
         if let Ok(object) = mended {
-            return Ok(Self { object: Ok(object), flaw });
+            return Ok(Self { object: Ok(object), problem });
         }
         let named: Named = serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?;
         let Names { namespace, name, uid, resource_version } = named.metadata;
         let meta = ObjectMeta { namespace, name, uid, resource_version, ..ObjectMeta::default() };
-        Ok(Self { object: Err(Box::new(meta)), flaw })
+        Ok(Self { object: Err(Box::new(meta)), problem })
     }
 }
 
@@ -129,7 +130,7 @@ mod tests {
             { "metadata": { "name": "odd" }, "spec": { "containers": 7 } },
         ]);
         let [plain, far, odd]: [Lenient<Pod>; 3] = serde_json::from_str(&list.to_string()).unwrap();
-        assert!(plain.flaw.is_none() && far.flaw.is_some());
+        assert!(plain.problem.is_none() && far.problem.is_some());
         assert!(far.into_object().unwrap().metadata.deletion_timestamp.is_some());
         assert_eq!(odd.name_any(), "odd");
         assert!(odd.into_object().unwrap_err().starts_with("cannot read odd: invalid type"));

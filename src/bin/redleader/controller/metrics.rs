@@ -4,21 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::board::Seat;
 use super::scope::Scope;
 use super::site::Site;
-use super::table::Freshness;
+use super::state::ElectionState;
+use super::store::SyncState;
 use super::workload::{Kind, Mode};
 use crate::metrics::Scrape;
 
-pub fn add_conflicts(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
+pub fn add_conflicts(scrape: &Scrape, states: &BTreeMap<String, Arc<ElectionState>>) {
     let help = "Times that this process found someone else working against it.";
     let conflicts = scrape.counter("redleader_conflicts_total", help, &["election"]);
     let help = "1 while a controller in another cluster holds the election.";
     let held_elsewhere = scrape.gauge("redleader_held_by_other_cluster", help, &["election"]);
-    for (election, seat) in seats {
-        conflicts.with_label_values(&[election]).inc_by(seat.conflicts.load(Relaxed));
-        let is_held_elsewhere = seat.held_by_other_cluster.load(Relaxed);
+    for (election, state) in states {
+        conflicts.with_label_values(&[election]).inc_by(state.conflicts.load(Relaxed));
+        let is_held_elsewhere = state.held_by_other_cluster.load(Relaxed);
         held_elsewhere.with_label_values(&[election]).set(is_held_elsewhere.into());
     }
 }
@@ -26,12 +26,16 @@ pub fn add_conflicts(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>) {
 pub fn add_watches(scrape: &Scrape, scopes: &[Arc<Scope>]) {
     let help = "Watches of this resource, one for each named namespace, that keep failing.";
     let failing = scrape.gauge("redleader_failing_watches", help, &["resource"]);
-    for (resource, freshness) in scopes.iter().flat_map(|scope| scope.cache().freshness()) {
-        failing.with_label_values(&[resource]).add((freshness == Freshness::Stale).into());
+    for (resource, sync_state) in scopes.iter().flat_map(|scope| scope.cache().sync_state()) {
+        failing.with_label_values(&[resource]).add((sync_state == SyncState::Stale).into());
     }
 }
 
-pub fn add_site(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site: Option<&Site>) {
+pub fn add_site(
+    scrape: &Scrape,
+    states: &BTreeMap<String, Arc<ElectionState>>,
+    site: Option<&Site>,
+) {
     let help = "1 while this process's site holds the election.";
     let active = scrape.gauge("redleader_site_active", help, &["election"]);
     let help =
@@ -39,16 +43,20 @@ pub fn add_site(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site: Opti
     let draining = scrape.gauge("redleader_site_draining", help, &["election"]);
     let help = "1 while the workload runs here and another site holds the election.";
     let overlap = scrape.gauge("redleader_site_overlap", help, &["election"]);
-    for (election, seat) in seats {
-        overlap.with_label_values(&[election]).set(seat.overlaps.load(Relaxed).into());
+    for (election, state) in states {
+        overlap.with_label_values(&[election]).set(state.overlaps.load(Relaxed).into());
         let is_active =
-            site.zip(seat.observer.site_hold()).is_some_and(|(site, hold)| site.has(&hold));
+            site.zip(state.observer.site_hold()).is_some_and(|(site, hold)| site.has(&hold));
         active.with_label_values(&[election]).set(is_active.into());
-        draining.with_label_values(&[election]).set(seat.is_draining.load(Relaxed).into());
+        draining.with_label_values(&[election]).set(state.is_draining.load(Relaxed).into());
     }
 }
 
-pub fn add_workloads(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site: Option<&Site>) {
+pub fn add_workloads(
+    scrape: &Scrape,
+    states: &BTreeMap<String, Arc<ElectionState>>,
+    site: Option<&Site>,
+) {
     // Prometheus would rename a label called `namespace`.
     let names = ["election", "workload_namespace", "workload_kind", "workload"];
     let help = "Pods with the active label or, under the scale strategy, Ready pods.";
@@ -60,16 +68,16 @@ pub fn add_workloads(scrape: &Scrape, seats: &BTreeMap<String, Arc<Seat>>, site:
     let serving = scrape.gauge("redleader_serving_pods", "Active pods that are Ready.", &names);
     let help = "1 for a paused workload, unless it is a CronJob or another site leads.";
     let paused = scrape.gauge("redleader_paused", help, &names);
-    for (election, seat) in seats {
-        let scene = seat.scope.cache().scene(&seat.election, &BTreeSet::new());
-        if scene.is_stale {
+    for (election, state) in states {
+        let snapshot = state.scope.cache().snapshot(&state.election, &BTreeSet::new());
+        if snapshot.is_stale {
             continue;
         }
         // Only while that site answers, so that a standby site's alerts notice a dead one.
-        let leading_site = seat.observer.leader().and_then(|leader| leader.site);
+        let leading_site = state.observer.leader().and_then(|leader| leader.site);
         let is_standby = site.zip(leading_site).is_some_and(|(site, leading)| site.name != leading);
-        for workload in &scene.workloads {
-            let pods = scene.pod_counts(workload);
+        for workload in &snapshot.workloads {
+            let pods = snapshot.pod_counts(workload);
             let labels = [election, &*workload.namespace, workload.kind.name(), &*workload.name];
             active.with_label_values(&labels).set(pods.active.into());
             running.with_label_values(&labels).set(pods.running.into());

@@ -3,29 +3,29 @@
 
 mod api;
 mod apply;
-mod board;
 mod cache;
+mod campaign;
+mod cleanup;
 mod cluster;
-mod desk;
+mod context;
 mod events;
-mod keys;
+mod foreign_leader;
+mod health;
+mod labels;
+mod leader;
 mod lenient;
-mod lookout;
+mod limiter;
 mod metrics;
 mod objects;
 mod plan;
-mod reach;
-mod rivals;
-mod scene;
+mod revert_backoff;
 mod scope;
 mod site;
-mod table;
-mod tenure;
-mod tug;
-mod turns;
-mod unmark;
+mod snapshot;
+mod state;
+mod store;
+mod task;
 mod watch;
-mod worker;
 mod workload;
 
 use std::collections::BTreeSet;
@@ -40,19 +40,19 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 use tracing::info;
 
-use crate::service::{Service, stop_signal};
+use crate::daemon::{Daemon, stop_signal};
 use crate::transitions::Transitions;
 use api::ElectionApi;
-use board::{Board, HEARTBEAT, Seat};
-use desk::Desk;
+use context::Desk;
 use events::Events;
+use limiter::Limiter;
 use objects::ElectionId;
 use scope::{Change, Scope};
 pub use site::{FailoverMode, Site, named_site};
-use turns::Turns;
+use state::{Board, ElectionState, HEARTBEAT};
 
 /// How long a shutdown waits for the last Events to be written.
-const EVENTS_PATIENCE: Duration = Duration::from_secs(1);
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn run(
     client: ClientBuilder,
@@ -62,17 +62,17 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     let stop = stop_signal()?;
     let kube = cluster::find_cluster().await?;
-    let mut service = Service::connect(client, Some(listen))?;
-    let mut controller = Controller::start(service.client.clone(), kube, namespaces, site);
-    service.serve(controller.board.clone())?;
+    let mut daemon = Daemon::connect(client, Some(listen))?;
+    let mut controller = Controller::start(daemon.client.clone(), kube, namespaces, site);
+    daemon.serve(controller.board.clone())?;
     let result = tokio::select! {
         () = stop => Ok(()),
         failure = controller.run() => Err(failure),
-        failure = service.death() => Err(failure),
+        failure = daemon.death() => Err(failure),
     };
     info!("stopping, and releasing any election that is held");
     controller.stop().await;
-    service.stop().await;
+    daemon.stop().await;
     result
 }
 
@@ -83,8 +83,8 @@ struct Controller {
     changes: mpsc::UnboundedReceiver<Change>,
     events: Events,
     event_sender: JoinHandle<()>,
-    turns: Turns,
-    stops: Turns,
+    limiter: Limiter,
+    stop_limiter: Limiter,
     /// The watches and the probes. None of them ever ends.
     background: JoinSet<()>,
     workers: JoinSet<ElectionId>,
@@ -106,8 +106,8 @@ impl Controller {
             Scope::watch(&kube, namespace, site.is_some(), change_sender.clone(), &mut background)
         });
         let board = Arc::new(Board::new(scopes.collect(), site, client.lease()));
-        background.spawn(reach::probe(kube.clone(), board.clone(), change_sender));
-        background.spawn(reach::probe_login(kube.clone(), board.clone()));
+        background.spawn(health::probe(kube.clone(), board.clone(), change_sender));
+        background.spawn(health::probe_login(kube.clone(), board.clone()));
         let (events, event_sender) = Events::new(kube.clone(), client.identity());
         let event_sender = tokio::spawn(event_sender);
         Self {
@@ -117,8 +117,8 @@ impl Controller {
             changes,
             events,
             event_sender,
-            turns: Turns::new(),
-            stops: Turns::new(),
+            limiter: Limiter::new(),
+            stop_limiter: Limiter::new(),
             background,
             workers: JoinSet::new(),
         }
@@ -136,7 +136,7 @@ impl Controller {
                 },
                 Some(ended) = self.workers.join_next() => match ended {
                     Ok(election) => {
-                        self.board.seats().remove(&election.to_string());
+                        self.board.states().remove(&election.to_string());
                         // It may have come back while its worker was leaving.
                         self.wake(&election);
                     }
@@ -159,13 +159,13 @@ impl Controller {
         drop(self.events);
         let _ = tokio::join!(
             self.client.shutdown(),
-            tokio::time::timeout(EVENTS_PATIENCE, self.event_sender)
+            tokio::time::timeout(EVENTS_TIMEOUT, self.event_sender)
         );
     }
 
     fn wake_all(&mut self) {
         let mut elections: BTreeSet<_> =
-            self.board.seats().values().map(|seat| seat.election.clone()).collect();
+            self.board.states().values().map(|state| state.election.clone()).collect();
         elections.extend(self.board.scopes.iter().flat_map(|scope| scope.cache().elections()));
         for election in &elections {
             self.wake(election);
@@ -175,15 +175,16 @@ impl Controller {
     /// Wakes the election's worker, or starts one if there is work for it.
     fn wake(&mut self, id: &ElectionId) {
         let name = id.to_string();
-        if let Some(seat) = self.board.seats().get(&name) {
-            return seat.changed.notify_one();
+        if let Some(state) = self.board.states().get(&name) {
+            return state.changed.notify_one();
         }
-        let has_work = |scope: &&Arc<Scope>| !scope.cache().scene(id, &BTreeSet::new()).is_empty();
+        let has_work =
+            |scope: &&Arc<Scope>| !scope.cache().snapshot(id, &BTreeSet::new()).is_empty();
         let scope = self.board.scopes.iter().find(|scope| scope.covers(id));
         let Some(scope) = scope.filter(has_work) else { return };
         // A label's value is always a valid name. Only a mark that someone edited can fail.
         let Ok(election) = self.client.election(&name) else { return };
-        let seat = Arc::new(Seat {
+        let state = Arc::new(ElectionState {
             election: id.clone(),
             scope: scope.clone(),
             observer: election.observe(),
@@ -194,20 +195,20 @@ impl Controller {
             is_draining: AtomicBool::new(false),
             overlaps: AtomicBool::new(false),
         });
-        self.board.seats().insert(name, seat.clone());
+        self.board.states().insert(name, state.clone());
         let desk = Desk {
-            seat,
+            state,
             board: self.board.clone(),
             api: ElectionApi { kube: self.kube.clone(), election: id.clone() },
             events: self.events.clone(),
-            turns: self.turns.clone(),
-            stops: self.stops.clone(),
+            limiter: self.limiter.clone(),
+            stop_limiter: self.stop_limiter.clone(),
             identity: self.client.identity().to_owned(),
             lease: self.client.lease(),
         };
         let id = id.clone();
         self.workers.spawn(async move {
-            worker::work(&desk, &election).await;
+            task::work(&desk, &election).await;
             id
         });
     }

@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{ObjectMeta, PartialObjectMeta, ResourceExt};
 
-use super::keys;
+use super::labels;
 use super::workload::Kind;
 
 pub type Text = Arc<str>;
@@ -81,12 +81,12 @@ impl Pod {
         let annotation = |key| pod.annotations().get(key).map(String::as_str);
         let phase = status.and_then(|status| status.phase.as_deref());
         let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
-        let role = match label(keys::ROLE) {
-            Some(keys::ACTIVE) => Some(Role::Active),
-            Some(keys::STANDBY) => Some(Role::Standby),
+        let role = match label(labels::ROLE) {
+            Some(labels::ACTIVE) => Some(Role::Active),
+            Some(labels::STANDBY) => Some(Role::Standby),
             _ => None,
         };
-        let (owner, mark) = (owner(meta), label(keys::MEMBER_OF).map(Text::from));
+        let (owner, mark) = (owner(meta), label(labels::MEMBER_OF).map(Text::from));
         Self {
             namespace: text(&meta.namespace),
             name: text(&meta.name),
@@ -101,13 +101,13 @@ impl Pod {
             terminating: meta.deletion_timestamp.is_some(),
             finished: matches!(phase, Some("Succeeded" | "Failed")),
             grace: grace(pod.spec.as_ref()),
-            is_asked_for: annotation(keys::ACTIVATE)
+            is_asked_for: annotation(labels::ACTIVATE)
                 .is_some_and(|it| it.trim().eq_ignore_ascii_case("true")),
-            deletion_cost: annotation(keys::DELETION_COST).map(|cost| {
-                if cost == keys::OUR_DELETION_COST { Setter::Us } else { Setter::Others }
+            deletion_cost: annotation(labels::DELETION_COST).map(|cost| {
+                if cost == labels::OUR_DELETION_COST { Setter::Us } else { Setter::Others }
             }),
             role,
-            token: annotation(keys::TOKEN).and_then(|token| token.parse().ok()),
+            token: annotation(labels::TOKEN).and_then(|token| token.parse().ok()),
             mark,
             labels: (role == Some(Role::Active)).then(|| labels.clone()),
         }
@@ -123,12 +123,12 @@ impl Pod {
 
     /// It has finished, and has no role to lose. Its version has changed since any promotion chose
     /// it, so it needs no fence.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_finished_standby(&self) -> bool {
         self.finished && !self.is_active()
     }
 
     /// It has the active label, but no owner or mark to tie it to a workload.
-    pub fn is_stray(&self) -> bool {
+    pub fn is_unowned_active(&self) -> bool {
         self.is_active() && self.owner.is_none() && self.mark.is_none()
     }
 

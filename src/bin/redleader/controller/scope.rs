@@ -9,8 +9,8 @@ use tokio::task::JoinSet;
 use super::api::Object;
 use super::cache::Cache;
 use super::objects::{Autoscaler, ElectionId, Job, Pod, ReplicaSet, controller_of};
-use super::table::{Freshness, Indexed, Table};
-use super::watch::{Store, Watch};
+use super::store::{Indexed, Store, SyncState};
+use super::watch::{Sink, Watch};
 use super::workload::Workload;
 
 const NOT_POISONED: &str = "a task that panics ends the process";
@@ -63,25 +63,25 @@ impl Scope {
         self: &Arc<Self>,
         kube: &kube::Client,
         read: fn(&K) -> Option<T>,
-        table: fn(&mut Cache) -> &mut Table<T>,
+        store: fn(&mut Cache) -> &mut Store<T>,
     ) -> impl Future<Output = ()> + use<K, T> {
         let api = match &self.namespace {
             Some(namespace) => Api::namespaced(kube.clone(), namespace),
             None => Api::all(kube.clone()),
         };
-        let store = TableStore { scope: self.clone(), read, table };
+        let store = StoreSink { scope: self.clone(), read, store };
         async move { Watch::new(api, &store).run().await }
     }
 }
 
 /// Keeps one kind's objects in one table of a scope's cache.
-struct TableStore<K, T> {
+struct StoreSink<K, T> {
     scope: Arc<Scope>,
     read: fn(&K) -> Option<T>,
-    table: fn(&mut Cache) -> &mut Table<T>,
+    store: fn(&mut Cache) -> &mut Store<T>,
 }
 
-impl<K, T> TableStore<K, T> {
+impl<K, T> StoreSink<K, T> {
     fn cache(&self) -> RwLockWriteGuard<'_, Cache> {
         self.scope.cache.write().expect(NOT_POISONED)
     }
@@ -91,27 +91,27 @@ impl<K, T> TableStore<K, T> {
     }
 }
 
-impl<K, T: Indexed> Store<K> for TableStore<K, T> {
-    type List = Table<T>;
+impl<K, T: Indexed> Sink<K> for StoreSink<K, T> {
+    type List = Store<T>;
 
-    fn add(&self, list: &mut Table<T>, object: &K) {
+    fn add(&self, list: &mut Store<T>, object: &K) {
         (self.read)(object).into_iter().for_each(|kept| list.insert(Arc::new(kept)));
     }
 
-    fn replace_all(&self, mut list: Table<T>) {
+    fn replace_all(&self, mut list: Store<T>) {
         let mut cache = self.cache();
-        let table = (self.table)(&mut cache);
-        list.freshness = table.freshness;
-        *table = list;
+        let store = (self.store)(&mut cache);
+        list.sync_state = store.sync_state;
+        *store = list;
         self.announce(Change::Everything);
     }
 
     fn replace(&self, uid: &str, object: Option<&K>) {
         let new = object.and_then(self.read).map(Arc::new);
         let mut cache = self.cache();
-        let old = (self.table)(&mut cache).remove(uid);
+        let old = (self.store)(&mut cache).remove(uid);
         if let Some(new) = &new {
-            (self.table)(&mut cache).insert(new.clone());
+            (self.store)(&mut cache).insert(new.clone());
         }
         let mut elections: Vec<_> =
             old.iter().chain(&new).flat_map(|object| cache.elections_near(&**object)).collect();
@@ -119,9 +119,9 @@ impl<K, T: Indexed> Store<K> for TableStore<K, T> {
         elections.into_iter().for_each(|election| self.announce(Change::Election(election)));
     }
 
-    fn set_freshness(&self, freshness: Freshness) {
-        let old = std::mem::replace(&mut (self.table)(&mut self.cache()).freshness, freshness);
-        if old != freshness {
+    fn set_sync_state(&self, sync_state: SyncState) {
+        let old = std::mem::replace(&mut (self.store)(&mut self.cache()).sync_state, sync_state);
+        if old != sync_state {
             self.announce(Change::Everything);
         }
     }
@@ -131,7 +131,7 @@ impl<K, T: Indexed> Store<K> for TableStore<K, T> {
 fn read_pod(pod: &k8s_openapi::api::core::v1::Pod) -> Option<Pod> {
     let owner = controller_of(&pod.metadata).map(|owner| owner.kind.as_str());
     Some(Pod::read(pod)).filter(|pod| match owner {
-        Some("ReplicaSet" | "StatefulSet" | "Job") if !pod.is_spent() => true,
-        _ => pod.mark.is_some() || pod.is_stray(),
+        Some("ReplicaSet" | "StatefulSet" | "Job") if !pod.is_finished_standby() => true,
+        _ => pod.mark.is_some() || pod.is_unowned_active(),
     })
 }

@@ -14,10 +14,10 @@ use kube::{Api, Resource, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
-use super::api::{Failure, Object};
+use super::api::{ApiError, Object};
+use super::health::OUTAGE_TOLERANCE;
 use super::lenient::Lenient;
-use super::reach::PATIENCE;
-use super::table::Freshness;
+use super::store::SyncState;
 
 /// A watch is renewed this often, which is also how a dead one, or a lost right, is noticed.
 const WATCH_SECONDS: u32 = 20;
@@ -31,14 +31,14 @@ const PAGE_SIZE: u32 = 500;
 type Events<K> = BoxStream<'static, kube::Result<WatchEvent<Lenient<K>>>>;
 
 /// Where a watch puts what it sees.
-pub trait Store<K>: Sync {
+pub trait Sink<K>: Sync {
     type List: Default + Send;
 
     fn add(&self, list: &mut Self::List, object: &K);
     fn replace_all(&self, list: Self::List);
     /// `None` removes it.
     fn replace(&self, uid: &str, object: Option<&K>);
-    fn set_freshness(&self, freshness: Freshness);
+    fn set_sync_state(&self, sync_state: SyncState);
 }
 
 pub struct Watch<'a, K, S> {
@@ -49,12 +49,12 @@ pub struct Watch<'a, K, S> {
     pauses: ExponentialBackoff,
     logged_cause: Option<String>,
     /// The uids of the objects whose flaws have been logged.
-    flawed: HashSet<String>,
+    unreadable: HashSet<String>,
 }
 
-impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
+impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
     pub fn new(api: Api<Lenient<K>>, store: &'a S) -> Self {
-        let (version, flawed) = Default::default();
+        let (version, unreadable) = Default::default();
         Self {
             api,
             store,
@@ -62,7 +62,7 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
             has_opened: false,
             pauses: pauses(),
             logged_cause: None,
-            flawed,
+            unreadable,
         }
     }
 
@@ -73,11 +73,11 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
         loop {
             let events = {
                 let mut recovery = pin!(self.recover(last));
-                match timeout(PATIENCE, &mut recovery).await {
+                match timeout(OUTAGE_TOLERANCE, &mut recovery).await {
                     Ok(events) => events,
                     Err(_) => {
                         warn!(resource = %K::plural(&()), "its cache is stale; leaving the elections that need it");
-                        store.set_freshness(Freshness::Stale);
+                        store.set_sync_state(SyncState::Stale);
                         recovery.await
                     }
                 }
@@ -86,19 +86,19 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
                 info!(resource = %K::plural(&()), namespace = self.namespace(), "watching again");
             }
             self.has_opened = true;
-            store.set_freshness(Freshness::Current);
+            store.set_sync_state(SyncState::Current);
             last = Some(self.follow(events).await);
         }
     }
 
     /// A list alone is no recovery: the right to watch may be the one that is missing.
-    async fn recover(&mut self, mut last: Option<Result<(), Failure>>) -> Events<K> {
+    async fn recover(&mut self, mut last: Option<Result<(), ApiError>>) -> Events<K> {
         loop {
             if let Some(ended) = last {
                 ended.unwrap_or_else(|failure| self.log(&failure));
                 if !self.has_opened {
                     // The other kinds' workloads need not wait for this one.
-                    self.store.set_freshness(Freshness::Stale);
+                    self.store.set_sync_state(SyncState::Stale);
                 }
                 sleep(self.pauses.next().unwrap_or(LONGEST_PAUSE)).await;
             }
@@ -113,33 +113,33 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
         }
     }
 
-    async fn list(&mut self) -> Result<(), Failure> {
+    async fn list(&mut self) -> Result<(), ApiError> {
         let (mut list, mut parameters) =
             (S::List::default(), ListParams::default().limit(PAGE_SIZE));
-        let mut flawed = HashSet::new();
+        let mut unreadable = HashSet::new();
         loop {
             let page = self.api.list(&parameters).await?;
             for item in &page.items {
-                flawed.extend(self.note_flaw(item));
+                unreadable.extend(self.note_problem(item));
                 item.object().inspect(|object| self.store.add(&mut list, object));
             }
             parameters.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if parameters.continue_token.is_none() {
-                (self.version, self.flawed) =
-                    (page.metadata.resource_version.unwrap_or_default(), flawed);
+                (self.version, self.unreadable) =
+                    (page.metadata.resource_version.unwrap_or_default(), unreadable);
                 self.store.replace_all(list);
                 return Ok(());
             }
         }
     }
 
-    async fn open(&mut self) -> Result<Events<K>, Failure> {
+    async fn open(&mut self) -> Result<Events<K>, ApiError> {
         let parameters = WatchParams::default().timeout(WATCH_SECONDS);
         Ok(unless_silent(self.api.watch(&parameters, &self.version)).await??.boxed())
     }
 
     /// `Ok` for an expired version, which is routine.
-    async fn follow(&mut self, mut events: Events<K>) -> Result<(), Failure> {
+    async fn follow(&mut self, mut events: Events<K>) -> Result<(), ApiError> {
         loop {
             let opened_at = Instant::now();
             while let Some(event) = unless_silent(events.next()).await? {
@@ -154,30 +154,30 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
     }
 
     /// False when the version has expired.
-    fn apply(&mut self, event: WatchEvent<Lenient<K>>) -> Result<bool, Failure> {
+    fn apply(&mut self, event: WatchEvent<Lenient<K>>) -> Result<bool, ApiError> {
         self.version = match event {
             WatchEvent::Added(item) | WatchEvent::Modified(item) => {
-                self.note_flaw(&item);
+                self.note_problem(&item);
                 self.store.replace(&item.uid().unwrap_or_default(), item.object());
                 item.resource_version().unwrap_or_default()
             }
             WatchEvent::Deleted(item) => {
                 let uid = item.uid().unwrap_or_default();
-                self.flawed.remove(&uid);
+                self.unreadable.remove(&uid);
                 self.store.replace(&uid, None);
                 item.resource_version().unwrap_or_default()
             }
             WatchEvent::Bookmark(bookmark) => bookmark.metadata.resource_version,
             WatchEvent::Error(status) if status.code == 410 => return Ok(false),
-            WatchEvent::Error(status) => return Err(Failure::Unavailable(status.message)),
+            WatchEvent::Error(status) => return Err(ApiError::Unavailable(status.message)),
         };
         Ok(true)
     }
 
     /// Logs each object once, and returns its uid.
-    fn note_flaw(&mut self, item: &Lenient<K>) -> Option<String> {
-        let (cause, uid) = (item.flaw.as_ref()?, item.uid()?);
-        if self.flawed.insert(uid.clone()) {
+    fn note_problem(&mut self, item: &Lenient<K>) -> Option<String> {
+        let (cause, uid) = (item.problem.as_ref()?, item.uid()?);
+        if self.unreadable.insert(uid.clone()) {
             let (namespace, name) = (item.namespace().unwrap_or_default(), item.name_any());
             let object = format!("{} {namespace}/{name}", Lenient::<K>::kind(&()));
             match item.object() {
@@ -190,9 +190,9 @@ impl<'a, K: Object, S: Store<K>> Watch<'a, K, S> {
         Some(uid)
     }
 
-    fn log(&mut self, failure: &Failure) {
+    fn log(&mut self, failure: &ApiError) {
         let cause = match failure {
-            Failure::Stale => "the API server does not serve this kind".to_owned(),
+            ApiError::Stale => "the API server does not serve this kind".to_owned(),
             failure => failure.to_string(),
         };
         if self.logged_cause.as_ref() != Some(&cause) {
@@ -211,7 +211,7 @@ fn pauses() -> ExponentialBackoff {
     backoff.with_max_delay(LONGEST_PAUSE).with_jitter().without_max_times().build()
 }
 
-async fn unless_silent<T>(future: impl Future<Output = T>) -> Result<T, Failure> {
-    let silent = |_| Failure::Unavailable("the watch has gone silent".to_owned());
+async fn unless_silent<T>(future: impl Future<Output = T>) -> Result<T, ApiError> {
+    let silent = |_| ApiError::Unavailable("the watch has gone silent".to_owned());
     timeout(LONGEST_SILENCE, future).await.map_err(silent)
 }

@@ -11,7 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::core::Selector;
 
-use super::keys;
+use super::labels;
 use super::objects::{ElectionId, Pod, Text, grace, text};
 use super::site::FailoverMode;
 use super::site::last_hold::LastHold;
@@ -56,14 +56,14 @@ pub enum Mode {
     Invalid(String),
 }
 
-/// What the annotation `HOLD` says, with a nonce.
+/// What the annotation `HOLD_CHECK` says, with a nonce.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Inquiry {
+pub enum HoldCheck {
     Asked(u64),
     Confirmed(u64),
 }
 
-impl Inquiry {
+impl HoldCheck {
     fn read(text: &str) -> Option<Self> {
         match text.split_once(' ')? {
             ("asked", nonce) => nonce.parse().ok().map(Self::Asked),
@@ -92,10 +92,10 @@ pub struct Workload {
     /// A CronJob has 1, or 0 while it is suspended.
     pub replicas: i32,
     /// The token of the last write, if a leader made that.
-    pub fence: Option<u64>,
+    pub fence_token: Option<u64>,
     /// Whether the last write stopped it for a site that had lost its hold.
-    pub is_fenced: bool,
-    pub inquiry: Option<Inquiry>,
+    pub is_self_fenced: bool,
+    pub hold_check: Option<HoldCheck>,
     pub last_hold: Option<Box<LastHold>>,
     /// Whether Kubernetes deletes a pod's volume claims when it is scaled down.
     pub deletes_claims: bool,
@@ -197,7 +197,7 @@ impl Workload {
             return None;
         }
         let namespace = text(&meta.namespace);
-        let election = meta.labels.as_ref().and_then(|labels| labels.get(keys::ELECTION));
+        let election = meta.labels.as_ref().and_then(|labels| labels.get(labels::ELECTION));
         let opt_in = election.map(|election| {
             let selector = Selector::try_from(spec.selector.clone());
             let mode = match &selector {
@@ -207,7 +207,7 @@ impl Workload {
             Box::new(OptIn {
                 election: ElectionId::new(&namespace, &election.as_str().into()),
                 mode,
-                failover: annotation(meta, keys::FAILOVER)
+                failover: annotation(meta, labels::FAILOVER)
                     .and_then(|it| FailoverMode::read(it.trim())),
                 selector: selector.unwrap_or_default(),
                 replicas_manager: replicas_manager(meta, spec.kind),
@@ -217,14 +217,14 @@ impl Workload {
                 last_tick: spec.last_tick,
             })
         });
-        let fence = annotation(meta, keys::FENCE);
-        let last_hold = annotation(meta, keys::LAST_HOLD);
+        let fence = annotation(meta, labels::FENCE);
+        let last_hold = annotation(meta, labels::LAST_HOLD);
         Some(Self {
             kind: spec.kind,
             replicas: spec.replicas.unwrap_or(1),
-            fence: fence.and_then(|fence| fence.parse().ok()),
-            is_fenced: fence.is_some_and(|fence| fence.starts_with(keys::STOPPED)),
-            inquiry: annotation(meta, keys::HOLD).and_then(Inquiry::read),
+            fence_token: fence.and_then(|fence| fence.parse().ok()),
+            is_self_fenced: fence.is_some_and(|fence| fence.starts_with(labels::STOPPED)),
+            hold_check: annotation(meta, labels::HOLD_CHECK).and_then(HoldCheck::read),
             last_hold: last_hold
                 .and_then(|it| LastHold::read(it, meta.uid.as_ref()?))
                 .map(Box::new),
@@ -232,7 +232,7 @@ impl Workload {
             name: text(&meta.name),
             uid: text(&meta.uid),
             resource_version: text(&meta.resource_version),
-            mark: annotation(meta, keys::MEMBER_OF).map(Text::from),
+            mark: annotation(meta, labels::MEMBER_OF).map(Text::from),
             opt_in,
             namespace,
         })
@@ -254,7 +254,7 @@ impl Workload {
     }
 
     /// What a Conflict Event says when someone has undone our setting of `replicas`.
-    pub fn put_back_note(&self, opt_in: &OptIn, replicas: i32) -> String {
+    pub fn revert_note(&self, opt_in: &OptIn, replicas: i32) -> String {
         let ((field, theirs), (_, ours)) =
             (self.kind.switch(self.replicas), self.kind.switch(replicas));
         format!(
@@ -285,44 +285,45 @@ fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, Stri
         let word: String = word.chars().take(64).collect();
         format!("The annotation {key} is {word:?}; set it to {expected}.")
     };
-    match word(keys::PAUSED, "false").as_str() {
+    match word(labels::PAUSED, "false").as_str() {
         "true" => return Ok(Mode::Paused),
         "false" => {}
-        other => return Err(unknown(keys::PAUSED, other, "\"true\" or \"false\"")),
+        other => return Err(unknown(labels::PAUSED, other, "\"true\" or \"false\"")),
     }
     if election.is_empty() {
         return Err(format!(
             "The label {} is empty; set it to the election's name.",
-            keys::ELECTION
+            labels::ELECTION
         ));
     }
-    for label in [keys::ROLE, keys::MEMBER_OF] {
+    for label in [labels::ROLE, labels::MEMBER_OF] {
         if let Some(place) = place_of_label(label, spec) {
             return Err(format!(
                 "Its {place} has the label {label}, which only redleader may set; remove it there."
             ));
         }
     }
-    if spec.template.metadata.as_ref().is_some_and(|it| annotation(it, keys::ACTIVATE).is_some()) {
+    if spec.template.metadata.as_ref().is_some_and(|it| annotation(it, labels::ACTIVATE).is_some())
+    {
         return Err(format!(
             "Its pod template has the annotation {}, which is for one pod; remove it there.",
-            keys::ACTIVATE
+            labels::ACTIVATE
         ));
     }
-    let failover = word(keys::FAILOVER, "auto");
+    let failover = word(labels::FAILOVER, "auto");
     if FailoverMode::read(&failover).is_none() {
-        return Err(unknown(keys::FAILOVER, &failover, "\"auto\" or \"manual\""));
+        return Err(unknown(labels::FAILOVER, &failover, "\"auto\" or \"manual\""));
     }
-    match word(keys::STRATEGY, "scale").as_str() {
+    match word(labels::STRATEGY, "scale").as_str() {
         "scale" if spec.deletes_claims => Err(
             "Its persistentVolumeClaimRetentionPolicy has whenScaled: Delete, so scaling it down \
              would delete its volumes; set whenScaled to Retain."
                 .to_owned(),
         ),
         "scale" => Ok(Mode::Scale),
-        other if spec.kind == Kind::CronJob => Err(unknown(keys::STRATEGY, other, "\"scale\"")),
+        other if spec.kind == Kind::CronJob => Err(unknown(labels::STRATEGY, other, "\"scale\"")),
         "label" => Ok(Mode::Label),
-        other => Err(unknown(keys::STRATEGY, other, "\"scale\" or \"label\"")),
+        other => Err(unknown(labels::STRATEGY, other, "\"scale\" or \"label\"")),
     }
 }
 

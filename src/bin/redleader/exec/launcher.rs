@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::net::RecvFlags;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
-use super::{CANNOT_RUN, NOT_FOUND, channel, signals};
+use super::{CANNOT_RUN, NOT_FOUND, ipc, signals};
 
 pub const NAME: &str = "leader-launcher";
 
@@ -30,10 +30,10 @@ pub fn pass_command(helper: &mut Command, words: &[OsString]) {
 
 pub fn run() -> anyhow::Result<u8> {
     rustix::thread::set_name(&CString::new(NAME)?)?;
-    // For when the watchdog and the wrapper are killed together.
+    // For when the watchdog and the supervisor are killed together.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     let mut command = passed_command().context("it was given no command")?;
-    let Some((token, Some(input))) = channel::receive::<u64>(stdin(), RecvFlags::empty())? else {
+    let Some((token, Some(input))) = ipc::receive::<u64>(stdin(), RecvFlags::empty())? else {
         return Ok(super::FAILED);
     };
     signals::unblock()?;

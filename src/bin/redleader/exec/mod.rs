@@ -1,22 +1,22 @@
 //! `redleader exec`. Three processes share the work:
 //!
-//! - the wrapper (`wrapper.rs`) holds the election, and passes each new deadline on;
-//! - its child, the watchdog, owns the command and stops it in time, whatever became of the wrapper;
+//! - the supervisor (`supervisor.rs`) holds the election, and passes each new deadline on;
+//! - its child, the watchdog, owns the command and stops it in time, whatever became of the supervisor;
 //! - the watchdog's child, the launcher, waits for the token and then becomes the command.
 //!
 //! The last two are this same program under other names. They start before the election is won, so
 //! that a handover costs one `exec` and no `fork`.
 
-mod channel;
 mod clock;
 mod health;
+mod ipc;
 mod launcher;
-mod schedule;
+mod process_tree;
 mod signals;
-mod tree;
+mod stop_timer;
+mod supervisor;
 mod watchdog;
 mod watchdog_handle;
-mod wrapper;
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
@@ -24,8 +24,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 pub use health::Health;
-pub use schedule::MIN_STOP_GRACE;
-pub use wrapper::run;
+pub use stop_timer::MIN_STOP_GRACE;
+pub use supervisor::run;
 
 // Exit statuses. The first two are from sysexits.h, the rest as timeout(1) and shells have them.
 const UNHEALTHY: u8 = 69;

@@ -1,4 +1,4 @@
-//! The signals that the wrapper passes on.
+//! The signals that the supervisor passes on.
 //!
 //! They are blocked, not handled. So the helpers are deaf to them from birth, and the command still
 //! inherits any that `nohup` or a shell set to be ignored.
@@ -14,8 +14,8 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use tokio::sync::mpsc;
 
 /// They ask a running program for something, and mean nothing to one that has not started.
-const NUDGES: [Signal; 4] = [SIGHUP, SIGUSR1, SIGUSR2, SIGWINCH];
-const STOPS: [Signal; 3] = [SIGTERM, SIGINT, SIGQUIT];
+const NON_STOP_SIGNALS: [Signal; 4] = [SIGHUP, SIGUSR1, SIGUSR2, SIGWINCH];
+const STOP_SIGNALS: [Signal; 3] = [SIGTERM, SIGINT, SIGQUIT];
 
 #[derive(Clone, Copy)]
 pub struct Received {
@@ -65,7 +65,7 @@ impl Signals {
     pub async fn next_to_end_a_standby(&mut self) -> Signal {
         loop {
             let Received { signal, .. } = self.next().await;
-            if STOPS.contains(&signal) || (signal == SIGHUP && self.has_terminal) {
+            if STOP_SIGNALS.contains(&signal) || (signal == SIGHUP && self.has_terminal) {
                 return signal;
             }
         }
@@ -74,11 +74,11 @@ impl Signals {
 
 /// For the launcher, just before it becomes the command.
 pub fn unblock() -> nix::Result<()> {
-    let stale = SignalFd::with_flags(&SigSet::from_iter(NUDGES), SfdFlags::SFD_NONBLOCK)?;
+    let stale = SignalFd::with_flags(&SigSet::from_iter(NON_STOP_SIGNALS), SfdFlags::SFD_NONBLOCK)?;
     stale.for_each(drop);
     forwarded().thread_unblock()
 }
 
 fn forwarded() -> SigSet {
-    NUDGES.into_iter().chain(STOPS).collect()
+    NON_STOP_SIGNALS.into_iter().chain(STOP_SIGNALS).collect()
 }

@@ -17,10 +17,10 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
 };
 
-use super::channel::{self, Ending, Order};
 use super::clock::{self, Moment};
-use super::schedule::{Schedule, Step};
-use super::{launcher, status_after_signal, tree};
+use super::ipc::{self, Ending, Order};
+use super::stop_timer::{Step, StopTimer};
+use super::{launcher, process_tree, status_after_signal};
 
 /// Not "redleader…", so that `pkill redleader` leaves it to do its work.
 pub const NAME: &str = "leader-watchdog";
@@ -29,21 +29,21 @@ struct Watchdog {
     /// The launcher, and then the command. `None` once reaped, when the id may be another's.
     command: Option<Pid>,
     to_launcher: OwnedFd,
-    /// The wrapper's, which the command shares so that a terminal treats them as one job.
+    /// The supervisor's, which the command shares so that a terminal treats them as one job.
     process_group: nix::unistd::Pid,
     wrapper_is_alive: bool,
     /// `None` until the election is won.
-    schedule: Option<Schedule>,
+    stop_timer: Option<StopTimer>,
     child_signals: SignalFd,
     timer: OwnedFd,
 }
 
 pub fn run() -> anyhow::Result<u8> {
     rustix::thread::set_name(&CString::new(NAME)?)?;
-    tree::adopt_orphans()?;
-    let (launcher, to_launcher) = channel::spawn(channel::helper(launcher::NAME))?;
+    process_tree::adopt_orphans()?;
+    let (launcher, to_launcher) = ipc::spawn(ipc::helper(launcher::NAME))?;
     let process_group = getpgrp();
-    // Out of reach of Ctrl-Z, and of whatever else is sent to the wrapper's whole group.
+    // Out of reach of Ctrl-Z, and of whatever else is sent to the supervisor's whole group.
     setsid()?;
     let child_signal = SigSet::from(SIGCHLD);
     child_signal.thread_block()?;
@@ -52,16 +52,18 @@ pub fn run() -> anyhow::Result<u8> {
         to_launcher,
         process_group,
         wrapper_is_alive: true,
-        schedule: None,
+        stop_timer: None,
         child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK)?,
         timer: timerfd_create(TimerfdClockId::Boottime, TimerfdFlags::empty())?,
     };
     // Before the error is printed, because a full pipe blocks that.
-    if let Some(ending) = watchdog.watch().inspect_err(|_| tree::signal_all(&[Signal::KILL]))? {
-        // The wrapper may be dead.
-        let _ = channel::send(stdin(), &ending, None);
+    if let Some(ending) =
+        watchdog.watch().inspect_err(|_| process_tree::signal_all(&[Signal::KILL]))?
+    {
+        // The supervisor may be dead.
+        let _ = ipc::send(stdin(), &ending, None);
         // An exit takes half a millisecond of a core that the handover needs, so it comes last.
-        while let Ok(Some(_)) = channel::receive::<Order>(stdin(), RecvFlags::empty()) {}
+        while let Ok(Some(_)) = ipc::receive::<Order>(stdin(), RecvFlags::empty()) {}
     }
     Ok(0)
 }
@@ -73,19 +75,19 @@ impl Watchdog {
             // Orders first: a renewal that waited in the socket still counts.
             self.take_orders()?;
             if !self.reap() {
-                return Ok(self.schedule.as_ref().and_then(Schedule::ending));
+                return Ok(self.stop_timer.as_ref().and_then(StopTimer::ending));
             }
-            if let Some(schedule) = &mut self.schedule {
-                let (step, wakes_at) = schedule.poll(clock::now());
+            if let Some(stop_timer) = &mut self.stop_timer {
+                let (step, wakes_at) = stop_timer.poll(clock::now());
                 match step {
                     Step::Wait => {}
                     // A stopped process runs no handler.
-                    Step::Terminate => tree::signal_all(&[Signal::TERM, Signal::CONT]),
-                    Step::Kill => tree::signal_all(&[Signal::KILL]),
+                    Step::Terminate => process_tree::signal_all(&[Signal::TERM, Signal::CONT]),
+                    Step::Kill => process_tree::signal_all(&[Signal::KILL]),
                 }
                 self.set_timer(wakes_at)?;
             } else if !self.wrapper_is_alive {
-                tree::signal_all(&[Signal::KILL]);
+                process_tree::signal_all(&[Signal::KILL]);
             }
             self.sleep()?;
         }
@@ -93,7 +95,7 @@ impl Watchdog {
 
     fn take_orders(&mut self) -> anyhow::Result<()> {
         while self.wrapper_is_alive {
-            match channel::receive(stdin(), RecvFlags::DONTWAIT) {
+            match ipc::receive(stdin(), RecvFlags::DONTWAIT) {
                 Ok(Some((order, input))) => self.obey(order, input)?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Ok(None) | Err(_) => {
@@ -106,16 +108,16 @@ impl Watchdog {
     }
 
     fn obey(&mut self, order: Order, input: Option<OwnedFd>) -> anyhow::Result<()> {
-        match (order, &mut self.schedule) {
+        match (order, &mut self.stop_timer) {
             (Order::Start { token, deadline, stop_grace }, None) => {
-                let schedule = self.schedule.insert(Schedule::new(deadline, stop_grace));
-                if schedule.is_lapsing(clock::now()) {
-                    tree::signal_all(&[Signal::KILL]);
+                let stop_timer = self.stop_timer.insert(StopTimer::new(deadline, stop_grace));
+                if stop_timer.is_lapsing(clock::now()) {
+                    process_tree::signal_all(&[Signal::KILL]);
                 } else {
-                    channel::send(&self.to_launcher, &token, input.as_ref().map(AsFd::as_fd))?;
+                    ipc::send(&self.to_launcher, &token, input.as_ref().map(AsFd::as_fd))?;
                 }
             }
-            (Order::Extend { deadline }, Some(schedule)) => schedule.extend(deadline),
+            (Order::Extend { deadline }, Some(stop_timer)) => stop_timer.extend(deadline),
             (Order::Forward { signal, from_terminal }, _) => self.forward(signal, from_terminal),
             (Order::Stop, _) => self.stop(Ending::Stopped),
             (Order::Lapse, _) => self.stop(Ending::Lapsed),
@@ -138,7 +140,7 @@ impl Watchdog {
     /// Returns whether any descendant is left.
     fn reap(&mut self) -> bool {
         while let Ok(Some(_)) = self.child_signals.read_signal() {}
-        tree::reap(WaitOptions::empty(), |pid, status| {
+        process_tree::reap(WaitOptions::empty(), |pid, status| {
             if self.command.take_if(|command| *command == pid).is_some() {
                 self.stop(Ending::Exited(shell_status(status)));
             }
@@ -146,8 +148,8 @@ impl Watchdog {
     }
 
     fn stop(&mut self, ending: Ending) {
-        if let Some(schedule) = &mut self.schedule {
-            schedule.stop(ending, clock::now());
+        if let Some(stop_timer) = &mut self.stop_timer {
+            stop_timer.stop(ending, clock::now());
         }
     }
 
@@ -160,10 +162,10 @@ impl Watchdog {
 
     fn sleep(&self) -> anyhow::Result<()> {
         let orders = stdin();
-        let mut sources = vec![self.child_signals.as_fd(), self.timer.as_fd()];
-        sources.extend(self.wrapper_is_alive.then(|| orders.as_fd()));
-        let mut sources: Vec<_> = sources.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        retry_on_intr(|| poll(&mut sources, None))?;
+        let mut shared = vec![self.child_signals.as_fd(), self.timer.as_fd()];
+        shared.extend(self.wrapper_is_alive.then(|| orders.as_fd()));
+        let mut shared: Vec<_> = shared.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        retry_on_intr(|| poll(&mut shared, None))?;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The wrapper's end of one watchdog, which serves for one run of the command.
+//! The supervisor's end of one watchdog, which serves for one run of the command.
 
 use std::io::stdin;
 use std::os::fd::AsFd;
@@ -12,8 +12,8 @@ use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::channel::{self, Ending, Order};
-use super::{Options, clock, launcher, tree, watchdog};
+use super::ipc::{self, Ending, Order};
+use super::{Options, clock, launcher, process_tree, watchdog};
 
 /// The first can hold passwords, and the second leads to them.
 const HIDDEN_VARIABLES: [&str; 2] = ["REDLEADER_REDIS", "REDLEADER_CONFIG"];
@@ -30,13 +30,13 @@ impl WatchdogHandle {
     pub fn spawn(options: &Options, identity: &str) -> anyhow::Result<Self> {
         // First: if SIGCHLD came to us ignored, the watchdog would get no exit status.
         let child_signals = unix::signal(SignalKind::child())?;
-        let mut helper = channel::helper(watchdog::NAME);
+        let mut helper = ipc::helper(watchdog::NAME);
         launcher::pass_command(&mut helper, &options.command);
         helper.env("REDLEADER_ELECTION", &options.election).env("REDLEADER_IDENTITY", identity);
         for name in HIDDEN_VARIABLES {
             helper.env_remove(name);
         }
-        let (pid, socket) = channel::spawn(helper).context("cannot start the watchdog")?;
+        let (pid, socket) = ipc::spawn(helper).context("cannot start the watchdog")?;
         rustix::io::ioctl_fionbio(&socket, true)?;
         Ok(Self { pid, socket: UnixStream::from_std(socket.into())?, child_signals })
     }
@@ -44,24 +44,24 @@ impl WatchdogHandle {
     pub fn start(&self, leadership: &Leadership, stop_grace: Duration) -> std::io::Result<()> {
         let (token, deadline) = (leadership.token(), clock::deadline(leadership));
         let order = Order::Start { token, deadline, stop_grace };
-        channel::send(&self.socket, &order, Some(stdin().as_fd()))
+        ipc::send(&self.socket, &order, Some(stdin().as_fd()))
     }
 
     /// If it fails, the watchdog has ended or is about to, and `ending` says so.
     pub fn order(&self, order: Order) {
-        let _ = channel::send(&self.socket, &order, None);
+        let _ = ipc::send(&self.socket, &order, None);
     }
 
     /// `None` if the watchdog died, when the command may still run. Meanwhile it does the work of
     /// PID 1, and wakes the watchdog if someone stops it.
     pub async fn ending(&mut self) -> Option<Ending> {
         loop {
-            tree::reap(WaitOptions::UNTRACED, |pid, status| {
+            process_tree::reap(WaitOptions::UNTRACED, |pid, status| {
                 if pid == self.pid && status.stopped() {
                     let _ = kill_process(pid, Signal::CONT);
                 }
             });
-            let receive = || channel::receive(&self.socket, RecvFlags::DONTWAIT);
+            let receive = || ipc::receive(&self.socket, RecvFlags::DONTWAIT);
             tokio::select! {
                 received = self.socket.async_io(Interest::READABLE, receive) => {
                     return received.ok().flatten().map(|(ending, _)| ending);
@@ -83,8 +83,8 @@ impl WatchdogHandle {
 /// For when the watchdog has died, and its descendants have become ours.
 pub async fn kill_orphans() {
     let started = clock::now();
-    while tree::reap(WaitOptions::empty(), |_, _| ()) {
-        tree::signal_all(&[Signal::KILL]);
-        tokio::time::sleep(tree::pause_between_kills(clock::now() - started)).await;
+    while process_tree::reap(WaitOptions::empty(), |_, _| ()) {
+        process_tree::signal_all(&[Signal::KILL]);
+        tokio::time::sleep(process_tree::pause_between_kills(clock::now() - started)).await;
     }
 }

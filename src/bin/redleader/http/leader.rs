@@ -9,32 +9,33 @@ use axum::response::{IntoResponse, Response};
 use redleader::Observer;
 use serde_json::json;
 
-use super::routes::{Sources, verdict};
-use crate::role::Standing;
+use super::routes::{Shared, answer};
 use crate::settings::duration;
+use crate::status_source::ElectionStatus;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
-pub(super) async fn name(State(sources): State<Arc<Sources>>) -> Response {
-    let role = &sources.role;
-    let Some(observer) = role.only_election().and_then(|election| role.observer(election)) else {
+pub(super) async fn name(State(shared): State<Arc<Shared>>) -> Response {
+    let source = &shared.source;
+    let Some(observer) = source.only_election().and_then(|election| source.observer(election))
+    else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let name = observer.leader().map(|leader| leader.identity).unwrap_or_default();
-    verdict(true, json!({ "name": name }))
+    answer(true, json!({ "name": name }))
 }
 
-pub(super) async fn leads(State(sources): State<Arc<Sources>>, query: RawQuery) -> Response {
-    if let Some(election) = sources.role.only_election().map(str::to_owned) {
-        return leads_named(State(sources), Path(election), query).await;
+pub(super) async fn leads(State(shared): State<Arc<Shared>>, query: RawQuery) -> Response {
+    if let Some(election) = shared.source.only_election().map(str::to_owned) {
+        return leads_named(State(shared), Path(election), query).await;
     }
-    let held = sources.role.standings().into_iter().filter(Standing::is_leader);
-    let held: Vec<_> = held.map(|standing| standing.election).collect();
-    verdict(!held.is_empty(), json!({ "is_leader": !held.is_empty(), "elections": held }))
+    let held = shared.source.elections().into_iter().filter(ElectionStatus::is_leader);
+    let held: Vec<_> = held.map(|election| election.election).collect();
+    answer(!held.is_empty(), json!({ "is_leader": !held.is_empty(), "elections": held }))
 }
 
 pub(super) async fn leads_named(
-    State(sources): State<Arc<Sources>>,
+    State(shared): State<Arc<Shared>>,
     Path(election): Path<String>,
     RawQuery(query): RawQuery,
 ) -> Response {
@@ -42,14 +43,14 @@ pub(super) async fn leads_named(
         Ok(poll) => poll,
         Err(problem) => return (StatusCode::BAD_REQUEST, format!("{problem}\n")).into_response(),
     };
-    let mut observer = sources.role.observer(&election);
+    let mut observer = shared.source.observer(&election);
     if let Some(observer) = &mut observer
         && !poll.wait.is_zero()
     {
         tokio::select! {
             () = until_change(observer, poll.seen_token) => {}
             () = tokio::time::sleep(poll.wait) => {}
-            () = sources.client.closed() => {}
+            () = shared.client.closed() => {}
         }
     }
     let leader = observer.as_ref().and_then(Observer::leader);
@@ -61,7 +62,7 @@ pub(super) async fn leads_named(
         "token": leader.as_ref().map(|leader| leader.token),
         "remaining_ms": us.map_or(0, |us| us.remaining.as_millis()),
     });
-    let mut response = verdict(us.is_some(), body);
+    let mut response = answer(us.is_some(), body);
     if observer.is_none() {
         *response.status_mut() = StatusCode::NOT_FOUND;
     }

@@ -24,7 +24,7 @@ pub use routes::routes;
 const MAX_CONNECTIONS: u64 = 256;
 const MAX_REQUEST_BYTES: usize = 32 * 1024;
 /// How long a shutdown waits for answers on their way.
-const LAST_ANSWERS_PATIENCE: Duration = Duration::from_millis(200);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Takes the first address that can be bound.
 pub fn bind(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
@@ -93,5 +93,5 @@ async fn serve(
             .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
         connections.push_back(tokio::spawn(shutdown.watch(connection)));
     }
-    let _ = tokio::time::timeout(LAST_ANSWERS_PATIENCE, shutdown.shutdown()).await;
+    let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown.shutdown()).await;
 }

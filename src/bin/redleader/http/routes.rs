@@ -13,31 +13,31 @@ use serde_json::{Value, json};
 
 use super::leader;
 use crate::metrics::Metrics;
-use crate::role::{Role, Standing};
+use crate::status_source::{ElectionStatus, StatusSource};
 
 /// The driver answers from memory, so one that takes this long is stuck.
-const DRIVER_PATIENCE: Duration = Duration::from_secs(5);
+const DRIVER_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Sources {
+pub(super) struct Shared {
     pub(super) client: Client,
-    pub(super) role: Arc<dyn Role>,
+    pub(super) source: Arc<dyn StatusSource>,
     metrics: Metrics,
 }
 
-impl Sources {
+impl Shared {
     fn is_ready(&self, status: &Status) -> bool {
-        status.has_quorum && self.role.readiness_problem(status).is_none()
+        status.has_quorum && self.source.readiness_problem(status).is_none()
     }
 
     async fn status(&self) -> Result<Status, (StatusCode, &'static str)> {
-        match tokio::time::timeout(DRIVER_PATIENCE, self.client.status()).await {
+        match tokio::time::timeout(DRIVER_TIMEOUT, self.client.status()).await {
             Ok(Ok(status)) => Ok(status),
             _ => Err((StatusCode::SERVICE_UNAVAILABLE, "the election's loop has stopped\n")),
         }
     }
 }
 
-pub fn routes(client: Client, role: Arc<dyn Role>, metrics: Metrics) -> Router {
+pub fn routes(client: Client, source: Arc<dyn StatusSource>, metrics: Metrics) -> Router {
     Router::new()
         .route("/", get(leader::name))
         .route("/healthz", get(healthz))
@@ -45,44 +45,44 @@ pub fn routes(client: Client, role: Arc<dyn Role>, metrics: Metrics) -> Router {
         .route("/leader", get(leader::leads))
         .route("/leader/{*election}", get(leader::leads_named))
         .route("/metrics", get(scrape))
-        .with_state(Arc::new(Sources { client, role, metrics }))
+        .with_state(Arc::new(Shared { client, source, metrics }))
 }
 
-async fn healthz(State(sources): State<Arc<Sources>>) -> impl IntoResponse {
-    sources.status().await?;
-    let problem = sources.role.needs_restart();
+async fn healthz(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    shared.status().await?;
+    let problem = shared.source.needs_restart();
     problem.map_or(Ok("ok\n"), |problem| Err((StatusCode::SERVICE_UNAVAILABLE, problem)))
 }
 
-async fn readyz(State(sources): State<Arc<Sources>>) -> impl IntoResponse {
-    sources.status().await.map(|status| {
-        let ready = sources.is_ready(&status);
+async fn readyz(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    shared.status().await.map(|status| {
+        let ready = shared.is_ready(&status);
         let servers = status.servers.iter().map(|server| {
             json!({ "address": server.address, "up": server.up, "settled": server.settled, "problem": server.problem })
         });
         let mut body = json!({
             "ready": ready,
-            "is_leader": sources.role.standings().iter().any(Standing::is_leader),
+            "is_leader": shared.source.elections().iter().any(ElectionStatus::is_leader),
             "servers": servers.collect::<Vec<_>>(),
         });
-        if let Some(filled) = sources.role.caches_are_filled() {
+        if let Some(filled) = shared.source.caches_are_filled() {
             body["caches_filled"] = filled.into();
         }
-        if let Some(problem) = sources.role.readiness_problem(&status) {
+        if let Some(problem) = shared.source.readiness_problem(&status) {
             body["problem"] = problem.into();
         }
-        verdict(ready, body)
+        answer(ready, body)
     })
 }
 
-async fn scrape(State(sources): State<Arc<Sources>>) -> impl IntoResponse {
-    sources.status().await.map(|status| {
-        let text = sources.metrics.render(sources.is_ready(&status), &status, &*sources.role);
+async fn scrape(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+    shared.status().await.map(|status| {
+        let text = shared.metrics.render(shared.is_ready(&status), &status, &*shared.source);
         ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text)
     })
 }
 
-pub(super) fn verdict(yes: bool, body: Value) -> Response {
+pub(super) fn answer(yes: bool, body: Value) -> Response {
     let status = if yes { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()
 }

@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::objects::{ElectionId, Pod, Role};
-use super::scene::{Member, Scene, Tie};
+use super::snapshot::{Member, Membership, Snapshot};
 use super::workload::{Mode, Workload};
 
 #[derive(Debug)]
 pub enum Plan {
-    Rest,
+    Idle,
     ScaleToOne,
     /// Makes these pods standbys. That is safe however stale the scene is.
     StandBy(Vec<Arc<Pod>>),
@@ -28,29 +28,32 @@ pub enum Plan {
     },
 }
 
-pub fn plan(scene: &Scene) -> Plan {
-    let managed = scene.managed();
+pub fn plan(snapshot: &Snapshot) -> Plan {
+    let managed = snapshot.managed();
     let work = match managed {
         Some((_, opt_in)) if opt_in.mode == Mode::Label => {
-            plan_roles(&scene.election, &scene.members)
+            plan_roles(&snapshot.election, &snapshot.members)
         }
         Some((workload, _)) if workload.replicas != 1 => Plan::ScaleToOne,
         // The fence tells this site's other replicas which hold the workload runs under.
-        Some((workload, _)) if scene.has_site && workload.fence.is_none() => Plan::ScaleToOne,
-        _ => Plan::Rest,
+        Some((workload, _)) if snapshot.has_site && workload.fence_token.is_none() => {
+            Plan::ScaleToOne
+        }
+        _ => Plan::Idle,
     };
-    if !matches!(work, Plan::Rest) {
+    if !matches!(work, Plan::Idle) {
         return work;
     }
-    let needs_no_roles =
-        scene.workloads.is_empty() || managed.is_some_and(|(_, opt_in)| opt_in.mode == Mode::Scale);
-    let pods = pods(&scene.members, |member| {
-        member.pod.is_marked_for(&scene.election) && (needs_no_roles || member.tie == Tie::Left)
+    let needs_no_roles = snapshot.workloads.is_empty()
+        || managed.is_some_and(|(_, opt_in)| opt_in.mode == Mode::Scale);
+    let pods = pods(&snapshot.members, |member| {
+        member.pod.is_marked_for(&snapshot.election)
+            && (needs_no_roles || member.membership == Membership::Left)
     });
-    if pods.is_empty() && scene.former.is_empty() {
-        return Plan::Rest;
+    if pods.is_empty() && snapshot.former.is_empty() {
+        return Plan::Idle;
     }
-    Plan::Unmark { pods, workloads: scene.former.clone() }
+    Plan::Unmark { pods, workloads: snapshot.former.clone() }
 }
 
 /// The `label` strategy.
@@ -61,7 +64,8 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
         .map(|member| &member.pod)
         .filter(|pod| pod.is_active() && pod.token.is_some() && pod.is_marked_for(election))
         .max_by_key(|pod| pod.token);
-    let successor = eligible().min_by_key(|member| seniority(member)).map(|member| &member.pod);
+    let successor =
+        eligible().min_by_key(|member| promotion_order(member)).map(|member| &member.pod);
     let successor = successor.filter(|pod| incumbent.is_none() || pod.is_asked_for);
 
     // A pod is marked before it is promoted. One list of marked pods, which is atomic, then shows
@@ -72,7 +76,7 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
             others: pods(members, |member| member.pod.uid != chosen.uid),
         };
     }
-    let untidy = pods(members, |Member { pod, .. }| {
+    let mislabelled = pods(members, |Member { pod, .. }| {
         let is_standby =
             pod.role == Some(Role::Standby) && pod.token.is_none() && pod.is_marked_for(election);
         let is_incumbent = incumbent.is_some_and(|incumbent| incumbent.uid == pod.uid);
@@ -80,15 +84,15 @@ pub fn plan_roles(election: &ElectionId, members: &[Member]) -> Plan {
         let can_wait = successor.is_some_and(|successor| successor.uid != pod.uid);
         !is_incumbent && (pod.is_active() || !(is_standby || pod.terminating || can_wait))
     });
-    if untidy.is_empty() { Plan::Rest } else { Plan::StandBy(untidy) }
+    if mislabelled.is_empty() { Plan::Idle } else { Plan::StandBy(mislabelled) }
 }
 
 /// A pod that someone asked for first. Then the newest revision, so that a rollout moves the active
 /// pod as seldom as it can. Then the oldest pod.
-fn seniority(member: &Member) -> impl Ord {
-    let revision = match member.tie {
-        Tie::Owned { revision, .. } => revision,
-        Tie::Left | Tie::Orphan | Tie::Loose => 0,
+fn promotion_order(member: &Member) -> impl Ord {
+    let revision = match member.membership {
+        Membership::Owned { revision, .. } => revision,
+        Membership::Left | Membership::Orphan | Membership::Unowned => 0,
     };
     let pod = &member.pod;
     (!pod.is_asked_for, Reverse(revision), pod.created_s, pod.name.len(), &pod.name)

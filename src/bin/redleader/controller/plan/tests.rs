@@ -7,8 +7,8 @@ fn member(description: &str) -> Member {
     let (mark, role) = (Some("web".into()), Some(Role::Standby));
     let mut pod =
         Pod { name: name.into(), uid: name.into(), ready: true, mark, role, ..Pod::default() };
-    let owned = |revision| Tie::Owned { workload: "web".into(), revision };
-    let mut tie = owned(1);
+    let owned = |revision| Membership::Owned { workload: "web".into(), revision };
+    let mut membership = owned(1);
     for word in words {
         match word.split_once('=').unwrap_or((word, "")) {
             ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
@@ -18,13 +18,13 @@ fn member(description: &str) -> Member {
             ("new", _) => (pod.mark, pod.role) = (None, None),
             ("mark", election) => pod.mark = Some(election.into()),
             ("created", second) => pod.created_s = second.parse().unwrap(),
-            ("revision", number) => tie = owned(number.parse().unwrap()),
-            ("loose", _) => tie = Tie::Loose,
-            ("orphan", _) => tie = Tie::Orphan,
+            ("revision", number) => membership = owned(number.parse().unwrap()),
+            ("loose", _) => membership = Membership::Unowned,
+            ("orphan", _) => membership = Membership::Orphan,
             _ => panic!("unknown word {word}"),
         }
     }
-    Member { pod: Arc::new(pod), tie }
+    Member { pod: Arc::new(pod), membership }
 }
 
 fn describe(plan: &Plan) -> String {
@@ -42,10 +42,10 @@ fn describe(plan: &Plan) -> String {
 fn the_label_strategy_plans_as_documented() {
     let election = ElectionId::new(&"default".into(), &"web".into());
     for (pods, expected) in [
-        ("a active=5, b", "Rest"),
-        ("a active=5, b revision=2", "Rest"),
+        ("a active=5, b", "Idle"),
+        ("a active=5, b revision=2", "Idle"),
         ("a active=5, b revision=2, c asked", "fence a b, promote c"),
-        ("a active=5, b asked unready", "Rest"),
+        ("a active=5, b asked unready", "Idle"),
         ("a active=5, b asked new", "stand by b"),
         ("a active=5, b new, c new terminating", "stand by b"),
         (
@@ -54,10 +54,10 @@ fn the_label_strategy_plans_as_documented() {
         ),
         ("a active=5 terminating, b", "fence a, promote b"),
         ("a active=5 loose, b", "fence a, promote b"),
-        ("a active=5 orphan, b", "Rest"),
+        ("a active=5 orphan, b", "Idle"),
         ("a active=5 orphan unready, b", "fence a, promote b"),
         ("a active=5 unready, b unready", "stand by a"),
-        ("a loose, b unready", "Rest"),
+        ("a loose, b unready", "Idle"),
         ("a, b revision=2 created=9, c revision=2 created=3", "fence a b, promote c"),
         ("web-10, web-9", "fence web-10, promote web-9"),
         ("a active, b active=5", "stand by a"),

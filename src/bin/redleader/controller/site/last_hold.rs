@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::FailoverMode;
-use crate::controller::scene::Scene;
+use crate::controller::snapshot::Snapshot;
 use crate::controller::workload::Workload;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,10 +40,10 @@ pub fn of(held_as: HeldAs<'_>, workload: &Workload, token: u64) -> Option<LastHo
 }
 
 /// A workload whose annotation says something else. One that is left alone gets no first one.
-pub fn outdated<'a>(scene: &'a Scene, held_as: HeldAs<'_>) -> Option<&'a Arc<Workload>> {
-    scene.workloads.iter().find(|workload| {
+pub fn outdated<'a>(snapshot: &'a Snapshot, held_as: HeldAs<'_>) -> Option<&'a Arc<Workload>> {
+    snapshot.workloads.iter().find(|workload| {
         let noted = workload.last_hold.as_ref().map(|hold| (&*hold.site, hold.failover));
-        let runs_for_us = scene.managed().is_some() && workload.replicas > 0;
+        let runs_for_us = snapshot.managed().is_some() && workload.replicas > 0;
         noted != held_as && (noted.is_some() || runs_for_us)
     })
 }

@@ -1,10 +1,10 @@
 //! One cluster among several that share the Redis servers. `docs/sites.md` has the rules.
 
-pub mod departure;
-pub mod guard;
+pub mod drain;
 pub mod last_hold;
 pub mod overlap;
-pub mod watchman;
+pub mod self_fence;
+pub mod standby;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use redleader::{Failover, SiteHold};
 use serde::{Deserialize, Serialize};
 
 use super::api::REQUEST_TIMEOUT;
-use super::scene::Scene;
+use super::snapshot::Snapshot;
 use super::workload::Workload;
 
 /// With no `--site`, a controller stands at one named for its workload's uid, which no other
@@ -54,8 +54,8 @@ pub struct Site {
 
 impl Site {
     /// The mode to ask Redis for. A workload that is left alone could not be stopped, so it never fails over by itself.
-    pub fn mode(&self, scene: &Scene) -> FailoverMode {
-        let managed = scene.managed().map(|(_, opt_in)| opt_in);
+    pub fn mode(&self, snapshot: &Snapshot) -> FailoverMode {
+        let managed = snapshot.managed().map(|(_, opt_in)| opt_in);
         managed.map_or(FailoverMode::Manual, |opt_in| opt_in.failover.unwrap_or(self.failover))
     }
 
@@ -63,12 +63,12 @@ impl Site {
     /// workload's annotation says.
     pub fn confirmed_mode(
         &self,
-        scene: &Scene,
+        snapshot: &Snapshot,
         workload: &Workload,
         hold: Option<&SiteHold>,
     ) -> Option<FailoverMode> {
         let is_covered =
-            !workload.is_fenced && (workload.mark.is_some() || scene.workloads.len() == 1);
+            !workload.is_self_fenced && (workload.mark.is_some() || snapshot.workloads.len() == 1);
         let seen = hold.filter(|hold| hold.site == self.name && is_covered);
         let seen = seen.map(|hold| (hold.token, FailoverMode::of(hold.failover)));
         let noted = workload.last_hold.as_ref().map(|hold| (hold.token, hold.failover));
@@ -80,16 +80,16 @@ impl Site {
     /// once Redis has confirmed that, because other sites go by what Redis holds.
     pub fn guarded<'a>(
         &self,
-        scene: &'a Scene,
+        snapshot: &'a Snapshot,
         hold: Option<&SiteHold>,
     ) -> Option<(&'a Arc<Workload>, FailoverMode)> {
-        let confirmed = |workload: &Workload| self.confirmed_mode(scene, workload, hold);
-        let mut stoppable = scene.all_workloads().filter(|workload| !workload.deletes_claims);
+        let confirmed = |workload: &Workload| self.confirmed_mode(snapshot, workload, hold);
+        let mut stoppable = snapshot.all_workloads().filter(|workload| !workload.deletes_claims);
         if let Some(workload) = stoppable.find(|it| confirmed(it) == Some(FailoverMode::Auto)) {
             return Some((workload, FailoverMode::Auto));
         }
-        let (workload, _) = scene.managed()?;
-        Some((workload, confirmed(workload).unwrap_or_else(|| self.mode(scene))))
+        let (workload, _) = snapshot.managed()?;
+        Some((workload, confirmed(workload).unwrap_or_else(|| self.mode(snapshot))))
     }
 
     pub fn has(&self, hold: &SiteHold) -> bool {
@@ -100,7 +100,7 @@ impl Site {
 /// Whether a hold is the one that the workload runs under, whatever its site is called now.
 pub fn runs_under(workload: &Workload, hold: &SiteHold) -> bool {
     workload.last_hold.as_ref().is_some_and(|last| last.site == hold.site)
-        || (workload.replicas > 0 && workload.fence == Some(hold.token))
+        || (workload.replicas > 0 && workload.fence_token == Some(hold.token))
 }
 
 /// A failover within a site is confirmed within two leases. The third is for asking its leader.

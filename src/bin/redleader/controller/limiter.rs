@@ -9,34 +9,34 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const CONCURRENT_TURNS: usize = 8;
+const PERMITS: usize = 8;
 /// Work that takes longer goes on, but lets the next election start: it may be stuck in a webhook.
-const LONGEST_TURN: Duration = Duration::from_secs(2);
+const PERMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Turns(Arc<Semaphore>);
+pub struct Limiter(Arc<Semaphore>);
 
-pub struct Turn(OwnedSemaphorePermit);
+pub struct Permit(OwnedSemaphorePermit);
 
-impl Turns {
+impl Limiter {
     pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(CONCURRENT_TURNS)))
+        Self(Arc::new(Semaphore::new(PERMITS)))
     }
 
     /// First come, first served.
-    pub async fn take(&self) -> Turn {
-        Turn(self.0.clone().acquire_owned().await.expect("it is never closed"))
+    pub async fn take(&self) -> Permit {
+        Permit(self.0.clone().acquire_owned().await.expect("it is never closed"))
     }
 
     pub async fn run<T>(&self, work: impl Future<Output = T>) -> T {
-        self.take().await.spend_on(work).await
+        self.take().await.run(work).await
     }
 }
 
-impl Turn {
-    pub async fn spend_on<T>(self, work: impl Future<Output = T>) -> T {
+impl Permit {
+    pub async fn run<T>(self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
-        let in_time = tokio::time::timeout(LONGEST_TURN, &mut work).await;
+        let in_time = tokio::time::timeout(PERMIT_TIMEOUT, &mut work).await;
         drop(self.0);
         match in_time {
             Ok(result) => result,
@@ -54,29 +54,29 @@ mod tests {
 
     /// When each of one more election than there are turns starts and ends, on a paused clock.
     async fn crowd(work: Duration) -> Vec<(Duration, Duration)> {
-        let (turns, start) = (Turns::new(), Instant::now());
+        let (limiter, start) = (Limiter::new(), Instant::now());
         let election = async |_| {
-            let turn = turns.take().await;
+            let permit = limiter.take().await;
             let started = start.elapsed();
-            turn.spend_on(sleep(work)).await;
+            permit.run(sleep(work)).await;
             (started, start.elapsed())
         };
-        join_all((0..=CONCURRENT_TURNS).map(election)).await
+        join_all((0..=PERMITS).map(election)).await
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_election_waits_while_every_turn_is_taken() {
-        let work = LONGEST_TURN / 4;
+        let work = PERMIT_TIMEOUT / 4;
         let times = crowd(work).await;
-        assert_eq!(times[..CONCURRENT_TURNS], [(Duration::ZERO, work); CONCURRENT_TURNS]);
-        assert_eq!(times[CONCURRENT_TURNS], (work, work * 2));
+        assert_eq!(times[..PERMITS], [(Duration::ZERO, work); PERMITS]);
+        assert_eq!(times[PERMITS], (work, work * 2));
     }
 
     #[tokio::test(start_paused = true)]
     async fn stuck_work_gives_its_turn_up_and_still_finishes() {
-        let work = LONGEST_TURN * 10;
+        let work = PERMIT_TIMEOUT * 10;
         let times = crowd(work).await;
         assert_eq!(times[0], (Duration::ZERO, work));
-        assert_eq!(times[CONCURRENT_TURNS], (LONGEST_TURN, LONGEST_TURN + work));
+        assert_eq!(times[PERMITS], (PERMIT_TIMEOUT, PERMIT_TIMEOUT + work));
     }
 }

@@ -12,14 +12,14 @@ pub enum Key {
     /// It is in this election, or has its mark.
     Election(ElectionId),
     /// A spent pod with this election's mark. Only a clean-up looks for those.
-    SpentIn(ElectionId),
+    FinishedIn(ElectionId),
     OwnedBy(Text),
     /// A workload that a site may have to stop, by its own failover mode if it has one.
     Failover(Option<FailoverMode>),
     /// A workload in this namespace that has opted in.
     OptedInAt(Text),
     /// A stray pod in this namespace, which any of those might select.
-    StrayIn(Text),
+    UnownedActiveIn(Text),
     /// An opted-in workload, or an autoscaler that targets it.
     Workload {
         namespace: Text,
@@ -29,9 +29,9 @@ pub enum Key {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Freshness {
+pub enum SyncState {
     /// Its first watch has yet to open.
-    Filling,
+    Syncing,
     Current,
     /// Its lists or watches have failed from the start, or for longer than an API server restarts.
     Stale,
@@ -43,19 +43,19 @@ pub trait Indexed: Send + Sync + 'static {
 }
 
 #[derive(Debug)]
-pub struct Table<T> {
+pub struct Store<T> {
     by_uid: HashMap<Text, Arc<T>>,
     index: HashMap<Key, BTreeSet<Text>>,
-    pub freshness: Freshness,
+    pub sync_state: SyncState,
 }
 
-impl<T> Default for Table<T> {
+impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { by_uid: HashMap::new(), index: HashMap::new(), freshness: Freshness::Filling }
+        Self { by_uid: HashMap::new(), index: HashMap::new(), sync_state: SyncState::Syncing }
     }
 }
 
-impl<T: Indexed> Table<T> {
+impl<T: Indexed> Store<T> {
     pub fn get(&self, uid: &str) -> Option<&Arc<T>> {
         self.by_uid.get(uid)
     }
@@ -69,12 +69,12 @@ impl<T: Indexed> Table<T> {
     }
 
     pub fn is_current(&self) -> bool {
-        self.freshness == Freshness::Current
+        self.sync_state == SyncState::Current
     }
 
     pub fn elections(&self) -> impl Iterator<Item = &ElectionId> {
         self.index.keys().filter_map(|key| match key {
-            Key::Election(election) | Key::SpentIn(election) => Some(election),
+            Key::Election(election) | Key::FinishedIn(election) => Some(election),
             _ => None,
         })
     }
@@ -134,11 +134,11 @@ impl Indexed for Pod {
 
     fn keys(&self) -> Vec<Key> {
         let election = self.mark.as_ref().map(|name| ElectionId::new(&self.namespace, name));
-        if self.is_spent() {
-            return Vec::from_iter(election.map(Key::SpentIn));
+        if self.is_finished_standby() {
+            return Vec::from_iter(election.map(Key::FinishedIn));
         }
         let mark = election.map(Key::Election);
-        let stray = self.is_stray().then(|| Key::StrayIn(self.namespace.clone()));
+        let stray = self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
         [mark, stray, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
     }
 }

@@ -4,7 +4,7 @@ use crate::controller::workload::Kind;
 
 /// One replica, with a lease of 10 s, which started at second 0. Its workload runs.
 struct Replica {
-    guard: Guard,
+    self_fence: SelfFence,
     start: Instant,
     workload: Workload,
     is_auto: bool,
@@ -22,16 +22,16 @@ impl Replica {
             resource_version: "1".into(),
             mark: None,
             replicas: 1,
-            fence: Some(100),
-            is_fenced: false,
-            inquiry: None,
+            fence_token: Some(100),
+            is_self_fenced: false,
+            hold_check: None,
             last_hold: None,
             deletes_claims: false,
             opt_in: None,
         };
         let start = Instant::now();
-        let guard = Guard::new(Duration::from_secs(10), start);
-        Self { guard, start, workload, is_auto, confirmed_s: None, elsewhere: None }
+        let self_fence = SelfFence::new(Duration::from_secs(10), start);
+        Self { self_fence, start, workload, is_auto, confirmed_s: None, elsewhere: None }
     }
 
     fn at(&self, second: u64) -> Instant {
@@ -48,7 +48,7 @@ impl Replica {
             elsewhere: self.elsewhere,
         };
         let now = self.at(second);
-        self.guard.order(&facts, now)
+        self.self_fence.order(&facts, now)
     }
 
     #[track_caller]
@@ -59,7 +59,7 @@ impl Replica {
     #[track_caller]
     fn question(&mut self, second: u64) -> u64 {
         let Order::Ask { nonce, .. } = self.order(second) else { panic!("it did not ask") };
-        self.workload.inquiry = Some(Inquiry::Asked(nonce));
+        self.workload.hold_check = Some(HoldCheck::Asked(nonce));
         nonce
     }
 }
@@ -80,9 +80,9 @@ fn only_the_answer_to_its_own_question_confirms_and_as_of_the_question() {
     let mut replica = Replica::new(true);
     replica.order(0);
     let nonce = replica.question(20);
-    replica.workload.inquiry = Some(Inquiry::Confirmed(nonce ^ 1));
+    replica.workload.hold_check = Some(HoldCheck::Confirmed(nonce ^ 1));
     assert_eq!(replica.question(22), nonce);
-    replica.workload.inquiry = Some(Inquiry::Confirmed(nonce));
+    replica.workload.hold_check = Some(HoldCheck::Confirmed(nonce));
     replica.assert_waits(25, Some(40));
     assert_ne!(replica.question(40), nonce);
 }
@@ -113,13 +113,13 @@ fn a_lost_hold_is_fenced_once_with_nothing_running_and_a_restart_at_most_once_a_
     (replica.workload.replicas, replica.confirmed_s) = (0, Some(5));
     replica.assert_waits(30, Some(35));
     assert_eq!(replica.order(35), Order::Stop(Cause::Unconfirmed));
-    assert!(!replica.guard.note_stop(replica.at(35)));
+    assert!(!replica.self_fence.note_stop(replica.at(35)));
     replica.assert_waits(35, None);
 
     (replica.workload.replicas, replica.elsewhere) = (1, Some(("west", 200)));
     replica.assert_waits(35, Some(36));
     assert_eq!(replica.order(36), Order::Stop(Cause::HeldBy("west".to_owned())));
-    assert!(replica.guard.note_stop(replica.at(36)));
+    assert!(replica.self_fence.note_stop(replica.at(36)));
 }
 
 #[test]
@@ -137,6 +137,6 @@ fn a_workload_that_another_replica_has_stopped_gets_no_second_fence() {
     let mut replica = Replica::new(true);
     replica.confirmed_s = Some(5);
     replica.assert_waits(5, Some(25));
-    (replica.workload.replicas, replica.workload.is_fenced) = (0, true);
+    (replica.workload.replicas, replica.workload.is_self_fenced) = (0, true);
     replica.assert_waits(35, None);
 }

@@ -12,19 +12,19 @@ use nix::sys::signal::Signal::SIGTERM;
 use redleader::{ClientBuilder, Error, Leadership};
 use tracing::{info, warn};
 
-use super::channel::{Ending, Order};
+use super::ipc::{Ending, Order};
 use super::signals::Signals;
 use super::watchdog_handle::{WatchdogHandle, kill_orphans};
 use super::{
-    LOST, OnLoss, Options, TIMED_OUT, UNHEALTHY, clock, launcher, status_after_signal, tree,
+    LOST, OnLoss, Options, TIMED_OUT, UNHEALTHY, clock, launcher, process_tree, status_after_signal,
 };
 use crate::candidate::Candidate;
+use crate::daemon::Daemon;
 use crate::lapse::until_lapsed;
-use crate::service::Service;
 
-struct Wrapper {
+struct Supervisor {
     options: Options,
-    service: Service,
+    daemon: Daemon,
     candidate: Arc<Candidate>,
     signals: Signals,
     watchdog: WatchdogHandle,
@@ -38,22 +38,22 @@ pub async fn run(client: ClientBuilder, options: Options) -> anyhow::Result<Exit
     if let Err(status) = launcher::check_program(&options.command[0]) {
         return Ok(status.into());
     }
-    tree::adopt_orphans()?;
-    let mut service = Service::connect(client, options.listen.as_deref())?;
-    let candidate = Candidate::new(&service.client, &options.election)?;
-    service.serve(candidate.clone())?;
-    let watchdog = WatchdogHandle::spawn(&options, service.client.identity())?;
-    let mut wrapper =
-        Wrapper { options, service, candidate, signals, watchdog, is_draining: false };
-    let status = wrapper.stand_and_lead().await;
-    wrapper.service.stop().await;
-    wrapper.watchdog.dismiss().await;
+    process_tree::adopt_orphans()?;
+    let mut daemon = Daemon::connect(client, options.listen.as_deref())?;
+    let candidate = Candidate::new(&daemon.client, &options.election)?;
+    daemon.serve(candidate.clone())?;
+    let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
+    let mut supervisor =
+        Supervisor { options, daemon, candidate, signals, watchdog, is_draining: false };
+    let status = supervisor.stand_and_lead().await;
+    supervisor.daemon.stop().await;
+    supervisor.watchdog.dismiss().await;
     status.map(ExitCode::from)
 }
 
-impl Wrapper {
+impl Supervisor {
     async fn stand_and_lead(&mut self) -> anyhow::Result<u8> {
-        let client = self.service.client.clone();
+        let client = self.daemon.client.clone();
         loop {
             let elected = tokio::select! {
                 biased;
@@ -62,7 +62,7 @@ impl Wrapper {
                     return Ok(status_after_signal(signal as i32));
                 }
                 _ = self.watchdog.ending() => bail!("the watchdog died"),
-                failure = self.service.death() => return Err(failure),
+                failure = self.daemon.death() => return Err(failure),
                 elected = campaign(&client, &self.options) => elected?,
             };
             let Some(leadership) = elected else { return self.give_up().await };
@@ -106,7 +106,7 @@ impl Wrapper {
         let ending = loop {
             tokio::select! {
                 ending = watchdog.ending() => break ending,
-                () = self.service.renewed.notified() => {
+                () = self.daemon.renewed.notified() => {
                     watchdog.order(Order::Extend { deadline: clock::deadline(leadership) });
                 }
                 () = &mut lapsed => watchdog.order(Order::Lapse),
@@ -141,7 +141,7 @@ impl Wrapper {
     /// A held election is no news to cron. An outage is.
     async fn give_up(&self) -> anyhow::Result<u8> {
         let election = &self.options.election;
-        if self.service.client.status().await?.has_quorum {
+        if self.daemon.client.status().await?.has_quorum {
             info!(election, "not elected within --timeout");
         } else {
             warn!(election, "not elected within --timeout: {}", Error::NoQuorum);

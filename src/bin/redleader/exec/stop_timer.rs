@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::channel::Ending;
 use super::clock::Moment;
-use super::tree::pause_between_kills;
+use super::ipc::Ending;
+use super::process_tree::pause_between_kills;
 
 pub const MIN_STOP_GRACE: Duration = Duration::from_millis(100);
 
@@ -15,7 +15,7 @@ pub enum Step {
     Kill,
 }
 
-pub struct Schedule {
+pub struct StopTimer {
     deadline: Moment,
     grace: Duration,
     stop: Option<Stop>,
@@ -27,7 +27,7 @@ struct Stop {
     kills_at: Moment,
 }
 
-impl Schedule {
+impl StopTimer {
     pub fn new(deadline: Moment, grace: Duration) -> Self {
         Self { deadline, grace, stop: None }
     }
@@ -81,44 +81,44 @@ mod tests {
 
     #[test]
     fn term_comes_a_grace_before_the_deadline_and_kill_a_fifth_of_one_before_it() {
-        let mut schedule = Schedule::new(ms(5000), ms(1000));
-        assert_eq!(schedule.poll(ms(0)), (Step::Wait, ms(4000)));
-        schedule.extend(ms(6000));
-        assert_eq!(schedule.poll(ms(4999)), (Step::Wait, ms(5000)));
-        assert_eq!(schedule.poll(ms(5000)), (Step::Terminate, ms(5800)));
-        assert_eq!(schedule.poll(ms(5001)), (Step::Wait, ms(5800)));
-        assert_eq!(schedule.poll(ms(5800)), (Step::Kill, ms(5801)));
-        assert_eq!(schedule.ending(), Some(Ending::Lapsed));
+        let mut stop_timer = StopTimer::new(ms(5000), ms(1000));
+        assert_eq!(stop_timer.poll(ms(0)), (Step::Wait, ms(4000)));
+        stop_timer.extend(ms(6000));
+        assert_eq!(stop_timer.poll(ms(4999)), (Step::Wait, ms(5000)));
+        assert_eq!(stop_timer.poll(ms(5000)), (Step::Terminate, ms(5800)));
+        assert_eq!(stop_timer.poll(ms(5001)), (Step::Wait, ms(5800)));
+        assert_eq!(stop_timer.poll(ms(5800)), (Step::Kill, ms(5801)));
+        assert_eq!(stop_timer.ending(), Some(Ending::Lapsed));
     }
 
     #[test]
     fn the_shortest_grace_still_leaves_50_ms_to_kill_in() {
-        let mut schedule = Schedule::new(ms(500), MIN_STOP_GRACE);
-        assert_eq!(schedule.poll(ms(400)), (Step::Terminate, ms(450)));
+        let mut stop_timer = StopTimer::new(ms(500), MIN_STOP_GRACE);
+        assert_eq!(stop_timer.poll(ms(400)), (Step::Terminate, ms(450)));
     }
 
     #[test]
     fn a_renewal_after_term_does_not_put_off_the_kill() {
-        let mut schedule = Schedule::new(ms(5000), ms(1000));
-        schedule.poll(ms(4000));
-        schedule.extend(ms(9000));
-        assert_eq!(schedule.poll(ms(4800)).0, Step::Kill);
+        let mut stop_timer = StopTimer::new(ms(5000), ms(1000));
+        stop_timer.poll(ms(4000));
+        stop_timer.extend(ms(9000));
+        assert_eq!(stop_timer.poll(ms(4800)).0, Step::Kill);
     }
 
     #[test]
     fn what_a_command_leaves_behind_gets_the_same_grace_and_its_status_stands() {
-        let mut schedule = Schedule::new(ms(5000), ms(1000));
-        schedule.stop(Ending::Exited(3), ms(100));
-        assert_eq!(schedule.poll(ms(100)), (Step::Terminate, ms(900)));
-        assert_eq!(schedule.poll(ms(9000)), (Step::Kill, ms(9250)));
-        assert_eq!(schedule.ending(), Some(Ending::Exited(3)));
+        let mut stop_timer = StopTimer::new(ms(5000), ms(1000));
+        stop_timer.stop(Ending::Exited(3), ms(100));
+        assert_eq!(stop_timer.poll(ms(100)), (Step::Terminate, ms(900)));
+        assert_eq!(stop_timer.poll(ms(9000)), (Step::Kill, ms(9250)));
+        assert_eq!(stop_timer.ending(), Some(Ending::Exited(3)));
     }
 
     #[test]
     fn a_watchdog_that_wakes_late_kills_at_once_and_reports_no_success() {
-        let mut schedule = Schedule::new(ms(5000), ms(1000));
-        schedule.stop(Ending::Exited(0), ms(7000));
-        assert_eq!(schedule.poll(ms(7000)).0, Step::Kill);
-        assert_eq!(schedule.ending(), Some(Ending::Lapsed));
+        let mut stop_timer = StopTimer::new(ms(5000), ms(1000));
+        stop_timer.stop(Ending::Exited(0), ms(7000));
+        assert_eq!(stop_timer.poll(ms(7000)).0, Step::Kill);
+        assert_eq!(stop_timer.ending(), Some(Ending::Lapsed));
     }
 }

@@ -21,7 +21,7 @@ use super::clock::Moment;
 
 const MAX_MESSAGE_BYTES: usize = 512;
 
-/// From the wrapper to the watchdog.
+/// From the supervisor to the watchdog.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Order {
     Start {
@@ -41,14 +41,14 @@ pub enum Order {
     Lapse,
 }
 
-/// From the watchdog to the wrapper, once the command and all its descendants are gone.
+/// From the watchdog to the supervisor, once the command and all its descendants are gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     /// The command ended before the watchdog had to stop it, with this status as a shell gives it.
     Exited(u8),
-    /// The deadline came too close, or the wrapper gave `Order::Lapse`.
+    /// The deadline came too close, or the supervisor gave `Order::Lapse`.
     Lapsed,
-    /// The wrapper gave `Order::Stop`, or died.
+    /// The supervisor gave `Order::Stop`, or died.
     Stopped,
 }
 

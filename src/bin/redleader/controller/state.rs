@@ -13,15 +13,15 @@ use super::metrics;
 use super::objects::ElectionId;
 use super::scope::Scope;
 use super::site::{self, FailoverMode, Site, WORKLOADS_PER_STEP};
-use super::table::Freshness;
+use super::store::SyncState;
 use crate::metrics::Scrape;
-use crate::role::{Role, Standing};
+use crate::status_source::{ElectionStatus, StatusSource};
 use crate::transitions::Transitions;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// One election that this replica takes part in.
-pub struct Seat {
+pub struct ElectionState {
     pub election: ElectionId,
     pub scope: Arc<Scope>,
     pub observer: Observer,
@@ -38,7 +38,7 @@ pub struct Seat {
 pub struct Board {
     pub(super) scopes: Vec<Arc<Scope>>,
     pub(super) site: Option<Site>,
-    seats: Mutex<BTreeMap<String, Arc<Seat>>>,
+    states: Mutex<BTreeMap<String, Arc<ElectionState>>>,
     last_turn: Mutex<Instant>,
     cut_off: AtomicBool,
     has_outdated_login: AtomicBool,
@@ -51,7 +51,7 @@ impl Board {
         Self {
             scopes,
             site,
-            seats: Mutex::default(),
+            states: Mutex::default(),
             last_turn: Mutex::new(Instant::now()),
             cut_off: AtomicBool::new(false),
             has_outdated_login: AtomicBool::new(false),
@@ -60,8 +60,8 @@ impl Board {
         }
     }
 
-    pub(super) fn seats(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Seat>>> {
-        lock(&self.seats)
+    pub(super) fn states(&self) -> MutexGuard<'_, BTreeMap<String, Arc<ElectionState>>> {
+        lock(&self.states)
     }
 
     pub(super) fn note_turn(&self) {
@@ -94,8 +94,8 @@ impl Board {
     }
 
     fn resources_not_current(&self) -> BTreeSet<&'static str> {
-        let all = self.scopes.iter().flat_map(|scope| scope.cache().freshness());
-        all.filter(|(_, it)| *it != Freshness::Current).map(|(resource, _)| resource).collect()
+        let all = self.scopes.iter().flat_map(|scope| scope.cache().sync_state());
+        all.filter(|(_, it)| *it != SyncState::Current).map(|(resource, _)| resource).collect()
     }
 
     /// For how long servers must have settled before this replica can keep its site's work running.
@@ -106,7 +106,7 @@ impl Board {
             let running = cache.workloads_in_auto(default).filter(|workload| {
                 let noted = workload.last_hold.as_ref().map(|hold| hold.failover);
                 workload.replicas > 0
-                    && workload.fence.is_some()
+                    && workload.fence_token.is_some()
                     && noted != Some(FailoverMode::Manual)
             });
             running.filter_map(|workload| Some(workload.opt_in.as_ref()?.grace)).max()
@@ -115,18 +115,18 @@ impl Board {
     }
 }
 
-impl Role for Board {
-    fn standings(&self) -> Vec<Standing> {
-        let standing = |(election, seat): (&String, &Arc<Seat>)| Standing {
+impl StatusSource for Board {
+    fn elections(&self) -> Vec<ElectionStatus> {
+        let status = |(election, state): (&String, &Arc<ElectionState>)| ElectionStatus {
             election: election.clone(),
-            observer: seat.observer.clone(),
-            transitions: seat.transitions.count(),
+            observer: state.observer.clone(),
+            transitions: state.transitions.count(),
         };
-        self.seats().iter().map(standing).collect()
+        self.states().iter().map(status).collect()
     }
 
     fn observer(&self, election: &str) -> Option<Observer> {
-        Some(self.seats().get(election)?.observer.clone())
+        Some(self.states().get(election)?.observer.clone())
     }
 
     fn needs_restart(&self) -> Option<&'static str> {
@@ -148,7 +148,7 @@ impl Role for Board {
         // A rollout or a drain then waits, and stops no leader that nobody could follow.
         let settling = self.settling_to_take_over()?;
         let settled = status.servers.iter().filter(|it| it.settled_for >= settling).count();
-        let leads = || self.standings().iter().any(Standing::is_leader);
+        let leads = || self.elections().iter().any(ElectionStatus::is_leader);
         (settled * 2 <= status.servers.len() && !leads()).then(|| {
             format!("it cannot take over until most servers have kept their data for {settling:?}")
         })
@@ -160,13 +160,13 @@ impl Role for Board {
     }
 
     fn add_metrics(&self, scrape: &Scrape) {
-        let seats = self.seats().clone();
-        metrics::add_conflicts(scrape, &seats);
-        metrics::add_site(scrape, &seats, self.site.as_ref());
+        let states = self.states().clone();
+        metrics::add_conflicts(scrape, &states);
+        metrics::add_site(scrape, &states, self.site.as_ref());
         metrics::add_watches(scrape, &self.scopes);
         // A stale count could hide an outage from an alert.
         if !self.is_cut_off() {
-            metrics::add_workloads(scrape, &seats, self.site.as_ref());
+            metrics::add_workloads(scrape, &states, self.site.as_ref());
         }
     }
 }

@@ -26,7 +26,7 @@ pub const STOPPED: &str = "stopped-";
 pub const MEMBER_OF: &str = "redleader.io/member-of";
 
 /// A workload's annotation: a replica's question whether its site holds the election, or the answer.
-pub const HOLD: &str = "redleader.io/hold";
+pub const HOLD_CHECK: &str = "redleader.io/hold";
 
 /// A workload's annotation: the site and failover mode that Redis last confirmed for it.
 pub const LAST_HOLD: &str = "redleader.io/last-hold";

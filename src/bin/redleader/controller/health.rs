@@ -10,13 +10,13 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use super::api::in_time;
-use super::board::Board;
 use super::cluster::find_cluster;
 use super::scope::Change;
+use super::state::Board;
 
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 /// Longer than an API server usually takes to restart.
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const OUTAGE_TOLERANCE: Duration = Duration::from_secs(20);
 /// Longer than the probe's, because a login may run a credential plugin.
 const NEW_LOGIN_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -33,7 +33,7 @@ pub async fn probe(kube: kube::Client, board: Arc<Board>, changes: mpsc::Unbound
                 info!("the API server answers again");
                 board.set_cut_off(false);
             }
-            Err(failure) if !board.is_cut_off() && last_answer.elapsed() > PATIENCE => {
+            Err(failure) if !board.is_cut_off() && last_answer.elapsed() > OUTAGE_TOLERANCE => {
                 warn!(
                     cause = failure.to_string(),
                     "cut off from the API server; leaving every election"

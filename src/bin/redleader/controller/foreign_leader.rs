@@ -7,10 +7,10 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::api::REQUEST_TIMEOUT;
-use super::desk::Desk;
+use super::context::Desk;
 use super::events::Reason;
-use super::scene::Scene;
 use super::site::{runs_under, uid_of_unnamed_site};
+use super::snapshot::Snapshot;
 
 #[derive(Default)]
 pub struct Rivals {
@@ -25,15 +25,15 @@ impl Rivals {
     pub fn review(
         &mut self,
         desk: &Desk,
-        scene: &Scene,
+        snapshot: &Snapshot,
         theirs: Option<&SiteHold>,
     ) -> Option<Instant> {
-        let Desk { seat, events, lease, .. } = desk;
-        let leader = seat.observer.leader();
+        let Desk { state, events, lease, .. } = desk;
+        let leader = state.observer.leader();
         if let Some(leader) =
             leader.as_ref().filter(|leader| self.logged.as_ref() != Some(&leader.identity))
         {
-            let election = seat.election.to_string();
+            let election = state.election.to_string();
             if !leader.is_us {
                 info!(election, leader = leader.identity, "standing by");
             }
@@ -47,12 +47,12 @@ impl Rivals {
             self.logged = Some(leader.identity.clone());
         }
 
-        let foreign = leader.filter(|leader| !leader.is_us && !scene.is_stale);
-        let of_hold = theirs.and_then(|hold| note_if_renamed(desk, scene, hold));
+        let foreign = leader.filter(|leader| !leader.is_us && !snapshot.is_stale);
+        let of_hold = theirs.and_then(|hold| note_if_renamed(desk, snapshot, hold));
         let is_certain = of_hold.is_some();
-        let Some(note) = of_hold.or_else(|| note_if_foreign(desk, scene, &foreign?)) else {
+        let Some(note) = of_hold.or_else(|| note_if_foreign(desk, snapshot, &foreign?)) else {
             self.foreign_since = None;
-            seat.held_by_other_cluster.store(false, Relaxed);
+            state.held_by_other_cluster.store(false, Relaxed);
             return None;
         };
         // A leader in this cluster needs a moment to notice a new workload, or to start it.
@@ -61,10 +61,10 @@ impl Rivals {
         if !is_certain && Instant::now() < certain_at {
             return Some(certain_at);
         }
-        if !seat.held_by_other_cluster.swap(true, Relaxed) {
-            seat.conflicts.fetch_add(1, Relaxed);
+        if !state.held_by_other_cluster.swap(true, Relaxed) {
+            state.conflicts.fetch_add(1, Relaxed);
         }
-        for workload in &scene.workloads {
+        for workload in &snapshot.workloads {
             events.lasts(workload, Reason::Conflict, &note);
         }
         None
@@ -72,15 +72,15 @@ impl Rivals {
 }
 
 /// For a hold under a name that this cluster had, or may have had.
-fn note_if_renamed(desk: &Desk, scene: &Scene, hold: &SiteHold) -> Option<String> {
-    let (old, election) = (&hold.site, &scene.election);
+fn note_if_renamed(desk: &Desk, snapshot: &Snapshot, hold: &SiteHold) -> Option<String> {
+    let (old, election) = (&hold.site, &snapshot.election);
     let remedy = |to: &str| {
         format!(
             "once no controller has that name, run `redleader transfer --election {election} --to {to} --force`"
         )
     };
     match &desk.board.site {
-        Some(site) => scene.workloads.iter().any(|workload| runs_under(workload, hold)).then(|| {
+        Some(site) => snapshot.workloads.iter().any(|workload| runs_under(workload, hold)).then(|| {
             format!(
                 "This site is now {:?}, and the election is still held under its old name {old:?}, \
                  so nobody here can lead. Put the name back or, {}.",
@@ -97,9 +97,9 @@ fn note_if_renamed(desk: &Desk, scene: &Scene, hold: &SiteHold) -> Option<String
     }
 }
 
-fn note_if_foreign(desk: &Desk, scene: &Scene, leader: &Leader) -> Option<String> {
+fn note_if_foreign(desk: &Desk, snapshot: &Snapshot, leader: &Leader) -> Option<String> {
     let (their_site, identity, election) =
-        (leader.site.as_deref()?, &leader.identity, &scene.election);
+        (leader.site.as_deref()?, &leader.identity, &snapshot.election);
     let shares_nothing = || {
         format!(
             "{identity:?}, in another cluster, holds the election {election}, so nothing manages this \
@@ -107,10 +107,10 @@ fn note_if_foreign(desk: &Desk, scene: &Scene, leader: &Leader) -> Option<String
         )
     };
     match (uid_of_unnamed_site(their_site), &desk.board.site) {
-        (Some(uid), _) => desk.seat.scope.cache().workload(uid).is_none().then(shares_nothing),
+        (Some(uid), _) => desk.state.scope.cache().workload(uid).is_none().then(shares_nothing),
         (None, None) => Some(shares_nothing()),
         (None, Some(site)) => {
-            let is_idle = scene.managed().is_some() && scene.work_left().is_none();
+            let is_idle = snapshot.managed().is_some() && snapshot.work_left().is_none();
             (site.name == their_site && is_idle).then(|| {
                 format!(
                     "{identity:?} leads {election} for site {their_site:?}, and has not started this \

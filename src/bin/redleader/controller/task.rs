@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use redleader::{Election, Leadership};
 
-use super::apply::Next;
-use super::desk::{Desk, Setbacks};
-use super::lookout::{Lookout, Stance};
-use super::site::watchman::Watchman;
-use super::tenure::{Exit, Tenure};
+use super::apply::Requeue;
+use super::campaign::{CampaignMode, Lookout};
+use super::context::{Desk, Retry};
+use super::leader::{Exit, Tenure};
+use super::site::standby::Watchman;
 use crate::lapse::until_lapsed;
 
 /// Short, because another site does not wait for a stop that failed.
@@ -22,21 +22,21 @@ pub async fn work(desk: &Desk, election: &Election) {
     let mut watchman = desk.board.site.as_ref().map(|site| Watchman::new(desk, site));
     loop {
         lookout.review(&BTreeSet::new());
-        let stance = lookout.stance.clone();
-        if stance == Stance::Done {
+        let mode = lookout.mode.clone();
+        if mode == CampaignMode::Done {
             return;
         }
         let leadership = tokio::select! {
             biased;
-            leadership = campaign(desk, election, &stance) => leadership,
+            leadership = campaign(desk, election, &mode) => leadership,
             () = stand_by(desk, &mut lookout, &mut watchman) => continue,
         };
-        let transitions = &desk.seat.transitions;
+        let transitions = &desk.state.transitions;
         transitions.note_elected(leadership.token());
         let exit = tokio::select! {
             biased;
-            () = until_lapsed(&leadership, desk.seat.observer.clone()) => None,
-            exit = Tenure::new(desk, &leadership, stance).serve(&mut lookout) => Some(exit),
+            () = until_lapsed(&leadership, desk.state.observer.clone()) => None,
+            exit = Tenure::new(desk, &leadership, mode).serve(&mut lookout) => Some(exit),
         };
         match exit {
             None => transitions.note_lost(),
@@ -49,12 +49,12 @@ pub async fn work(desk: &Desk, election: &Election) {
     }
 }
 
-async fn campaign(desk: &Desk, election: &Election, stance: &Stance) -> Leadership {
+async fn campaign(desk: &Desk, election: &Election, mode: &CampaignMode) -> Leadership {
     let at = |site: &str| election.clone().at_site(site).expect("its name has been checked");
-    let election = match (stance, &desk.board.site) {
-        (Stance::ForCluster(None), _) => election.clone(),
-        (Stance::ForCluster(Some(site)), _) => at(site),
-        (Stance::ForSite { failover, by_transfer, .. }, Some(site)) => {
+    let election = match (mode, &desk.board.site) {
+        (CampaignMode::ForCluster(None), _) => election.clone(),
+        (CampaignMode::ForCluster(Some(site)), _) => at(site),
+        (CampaignMode::ForSite { failover, by_transfer, .. }, Some(site)) => {
             let election = at(&site.name).with_failover(*failover);
             by_transfer.map_or(election.clone(), |delay| election.only_by_transfer(delay))
         }
@@ -69,24 +69,24 @@ async fn campaign(desk: &Desk, election: &Election, stance: &Stance) -> Leadersh
 
 /// Returns when the stance changes.
 async fn stand_by(desk: &Desk, lookout: &mut Lookout<'_>, watchman: &mut Option<Watchman<'_>>) {
-    let stance = lookout.stance.clone();
-    let mut setbacks = Setbacks::new(LONGEST_RETRY);
+    let mode = lookout.mode.clone();
+    let mut retry = Retry::new(LONGEST_RETRY);
     loop {
-        let scene = lookout.review(&BTreeSet::new());
-        if lookout.stance != stance {
+        let snapshot = lookout.review(&BTreeSet::new());
+        if lookout.mode != mode {
             return;
         }
         let result = match watchman {
-            Some(watchman) => watchman.look(&scene).await,
-            None => Ok(Next::OnChange),
+            Some(watchman) => watchman.look(&snapshot).await,
+            None => Ok(Requeue::OnChange),
         };
         lookout.cannot_stop = watchman.as_ref().is_some_and(|it| it.was_stop_refused);
         match result {
             Ok(next) => {
-                setbacks.end();
+                retry.end();
                 lookout.wait(next).await;
             }
-            Err(failure) => setbacks.endure(desk, &scene, failure).await,
+            Err(failure) => retry.after(desk, &snapshot, failure).await,
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys;
+use super::labels;
 use super::objects::{ElectionId, Job, Pod, Text};
 use super::workload::{Kind, Mode, OptIn, Workload};
 
 /// Why a pod concerns an election.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Tie {
+pub enum Membership {
     /// A workload of the election owns it. A higher revision is a newer template.
     Owned { workload: Text, revision: u64 },
     /// It has the election's mark, but its workload is no longer in the election.
@@ -17,27 +17,27 @@ pub enum Tie {
     /// It is active and has the mark, and a workload of the election is about to adopt it.
     Orphan,
     /// No workload owns it, but it has the mark, or is selected and has the active label.
-    Loose,
+    Unowned,
 }
 
 #[derive(Clone, Debug)]
 pub struct Member {
     pub pod: Arc<Pod>,
-    pub tie: Tie,
+    pub membership: Membership,
 }
 
 impl Member {
     pub fn is_eligible(&self) -> bool {
-        matches!(self.tie, Tie::Owned { .. }) && self.pod.is_serving()
+        matches!(self.membership, Membership::Owned { .. }) && self.pod.is_serving()
     }
 
     pub fn may_stay_active(&self) -> bool {
-        self.is_eligible() || (self.tie == Tie::Orphan && self.pod.is_serving())
+        self.is_eligible() || (self.membership == Membership::Orphan && self.pod.is_serving())
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Scene {
+pub struct Snapshot {
     pub election: ElectionId,
     /// Those that have opted in. More than one is an error.
     pub workloads: Vec<Arc<Workload>>,
@@ -63,7 +63,7 @@ pub struct PodCounts {
     pub desired: Option<u32>,
 }
 
-impl Scene {
+impl Snapshot {
     pub fn is_empty(&self) -> bool {
         self.workloads.is_empty() && self.former.is_empty() && self.members.is_empty()
     }
@@ -78,29 +78,29 @@ impl Scene {
 
     /// What its InvalidConfig Event says.
     pub fn problem(&self, workload: &Workload) -> Option<String> {
-        let rival = self.workloads.iter().find(|other| other.uid != workload.uid);
-        match (&workload.opt_in.as_ref()?.mode, rival, &self.autoscaler) {
+        let other_workload = self.workloads.iter().find(|other| other.uid != workload.uid);
+        match (&workload.opt_in.as_ref()?.mode, other_workload, &self.autoscaler) {
             (Mode::Invalid(problem), ..) => Some(problem.clone()),
-            (_, Some(rival), _) => Some(format!(
-                "{rival} is in the election {} too; give each workload its own {} label.",
+            (_, Some(other_workload), _) => Some(format!(
+                "{other_workload} is in the election {} too; give each workload its own {} label.",
                 self.election,
-                keys::ELECTION
+                labels::ELECTION
             )),
             (Mode::Label, ..) if self.has_site => Some(format!(
                 "The label strategy cannot stop its pods at a standby site; set {} to \"scale\", \
                  or leave its namespace to a controller with no --site.",
-                keys::STRATEGY
+                labels::STRATEGY
             )),
             (Mode::Scale, None, Some(autoscaler)) => Some(format!(
                 "The HorizontalPodAutoscaler {autoscaler} targets it, and would undo the scale \
                  strategy; remove the autoscaler, or set {} to \"label\".",
-                keys::STRATEGY
+                labels::STRATEGY
             )),
             _ => None,
         }
     }
 
-    pub fn is_switched_on(&self) -> bool {
+    pub fn is_scaled_up(&self) -> bool {
         self.workloads.iter().any(|workload| workload.replicas > 0)
     }
 
@@ -122,7 +122,7 @@ impl Scene {
 
     /// Names one thing that runs, or would start something.
     pub fn work_left(&self) -> Option<String> {
-        let workload = self.workloads.first().filter(|_| self.is_switched_on());
+        let workload = self.workloads.first().filter(|_| self.is_scaled_up());
         (workload.map(ToString::to_string))
             .or_else(|| Some(format!("Job {}", self.jobs.first()?.name)))
             .or_else(|| Some(format!("Pod {}", self.live_pods().next()?.name)))
@@ -133,7 +133,10 @@ impl Scene {
     }
 
     fn live_pods(&self) -> impl Iterator<Item = &Pod> {
-        let owned = self.members.iter().filter(|member| matches!(member.tie, Tie::Owned { .. }));
+        let owned = self
+            .members
+            .iter()
+            .filter(|member| matches!(member.membership, Membership::Owned { .. }));
         owned.map(|member| &*member.pod).filter(|pod| !pod.finished)
     }
 
@@ -141,7 +144,7 @@ impl Scene {
         let count = |counts: &dyn Fn(&Member) -> bool| {
             self.members.iter().map(|member| u32::from(counts(member))).sum()
         };
-        let is_owned = |member: &Member| matches!(&member.tie, Tie::Owned { workload: uid, .. } if *uid == workload.uid);
+        let is_owned = |member: &Member| matches!(&member.membership, Membership::Owned { workload: uid, .. } if *uid == workload.uid);
         // A paused workload keeps the strategy that it had, which its pods' marks show.
         let by_label = match workload.opt_in.as_ref().map(|opt_in| &opt_in.mode) {
             Some(Mode::Label) => true,
@@ -151,7 +154,8 @@ impl Scene {
         let is_active = |member: &Member| match by_label {
             true => {
                 member.pod.is_active()
-                    && (is_owned(member) || matches!(member.tie, Tie::Loose | Tie::Orphan))
+                    && (is_owned(member)
+                        || matches!(member.membership, Membership::Unowned | Membership::Orphan))
             }
             false => member.pod.is_serving() && is_owned(member),
         };

@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::api::{Failure, Version, all_written, write_all};
-use super::desk::Desk;
+use super::api::{ApiError, Version, all_written, write_all};
+use super::context::Desk;
 use super::events::Reason;
 use super::objects::Pod;
-use super::scene::Scene;
+use super::snapshot::Snapshot;
 use super::workload::{Kind, Workload};
 
 /// Returns the versions that it replaced.
 pub async fn unmark(
-    Desk { api, events, seat, .. }: &Desk,
-    scene: &Scene,
+    Desk { api, events, state, .. }: &Desk,
+    snapshot: &Snapshot,
     pods: &[Arc<Pod>],
     workloads: &[Arc<Workload>],
-) -> Result<Vec<Version>, Failure> {
+) -> Result<Vec<Version>, ApiError> {
     // The pods' watch may be ahead of the workloads', and a wrong guess would stop all traffic.
     if !pods.is_empty() {
-        let kinds = Kind::ALL.into_iter().filter(|kind| seat.scope.cache().can_see(*kind));
+        let kinds = Kind::ALL.into_iter().filter(|kind| state.scope.cache().can_see(*kind));
         let listed = join_all(kinds.map(|kind| api.list_workloads(kind))).await;
         let listed = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        if !same_modes(&listed, &scene.workloads) {
-            return Err(Failure::Stale);
+        if !same_modes(&listed, &snapshot.workloads) {
+            return Err(ApiError::Stale);
         }
     }
     let marked = workloads.iter().filter(|workload| workload.mark.is_some());
@@ -34,7 +34,7 @@ pub async fn unmark(
     for workload in workloads {
         let note = format!(
             "It left the election {}. Our labels and annotations are off, and its replicas are as they were.",
-            scene.election
+            snapshot.election
         );
         events.happened(workload, Reason::OptedOut, &note);
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::time_to_notice;
-use crate::controller::workload::{Inquiry, Workload};
+use crate::controller::workload::{HoldCheck, Workload};
 
 /// Between two writes, so that neither a stale cache nor GitOps makes a hot loop.
 const PAUSE_AFTER_QUESTION: Duration = Duration::from_millis(100);
@@ -52,28 +52,28 @@ pub enum Order {
 }
 
 #[derive(Debug)]
-pub struct Guard {
+pub struct SelfFence {
     lease: Duration,
     started: Instant,
     /// Whether the workload was started under a hold that this replica has never seen.
-    is_in_the_dark: bool,
+    never_saw_hold: bool,
     confirmed_at: Option<Instant>,
     /// Since when there has been work here that another site may take over by itself.
-    exposed_since: Option<Instant>,
+    at_risk_since: Option<Instant>,
     /// The open question's nonce, and when it was first asked.
     question: Option<(u64, Instant)>,
     stopped_at: Option<Instant>,
     quiet_until: Instant,
 }
 
-impl Guard {
+impl SelfFence {
     pub fn new(lease: Duration, now: Instant) -> Self {
         Self {
             lease,
             started: now,
-            is_in_the_dark: false,
+            never_saw_hold: false,
             confirmed_at: None,
-            exposed_since: None,
+            at_risk_since: None,
             question: None,
             stopped_at: None,
             quiet_until: now,
@@ -98,7 +98,9 @@ impl Guard {
         let asks_at = (by - self.lease).max(self.quiet_until);
         if now < asks_at {
             Order::Wait(Some(asks_at.min(by)))
-        } else if !facts.is_working() || matches!(facts.workload.inquiry, Some(Inquiry::Asked(_))) {
+        } else if !facts.is_working()
+            || matches!(facts.workload.hold_check, Some(HoldCheck::Asked(_)))
+        {
             Order::Wait(Some(by))
         } else {
             self.quiet_until = by.min(now + PAUSE_AFTER_QUESTION);
@@ -110,7 +112,7 @@ impl Guard {
     /// Why nothing may run here.
     pub fn cause(&self, facts: &Facts<'_>, now: Instant) -> Option<Cause> {
         // A higher fence shows that this site has led since, and what Redis showed is out of date.
-        let is_news = |(_, token): &(&str, u64)| facts.workload.fence <= Some(*token);
+        let is_news = |(_, token): &(&str, u64)| facts.workload.fence_token <= Some(*token);
         let held = facts.elsewhere.filter(is_news).map(|(site, _)| Cause::HeldBy(site.to_owned()));
         held.or((facts.is_auto && now >= self.deadline()).then_some(Cause::Unconfirmed))
     }
@@ -124,24 +126,24 @@ impl Guard {
     fn learn(&mut self, facts: &Facts<'_>, now: Instant) {
         self.confirmed_at = self.confirmed_at.max(facts.confirmed_at);
         let is_answered = |(nonce, _): &mut (u64, Instant)| {
-            facts.workload.inquiry == Some(Inquiry::Confirmed(*nonce))
+            facts.workload.hold_check == Some(HoldCheck::Confirmed(*nonce))
         };
         let answered = self.question.take_if(is_answered).map(|(_, asked_at)| asked_at);
         self.confirmed_at = self.confirmed_at.max(answered);
         // An answer confirms only as of the question, so an old one is of no use.
         self.question.take_if(|(_, asked_at)| *asked_at + self.lease < now);
-        self.is_in_the_dark = facts.workload.last_hold.is_some() && !facts.has_seen_hold;
+        self.never_saw_hold = facts.workload.last_hold.is_some() && !facts.has_seen_hold;
         // Another replica has stopped it. A second fence would only queue up more work.
         let has_lapsed = self.confirmed_at.is_none_or(|at| at + self.lease < now);
-        if self.exposed_since.is_some()
+        if self.at_risk_since.is_some()
             && has_lapsed
-            && facts.workload.is_fenced
+            && facts.workload.is_self_fenced
             && !facts.is_working()
         {
             self.stopped_at = Some(now);
         }
-        let is_exposed = facts.is_auto && facts.is_working();
-        self.exposed_since = is_exposed.then(|| self.exposed_since.unwrap_or(now));
+        let is_at_risk = facts.is_auto && facts.is_working();
+        self.at_risk_since = is_at_risk.then(|| self.at_risk_since.unwrap_or(now));
     }
 
     /// Work that has just begun gets the time for one question.
@@ -149,9 +151,9 @@ impl Guard {
         let to_notice = time_to_notice(self.lease);
         // A new replica that sees its site's hold has the whole time, so that a restart stops
         // nothing. One that does not may have begun late in an outage: it connects, and asks once.
-        let at_first = if self.is_in_the_dark { self.lease * 5 / 4 } else { to_notice };
+        let at_first = if self.never_saw_hold { self.lease * 5 / 4 } else { to_notice };
         let noticed = self.confirmed_at.map(|at| at + to_notice);
         let noticed = noticed.into_iter().fold(self.started + at_first, Instant::max);
-        self.exposed_since.map_or(noticed, |since| noticed.max(since + self.lease))
+        self.at_risk_since.map_or(noticed, |since| noticed.max(since + self.lease))
     }
 }

@@ -5,21 +5,21 @@ use redleader::{Observer, Status};
 use crate::metrics::Scrape;
 
 /// This process's part in one election.
-pub struct Standing {
+pub struct ElectionStatus {
     pub election: String,
     pub observer: Observer,
     pub transitions: u64,
 }
 
-impl Standing {
+impl ElectionStatus {
     /// Reads the clock, so it is true of this instant.
     pub fn is_leader(&self) -> bool {
         self.observer.leader().is_some_and(|leader| leader.is_us)
     }
 }
 
-pub trait Role: Send + Sync {
-    fn standings(&self) -> Vec<Standing>;
+pub trait StatusSource: Send + Sync {
+    fn elections(&self) -> Vec<ElectionStatus>;
 
     fn observer(&self, election: &str) -> Option<Observer>;
 

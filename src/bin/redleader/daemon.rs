@@ -11,9 +11,9 @@ use tracing::info;
 
 use crate::http::{self, Server};
 use crate::metrics::Metrics;
-use crate::role::Role;
+use crate::status_source::StatusSource;
 
-pub struct Service {
+pub struct Daemon {
     pub client: Client,
     /// Told of each round of renewal.
     pub renewed: Arc<Notify>,
@@ -22,7 +22,7 @@ pub struct Service {
     server: Option<Server>,
 }
 
-impl Service {
+impl Daemon {
     pub fn connect(client: ClientBuilder, listen: Option<&[SocketAddr]>) -> anyhow::Result<Self> {
         let listener = listen.map(http::bind).transpose()?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
@@ -39,9 +39,9 @@ impl Service {
     }
 
     /// Does nothing without an address.
-    pub fn serve(&mut self, role: Arc<dyn Role>) -> anyhow::Result<()> {
+    pub fn serve(&mut self, source: Arc<dyn StatusSource>) -> anyhow::Result<()> {
         if let Some(listener) = self.listener.take() {
-            let routes = http::routes(self.client.clone(), role, self.metrics.clone());
+            let routes = http::routes(self.client.clone(), source, self.metrics.clone());
             self.server = Some(Server::start(listener, routes)?);
         }
         Ok(())
