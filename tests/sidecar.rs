@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 
 const IS_LEADER: &str = r#"redleader_is_leader{election="team/job"}"#;
 const TRANSITIONS: &str = r#"redleader_leader_transitions_total{election="team/job"}"#;
-/// Longer than a test's patience, so that only a change ends it.
+/// Longer than a test's timeout, so that only a change ends it.
 const LONG_POLL: &str = "/leader?wait=5m";
 
 fn command(identity: &str, url: &str) -> Command {

@@ -19,11 +19,11 @@ use crate::report::{Spread, Table, megabytes, network, time};
 use crate::sizes::Sizes;
 use crate::support::cluster::{ADMIN, CONTROLLER, Cluster};
 use crate::support::controller::{Controller, controller_command};
+use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
 use crate::support::kubelet::set_ready;
+use crate::support::pod_watcher::{PodWatcher, ROLE};
 use crate::support::redis_server::Redis;
-use crate::support::stage::{DEPLOYMENT, Stage, workload};
 use crate::support::wait::soon;
-use crate::support::witness::{ROLE, Witness};
 use crate::usage::{cpu_percent, cpu_time, now, peak_memory};
 
 const WORKLOADS_PER_NAMESPACE: usize = 10;
@@ -31,13 +31,13 @@ const WORKLOADS_PER_NAMESPACE: usize = 10;
 pub async fn unready_pod(sizes: &Sizes) -> Table {
     let title = "A pod turns unready, until the next is active";
     let mut table = Table::of_times(title, &["Network to Redis"]);
-    let stage = Stage::on(Arc::new(Cluster::start().await), "shop").await;
-    stage.create(workload(DEPLOYMENT, "web", "label", 3)).await;
+    let fixture = Fixture::on(Arc::new(Cluster::start().await), "shop").await;
+    fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
     for &delay in sizes.delays {
-        let _controllers = start_two(&stage.cluster, &urls(&stage.redis, delay), sizes).await;
+        let _controllers = start_two(&fixture.cluster, &urls(&fixture.redis, delay), sizes).await;
         table.add_times(
             &[&network(delay)],
-            time_failovers(&stage.pods, &stage.witness, "web", sizes.rounds).await,
+            time_failovers(&fixture.pods, &fixture.watcher, "web", sizes.rounds).await,
         );
     }
     table
@@ -55,21 +55,21 @@ pub async fn evicted_pods(sizes: &Sizes) -> Table {
     until_active(&kube, 1).await;
     for count in [0, sizes.workloads] {
         population::add_evicted_pods(&pods, count).await;
-        let witness = Witness::of_live_pods(pods.clone());
-        let spread = time_failovers(&pods, &witness, "app-0", sizes.slow_rounds).await;
+        let watcher = PodWatcher::of_live_pods(pods.clone());
+        let spread = time_failovers(&pods, &watcher, "app-0", sizes.slow_rounds).await;
         table.add_times(&[&count], spread);
     }
     table
 }
 
-async fn time_failovers(pods: &Api<Pod>, witness: &Witness, app: &str, rounds: usize) -> Spread {
+async fn time_failovers(pods: &Api<Pod>, watcher: &PodWatcher, app: &str, rounds: usize) -> Spread {
     let mut samples = Vec::new();
     // The first round also waits for the controllers to lead.
     for _ in 0..=rounds {
-        let active = witness.settled(app, 3).await;
+        let active = watcher.settled(app, 3).await;
         let started = now();
         set_ready(pods, &active.name, false).await.unwrap();
-        witness.successor(app, &active).await;
+        watcher.successor(app, &active).await;
         samples.push(now() - started);
         set_ready(pods, &active.name, true).await.unwrap();
         // For the Deployment's status and our Events, which follow each change.

@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep};
 use crate::report::{Table, time};
 use crate::sizes::Sizes;
 use crate::support::cluster::Cluster;
+use crate::support::fixture::{DEPLOYMENT, workload};
 use crate::support::kubelet::Lifetime;
 use crate::support::sites::{EAST, Site, Sites, WEST};
-use crate::support::stage::{DEPLOYMENT, workload};
 
 pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     let header = [
@@ -56,11 +56,11 @@ async fn create_all(site: &Site, names: &[String]) {
     for name in names {
         let mut manifest = workload(DEPLOYMENT, name, "scale", 0);
         manifest["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = json!(1);
-        site.stage.create(manifest).await;
+        site.fixture.create(manifest).await;
     }
 }
 
-/// These waits take longer than a test's patience.
+/// These waits take longer than a test's timeout.
 async fn first_pods(site: &Site, names: &[String]) -> Vec<Lifetime> {
     let mut pods = Vec::new();
     for name in names {
@@ -81,7 +81,7 @@ async fn until_caught_up(site: &Site) {
             .is_some_and(|(spec, status)| spec == status || spec == format!("{status}0"))
     };
     let arguments = ["get", "deployments", &format!("--output=jsonpath={fields}")];
-    while !site.stage.kubectl(&arguments).await.lines().all(is_done) {
+    while !site.fixture.kubectl(&arguments).await.lines().all(is_done) {
         sleep(Duration::from_secs(5)).await;
     }
 }

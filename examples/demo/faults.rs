@@ -6,10 +6,10 @@ use kube::api::DeleteParams;
 use rustix::process::Signal;
 use tokio::time::Instant;
 
+use crate::environment::{Environment, WEB};
 use crate::support::controller::Controller;
 use crate::support::kubelet::set_ready;
 use crate::support::wait::{soon, until};
-use crate::world::{WEB, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -64,88 +64,88 @@ impl Fault {
     }
 
     /// Returns how long the recovery took, if one was needed.
-    pub async fn inflict(self, world: &mut World) -> Option<Duration> {
+    pub async fn inflict(self, environment: &mut Environment) -> Option<Duration> {
         match self {
             Self::UnreadyPod | Self::DeletedPod => {
-                Some(fail_pod(world, self == Self::DeletedPod).await)
+                Some(fail_pod(environment, self == Self::DeletedPod).await)
             }
-            Self::Sigterm => Some(signal_leader(world, Signal::TERM).await),
-            Self::Sigkill => Some(signal_leader(world, Signal::KILL).await),
-            Self::Sigstop => Some(signal_leader(world, Signal::STOP).await),
+            Self::Sigterm => Some(signal_leader(environment, Signal::TERM).await),
+            Self::Sigkill => Some(signal_leader(environment, Signal::KILL).await),
+            Self::Sigstop => Some(signal_leader(environment, Signal::STOP).await),
             Self::OneServerKilled | Self::AllServersFlushed => {
-                ride_out(world, self == Self::AllServersFlushed).await;
+                ride_out(environment, self == Self::AllServersFlushed).await;
                 None
             }
-            Self::TwoServersKilled => Some(lose_quorum(world).await),
+            Self::TwoServersKilled => Some(lose_quorum(environment).await),
         }
     }
 }
 
 /// Timed from before the request that breaks the pod, until a watch shows its successor.
-async fn fail_pod(world: &World, delete: bool) -> Duration {
-    let active = world.active().await;
+async fn fail_pod(environment: &Environment, delete: bool) -> Duration {
+    let active = environment.active().await;
     let started = Instant::now();
     if delete {
-        world.pods.delete(&active.name, &DeleteParams::default()).await.unwrap();
+        environment.pods.delete(&active.name, &DeleteParams::default()).await.unwrap();
     } else {
-        set_ready(&world.pods, &active.name, false).await.unwrap();
+        set_ready(&environment.pods, &active.name, false).await.unwrap();
     }
-    world.witness.successor("web", &active).await;
+    environment.watcher.successor("web", &active).await;
     let took = started.elapsed();
     if !delete {
-        set_ready(&world.pods, &active.name, true).await.unwrap();
+        set_ready(&environment.pods, &active.name, true).await.unwrap();
     }
     took
 }
 
 /// Just after a renewal, which is the worst moment for a crash.
-async fn signal_leader(world: &mut World, signal: Signal) -> Duration {
-    let ((leader, standby), active) = (world.roles().await, world.active().await);
-    world.controllers[leader].outlast_renewals(2).await;
+async fn signal_leader(environment: &mut Environment, signal: Signal) -> Duration {
+    let ((leader, standby), active) = (environment.roles().await, environment.active().await);
+    environment.controllers[leader].outlast_renewals(2).await;
     let started = Instant::now();
-    world.controllers[leader].process.signal(signal);
-    until_any_leads(&world.controllers[standby..=standby]).await;
+    environment.controllers[leader].process.signal(signal);
+    until_any_leads(&environment.controllers[standby..=standby]).await;
     let took = started.elapsed();
 
     if signal == Signal::STOP {
-        world.controllers[leader].process.signal(Signal::CONT);
+        environment.controllers[leader].process.signal(Signal::CONT);
     } else {
-        world.controllers[leader].process.exit().await;
-        world.restart_controller(leader).await;
+        environment.controllers[leader].process.exit().await;
+        environment.restart_controller(leader).await;
     }
-    assert_eq!(world.active().await, active);
+    assert_eq!(environment.active().await, active);
     took
 }
 
-async fn ride_out(world: &mut World, flush: bool) {
-    let (leader, _) = world.roles().await;
-    let before = world.controllers[leader].term(WEB).await;
+async fn ride_out(environment: &mut Environment, flush: bool) {
+    let (leader, _) = environment.roles().await;
+    let before = environment.controllers[leader].term(WEB).await;
     if flush {
-        world.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
+        environment.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
     } else {
-        world.redis[0].kill();
+        environment.redis[0].kill();
     }
     // It may hold both elections, and each renews four times a lease.
-    world.controllers[leader].outlast_renewals(10).await;
-    assert_eq!(world.controllers[leader].term(WEB).await, before);
+    environment.controllers[leader].outlast_renewals(10).await;
+    assert_eq!(environment.controllers[leader].term(WEB).await, before);
     if !flush {
-        world.redis[0].restart().await;
+        environment.redis[0].restart().await;
     }
 }
 
-async fn lose_quorum(world: &mut World) -> Duration {
-    let versions = world.witness.versions().await;
-    world.redis[..2].iter_mut().for_each(|server| server.kill());
-    for controller in &world.controllers {
+async fn lose_quorum(environment: &mut Environment) -> Duration {
+    let versions = environment.watcher.versions().await;
+    environment.redis[..2].iter_mut().for_each(|server| server.kill());
+    for controller in &environment.controllers {
         until("nobody leads", async || controller.json(WEB).await["leader"].is_null()).await;
     }
-    for server in &mut world.redis[..2] {
+    for server in &mut environment.redis[..2] {
         server.restart().await;
     }
     let started = Instant::now();
-    until_any_leads(&world.controllers).await;
+    until_any_leads(&environment.controllers).await;
     let took = started.elapsed();
-    assert_eq!(world.witness.versions().await, versions);
+    assert_eq!(environment.watcher.versions().await, versions);
     took
 }
 

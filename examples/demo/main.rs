@@ -4,9 +4,9 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod environment;
 mod faults;
 mod sites;
-mod world;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,8 +14,8 @@ use std::time::Duration;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
+use environment::Environment;
 use faults::Fault;
-use world::World;
 
 #[derive(Parser)]
 struct Options {
@@ -48,22 +48,22 @@ async fn main() -> std::io::Result<()> {
 }
 
 async fn demo(rounds: usize) {
-    let mut world = World::start().await;
-    println!("\n{}", world.describe().await);
+    let mut environment = Environment::start().await;
+    println!("\n{}", environment.describe().await);
 
     let mut recoveries: BTreeMap<Fault, Vec<Duration>> = BTreeMap::new();
     for fault in Fault::ALL.repeat(rounds) {
         println!("\n* {}", fault.title());
-        match fault.inflict(&mut world).await {
+        match fault.inflict(&mut environment).await {
             Some(took) => {
                 println!("  {} after {}", fault.recovery(), milliseconds(took));
                 recoveries.entry(fault).or_default().push(took);
             }
             None => println!("  {}", fault.recovery()),
         }
-        println!("  {}", world.describe().await);
+        println!("  {}", environment.describe().await);
     }
-    world.witness.assert_never_two_active().await;
+    environment.watcher.assert_never_two_active().await;
     println!("\nA watch on the pods found no moment with two active.");
 
     if rounds > 1 {

@@ -68,7 +68,7 @@ async fn it_installs_works_upgrades_and_uninstalls() {
 
     let (controllers, servers) =
         (release.component("controller", 2).await, release.component("redis", 3).await);
-    let active = release.apps.witness.settled("installed-deployment-web", 2).await;
+    let active = release.apps.watcher.settled("installed-deployment-web", 2).await;
     values["logLevel"] = json!("debug");
     release.upgrade(&values).await;
     assert!(uids(&release.component("controller", 2).await).is_disjoint(&uids(&controllers)));
@@ -82,7 +82,7 @@ async fn it_installs_works_upgrades_and_uninstalls() {
     release.assert_does_the_main_job("upgraded").await;
 
     release.uninstall().await;
-    assert_eq!(release.apps.witness.settled("installed-deployment-web", 2).await, active);
+    assert_eq!(release.apps.watcher.settled("installed-deployment-web", 2).await, active);
 }
 
 #[tokio::test]

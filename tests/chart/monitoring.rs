@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::prometheus::Prometheus;
 use crate::release::{NAMESPACE, Release};
+use crate::support::fixture::{DEPLOYMENT, annotations, workload};
 use crate::support::redis_server::Redis;
-use crate::support::stage::{DEPLOYMENT, annotations, workload};
 use crate::support::wait::until;
 
 async fn start() -> (Release, Prometheus) {
@@ -23,7 +23,7 @@ async fn start() -> (Release, Prometheus) {
     });
     release.install(&values).await;
     release.apps.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-    release.apps.witness.settled("web", 2).await;
+    release.apps.watcher.settled("web", 2).await;
     let prometheus = Prometheus::start(&release).await;
     until("both controllers are scraped", async || {
         prometheus.query("redleader_active_pods == 1").await.len() == 2

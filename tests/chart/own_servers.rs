@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::release::{Release, settled_servers, uids};
+use crate::support::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
 use crate::support::pki::Pki;
-use crate::support::stage::{DEPLOYMENT, Stage, cron_job, workload};
 use crate::support::tls_redis::TlsRedis;
 use crate::support::wait::until;
 
@@ -50,8 +50,10 @@ async fn assert_every_right_is_used_and_none_is_missed(release: &Release) {
 async fn roles_alone_and_each_servers_own_secrets_are_enough() {
     let release = Release::prepare().await;
     let cluster = &release.apps.cluster;
-    let (reports, unnamed) =
-        (Stage::on(cluster.clone(), "reports").await, Stage::on(cluster.clone(), "unnamed").await);
+    let (reports, unnamed) = (
+        Fixture::on(cluster.clone(), "reports").await,
+        Fixture::on(cluster.clone(), "unnamed").await,
+    );
     let mut servers = join_all([(); 3].map(|()| TlsRedis::start(Pki::new()))).await;
     for (index, server) in servers.iter().enumerate() {
         let password = format!("password-{index}");
@@ -80,8 +82,8 @@ async fn roles_alone_and_each_servers_own_secrets_are_enough() {
             .await,
         ""
     );
-    for stage in [&reports, &unnamed] {
-        stage.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
+    for fixture in [&reports, &unnamed] {
+        fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
     }
     release.assert_does_the_main_job("installed").await;
     reports.until_replicas(DEPLOYMENT, "job", 1).await;

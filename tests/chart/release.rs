@@ -13,9 +13,9 @@ use crate::helm;
 use crate::nodes::Nodes;
 use crate::support::cluster::{ADMIN, Cluster};
 use crate::support::controller::{get, http_agent};
+use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
 use crate::support::process::{Outcome, program};
-use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, Stage, workload};
-use crate::support::wait::{PATIENCE, until, until_some};
+use crate::support::wait::{WAIT_TIMEOUT, until, until_some};
 
 pub const NAMESPACE: &str = "system";
 
@@ -23,7 +23,7 @@ pub struct Release {
     pub nodes: Nodes,
     pub pods: Api<Pod>,
     /// The namespace `apps`, for workloads.
-    pub apps: Stage,
+    pub apps: Fixture,
 }
 
 impl Release {
@@ -32,7 +32,7 @@ impl Release {
         cluster.kubectl(&["create", "namespace", NAMESPACE]).await;
         let enforce = "pod-security.kubernetes.io/enforce=restricted";
         cluster.kubectl(&["label", "namespace", NAMESPACE, enforce]).await;
-        let apps = Stage::on(cluster, "apps").await;
+        let apps = Fixture::on(cluster, "apps").await;
         let nodes = Nodes::start(&apps.kube, NAMESPACE, apps.cluster.api_port()).await;
         Self { nodes, pods: Api::namespaced(apps.kube.clone(), NAMESPACE), apps }
     }
@@ -95,13 +95,13 @@ impl Release {
                 ["web", "job"].map(|role| format!("{name}-{}-{role}", kind.to_lowercase()));
             apps.create(workload(kind, &web, "label", 2)).await;
             apps.create(workload(kind, &job, "scale", 0)).await;
-            let active = apps.witness.settled(&web, 2).await;
+            let active = apps.watcher.settled(&web, 2).await;
             apps.set_ready(&active.name, false).await;
-            assert!(apps.witness.successor(&web, &active).await.token > active.token);
+            assert!(apps.watcher.successor(&web, &active).await.token > active.token);
             apps.until_replicas(kind, &job, 1).await;
             apps.until_event(&job, "Scaled", "to 1").await;
         }
-        apps.witness.assert_never_two_active().await;
+        apps.watcher.assert_never_two_active().await;
     }
 
     /// Waits until a component has this many pods, none of them on its way out.
@@ -145,7 +145,7 @@ impl Release {
         let mut command = program("helm");
         command.arg("--kubeconfig").arg(self.apps.cluster.kubeconfig(ADMIN));
         command.args([verb, "redleader", "--namespace", NAMESPACE]);
-        command.arg(format!("--timeout={}s", 2 * PATIENCE.as_secs()));
+        command.arg(format!("--timeout={}s", 2 * WAIT_TIMEOUT.as_secs()));
         command
     }
 }

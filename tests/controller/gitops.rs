@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::cluster::ADMIN;
+use crate::support::fixture::{CRON_JOB, DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, workload};
 use crate::support::process::{Outcome, program};
-use crate::support::stage::{CRON_JOB, DEPLOYMENT, STATEFUL_SET, Stage, cron_job, workload};
 
 const FLUX: &str = "kustomize-controller";
 
@@ -27,23 +27,23 @@ fn repository(workloads: &[Value]) -> TempDir {
 }
 
 /// Returns `replicas` or `suspend` of each.
-async fn sync(stage: &Stage, git: &TempDir) -> String {
+async fn sync(fixture: &Fixture, git: &TempDir) -> String {
     let (manager, path) = (format!("--field-manager={FLUX}"), git.path().to_str().unwrap());
     let output = "--output=jsonpath={range .items[*]}{.spec.replicas}{.spec.suspend} {end}";
     let apply =
         ["apply", "--server-side", "--force-conflicts", &manager, "--kustomize", path, output];
-    stage.kubectl(&apply).await.trim().to_owned()
+    fixture.kubectl(&apply).await.trim().to_owned()
 }
 
 /// Before it applies, Flux makes itself the owner of whatever kubectl has set.
-async fn take_over_from_kubectl(stage: &Stage, kind: &str, name: &str) {
-    let mut owners = stage.get(kind, name).await["metadata"]["managedFields"].take();
+async fn take_over_from_kubectl(fixture: &Fixture, kind: &str, name: &str) {
+    let mut owners = fixture.get(kind, name).await["metadata"]["managedFields"].take();
     for owner in owners.as_array_mut().unwrap() {
         if owner["manager"].as_str().unwrap().starts_with("kubectl") {
             (owner["manager"], owner["operation"]) = (json!(FLUX), json!("Apply"));
         }
     }
-    stage.patch(kind, name, json!({ "metadata": { "managedFields": owners } })).await;
+    fixture.patch(kind, name, json!({ "metadata": { "managedFields": owners } })).await;
 }
 
 #[tokio::test]
@@ -55,15 +55,15 @@ async fn with_the_documented_patch_a_sync_leaves_replicas_alone() {
         workload(STATEFUL_SET, "set", "scale", 0),
         workload(DEPLOYMENT, "web", "label", 3),
     ]);
-    let stage = Stage::new().await;
-    let _controller = stage.controller("a").await;
-    assert_eq!(sync(&stage, &git).await, "1 3 1");
+    let fixture = Fixture::new().await;
+    let _controller = fixture.controller("a").await;
+    assert_eq!(sync(&fixture, &git).await, "1 3 1");
 
-    stage.kubectl(&["scale", "deployment/job", "--replicas=2"]).await;
-    let scaled = stage.until_replicas(DEPLOYMENT, "job", 1).await;
-    assert_eq!(sync(&stage, &git).await, "1 3 1");
+    fixture.kubectl(&["scale", "deployment/job", "--replicas=2"]).await;
+    let scaled = fixture.until_replicas(DEPLOYMENT, "job", 1).await;
+    assert_eq!(sync(&fixture, &git).await, "1 3 1");
     assert_eq!(
-        stage.get(DEPLOYMENT, "job").await["metadata"]["generation"],
+        fixture.get(DEPLOYMENT, "job").await["metadata"]["generation"],
         scaled["metadata"]["generation"]
     );
 }
@@ -73,20 +73,20 @@ async fn flux_leaves_a_standby_stopped_only_if_it_was_created_as_documented() {
     let documented: Vec<_> = recipe("kubectl create").split_whitespace().skip(1).collect();
     let [create @ .., _file] = &documented[..] else { unreachable!() };
     for (create, after_a_sync) in [(create, "0 true"), (&["create", "--filename"], "1 false")] {
-        let stage = Stage::new().await;
+        let fixture = Fixture::new().await;
         let git = repository(&[workload(DEPLOYMENT, "billing", "scale", 0), cron_job("report")]);
         let file = git.path().join("workloads.yaml");
-        stage.kubectl(&[create, &[file.to_str().unwrap()]].concat()).await;
-        stage.kubectl(&["rollout", "status", "deployment/billing"]).await;
-        take_over_from_kubectl(&stage, DEPLOYMENT, "billing").await;
-        take_over_from_kubectl(&stage, CRON_JOB, "report").await;
-        assert_eq!(sync(&stage, &git).await, after_a_sync);
+        fixture.kubectl(&[create, &[file.to_str().unwrap()]].concat()).await;
+        fixture.kubectl(&["rollout", "status", "deployment/billing"]).await;
+        take_over_from_kubectl(&fixture, DEPLOYMENT, "billing").await;
+        take_over_from_kubectl(&fixture, CRON_JOB, "report").await;
+        assert_eq!(sync(&fixture, &git).await, after_a_sync);
     }
 }
 
 #[tokio::test]
 async fn with_the_documented_lookup_helm_installs_it_stopped_and_upgrades_it_as_it_runs() {
-    let (stage, chart) = (Stage::new().await, TempDir::new().unwrap());
+    let (fixture, chart) = (Fixture::new().await, TempDir::new().unwrap());
     let mut manifest = workload(DEPLOYMENT, "billing", "scale", 0);
     manifest["spec"].as_object_mut().unwrap().remove("replicas");
     let yaml = serde_yaml::to_string(&manifest).unwrap().replacen(
@@ -103,14 +103,14 @@ async fn with_the_documented_lookup_helm_installs_it_stopped_and_upgrades_it_as_
     .unwrap();
     let upgrade = async || {
         let mut helm = program("helm");
-        helm.args(["upgrade", "--install", "--namespace", &stage.namespace, "billing"]);
-        helm.arg(chart.path()).env("KUBECONFIG", stage.cluster.kubeconfig(ADMIN));
+        helm.args(["upgrade", "--install", "--namespace", &fixture.namespace, "billing"]);
+        helm.arg(chart.path()).env("KUBECONFIG", fixture.cluster.kubeconfig(ADMIN));
         Outcome::of(helm).await.success();
-        stage.get(DEPLOYMENT, "billing").await["spec"]["replicas"].take()
+        fixture.get(DEPLOYMENT, "billing").await["spec"]["replicas"].take()
     };
     assert_eq!([upgrade().await, upgrade().await], [0, 0]);
 
-    let _controller = stage.controller("a").await;
-    stage.until_event("billing", "Scaled", "from 0 replicas to 1").await;
+    let _controller = fixture.controller("a").await;
+    fixture.until_event("billing", "Scaled", "from 0 replicas to 1").await;
     assert_eq!(upgrade().await, 1);
 }

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::support::stage::{
-    DEPLOYMENT, STATEFUL_SET, Stage, annotations, autoscaler, cron_job, labels, when_scaled,
+use crate::support::fixture::{
+    DEPLOYMENT, Fixture, STATEFUL_SET, annotations, autoscaler, cron_job, labels, when_scaled,
     with_claims, workload,
 };
+use crate::support::pod_watcher::ROLE;
 use crate::support::wait::until;
-use crate::support::witness::ROLE;
 
 fn edited(name: &str, strategy: &str, edit: impl FnOnce(&mut Value)) -> Value {
     let mut manifest = workload(DEPLOYMENT, name, strategy, 2);
@@ -17,7 +17,7 @@ fn edited(name: &str, strategy: &str, edit: impl FnOnce(&mut Value)) -> Value {
 
 #[tokio::test]
 async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
-    let stage = Stage::new().await;
+    let fixture = Fixture::new().await;
     let not_standby = json!([{ "key": ROLE, "operator": "NotIn", "values": ["standby"] }]);
     let mut labelled_cron_job = cron_job("report");
     labelled_cron_job["metadata"]["annotations"]["redleader.io/strategy"] = json!("label");
@@ -80,19 +80,20 @@ async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
     for manifest in
         [autoscaler("autoscaled"), autoscaler("good"), workload(DEPLOYMENT, "good", " Label ", 2)]
     {
-        stage.create(manifest).await;
+        fixture.create(manifest).await;
     }
     for (manifest, _) in &cases {
-        stage.create(manifest.clone()).await;
+        fixture.create(manifest.clone()).await;
     }
-    let controllers = [stage.proxied_controller("a").await, stage.proxied_controller("b").await];
+    let controllers =
+        [fixture.proxied_controller("a").await, fixture.proxied_controller("b").await];
 
-    stage.witness.settled("good", 2).await;
+    fixture.watcher.settled("good", 2).await;
     for (manifest, cause) in &cases {
         let name = manifest["metadata"]["name"].as_str().unwrap();
-        stage.until_event(name, "InvalidConfig", cause).await;
-        let route =
-            stage.route(manifest["metadata"]["labels"]["redleader.io/election"].as_str().unwrap());
+        fixture.until_event(name, "InvalidConfig", cause).await;
+        let route = fixture
+            .route(manifest["metadata"]["labels"]["redleader.io/election"].as_str().unwrap());
         until("someone leads it", async || {
             controllers[0].0.status(&route).await == 200
                 || controllers[1].0.status(&route).await == 200
@@ -109,42 +110,42 @@ async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
         }
     }
     // Each controller reports a problem once in each half hour, and one may have just begun.
-    assert!((1..=2).contains(&stage.events("typo", "InvalidConfig").await.len()));
-    assert!(stage.kubectl(&["describe", DEPLOYMENT, "typo"]).await.contains("InvalidConfig"));
+    assert!((1..=2).contains(&fixture.events("typo", "InvalidConfig").await.len()));
+    assert!(fixture.kubectl(&["describe", DEPLOYMENT, "typo"]).await.contains("InvalidConfig"));
 
-    stage.patch(DEPLOYMENT, "typo", annotations("redleader.io/strategy", Some("label"))).await;
-    stage.witness.settled("typo", 2).await;
-    stage.kubectl(&["delete", "hpa", "autoscaled-scaler"]).await;
-    stage.until_replicas(DEPLOYMENT, "autoscaled", 1).await;
+    fixture.patch(DEPLOYMENT, "typo", annotations("redleader.io/strategy", Some("label"))).await;
+    fixture.watcher.settled("typo", 2).await;
+    fixture.kubectl(&["delete", "hpa", "autoscaled-scaler"]).await;
+    fixture.until_replicas(DEPLOYMENT, "autoscaled", 1).await;
 }
 
 #[tokio::test]
 async fn when_one_of_two_workloads_leaves_an_election_the_other_takes_it_over() {
-    let (stage, _controllers, _) = Stage::with_web().await;
+    let (fixture, _controllers, _) = Fixture::with_web().await;
     let mut second = workload(DEPLOYMENT, "second", "label", 2);
     second["metadata"]["labels"]["redleader.io/election"] = json!("web");
-    stage.create(second).await;
-    stage.until_event("web", "InvalidConfig", "second is in the election").await;
+    fixture.create(second).await;
+    fixture.until_event("web", "InvalidConfig", "second is in the election").await;
 
-    stage.patch(DEPLOYMENT, "web", labels("redleader.io/election", None)).await;
-    stage.witness.settled("second", 2).await;
-    stage.until_event("web", "OptedOut", "left the election").await;
-    stage.until_unmarked("web").await;
+    fixture.patch(DEPLOYMENT, "web", labels("redleader.io/election", None)).await;
+    fixture.watcher.settled("second", 2).await;
+    fixture.until_event("web", "OptedOut", "left the election").await;
+    fixture.until_unmarked("web").await;
 }
 
 #[tokio::test]
 async fn a_stateful_set_that_would_lose_its_volumes_is_not_scaled() {
-    let stage = Stage::new().await;
-    stage.create(with_claims(workload(STATEFUL_SET, "db", "scale", 3))).await;
-    stage.patch(STATEFUL_SET, "db", when_scaled("Delete")).await;
-    stage.until_running("db", 3).await;
-    let controller = stage.controller("a").await;
-    stage.until_event("db", "InvalidConfig", "would delete its volumes").await;
-    controller.until_status(&stage.route("db"), 200).await;
+    let fixture = Fixture::new().await;
+    fixture.create(with_claims(workload(STATEFUL_SET, "db", "scale", 3))).await;
+    fixture.patch(STATEFUL_SET, "db", when_scaled("Delete")).await;
+    fixture.until_running("db", 3).await;
+    let controller = fixture.controller("a").await;
+    fixture.until_event("db", "InvalidConfig", "would delete its volumes").await;
+    controller.until_status(&fixture.route("db"), 200).await;
     controller.outlast_renewals(2).await;
-    assert_eq!(stage.get(STATEFUL_SET, "db").await["spec"]["replicas"], 3);
+    assert_eq!(fixture.get(STATEFUL_SET, "db").await["spec"]["replicas"], 3);
 
-    stage.patch(STATEFUL_SET, "db", when_scaled("Retain")).await;
-    stage.until_running("db", 1).await;
-    assert_eq!(stage.claims().await, ["data-db-0", "data-db-1", "data-db-2"]);
+    fixture.patch(STATEFUL_SET, "db", when_scaled("Retain")).await;
+    fixture.until_running("db", 1).await;
+    assert_eq!(fixture.claims().await, ["data-db-0", "data-db-1", "data-db-2"]);
 }

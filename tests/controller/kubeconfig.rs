@@ -7,17 +7,17 @@ use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::cluster::{ADMIN, CONTROLLER, TENANT};
 use crate::support::controller::Controller;
+use crate::support::fixture::Fixture;
 use crate::support::process::{Outcome, Port};
-use crate::support::stage::Stage;
 
-fn kubeconfig_of(stage: &Stage, user: &str) -> Value {
-    serde_json::from_slice(&std::fs::read(stage.cluster.kubeconfig(user)).unwrap()).unwrap()
+fn kubeconfig_of(fixture: &Fixture, user: &str) -> Value {
+    serde_json::from_slice(&std::fs::read(fixture.cluster.kubeconfig(user)).unwrap()).unwrap()
 }
 
-async fn start_with(stage: &Stage, kubeconfig: &Value) -> Controller {
+async fn start_with(fixture: &Fixture, kubeconfig: &Value) -> Controller {
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, kubeconfig.to_string()).unwrap();
-    stage.controller_with("a", file.path()).await
+    fixture.controller_with("a", file.path()).await
 }
 
 /// An HTTP or SOCKS5 proxy that takes every connection to `upstream`.
@@ -47,15 +47,15 @@ async fn tunnel(listener: TcpListener, scheme: &'static str, upstream: &str) {
 
 #[tokio::test]
 async fn a_client_certificate_a_token_file_and_a_credential_plugin_each_log_in() {
-    let stage = Stage::new().await;
-    let mut kubeconfig = kubeconfig_of(&stage, CONTROLLER);
+    let fixture = Fixture::new().await;
+    let mut kubeconfig = kubeconfig_of(&fixture, CONTROLLER);
     let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap().to_owned();
     let token_file = NamedTempFile::new().unwrap();
     std::fs::write(&token_file, &token).unwrap();
     let version = "client.authentication.k8s.io/v1";
     let credential =
         json!({ "apiVersion": version, "kind": "ExecCredential", "status": { "token": token } });
-    let pki = &stage.cluster.pki;
+    let pki = &fixture.cluster.pki;
 
     for user in [
         json!({ "client-certificate": pki.path("tls.crt"), "client-key": pki.path("tls.key") }),
@@ -63,35 +63,35 @@ async fn a_client_certificate_a_token_file_and_a_credential_plugin_each_log_in()
         json!({ "exec": { "apiVersion": version, "command": "echo", "args": [credential.to_string()] } }),
     ] {
         kubeconfig["users"][0]["user"] = user;
-        start_with(&stage, &kubeconfig).await.until_status("/readyz", 200).await;
+        start_with(&fixture, &kubeconfig).await.until_status("/readyz", 200).await;
     }
 }
 
 #[tokio::test]
 async fn a_kubeconfig_that_impersonates_has_only_that_users_rights() {
-    let stage = Stage::new().await;
-    let mut kubeconfig = kubeconfig_of(&stage, ADMIN);
+    let fixture = Fixture::new().await;
+    let mut kubeconfig = kubeconfig_of(&fixture, ADMIN);
     kubeconfig["users"][0]["user"]["as"] = json!(TENANT);
-    let controller = start_with(&stage, &kubeconfig).await;
+    let controller = start_with(&fixture, &kubeconfig).await;
     controller.process.until_logged("is forbidden").await;
     assert!(controller.process.log().contains(TENANT));
 }
 
 #[tokio::test]
 async fn an_http_or_socks_proxy_url_is_followed() {
-    let stage = Stage::new().await;
-    tokio::join!(follows_a_proxy(&stage, "http"), follows_a_proxy(&stage, "socks5"));
+    let fixture = Fixture::new().await;
+    tokio::join!(follows_a_proxy(&fixture, "http"), follows_a_proxy(&fixture, "socks5"));
 }
 
-async fn follows_a_proxy(stage: &Stage, scheme: &'static str) {
+async fn follows_a_proxy(fixture: &Fixture, scheme: &'static str) {
     let (listener, closed) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Port::claim());
-    let mut kubeconfig = kubeconfig_of(stage, CONTROLLER);
+    let mut kubeconfig = kubeconfig_of(fixture, CONTROLLER);
     let cluster = &mut kubeconfig["clusters"][0]["cluster"];
     let upstream = cluster["server"].as_str().unwrap().replace("https://", "");
     cluster["server"] = json!(format!("https://127.0.0.1:{}", closed.number));
     cluster["proxy-url"] = json!(format!("{scheme}://{}", listener.local_addr().unwrap()));
 
-    let controller = start_with(stage, &kubeconfig).await;
+    let controller = start_with(fixture, &kubeconfig).await;
     tokio::select! {
         () = tunnel(listener, scheme, &upstream) => unreachable!("the proxy never ends"),
         () = controller.until_status("/readyz", 200) => {}
@@ -100,17 +100,17 @@ async fn follows_a_proxy(stage: &Stage, scheme: &'static str) {
 
 #[tokio::test]
 async fn a_missing_file_in_kubeconfig_and_a_newline_in_a_token_file_are_named() {
-    let stage = Stage::new().await;
-    let paths = format!("{}:/no/such/file", stage.cluster.kubeconfig(CONTROLLER).display());
-    let Outcome { code, stderr, .. } = Outcome::of(stage.command("a", paths.as_ref())).await;
+    let fixture = Fixture::new().await;
+    let paths = format!("{}:/no/such/file", fixture.cluster.kubeconfig(CONTROLLER).display());
+    let Outcome { code, stderr, .. } = Outcome::of(fixture.command("a", paths.as_ref())).await;
     assert_eq!(code, Some(2));
     assert!(stderr.contains("/no/such/file") && stderr.contains("No such file"), "{stderr}");
 
     let (mut kubeconfig, token_file) =
-        (kubeconfig_of(&stage, CONTROLLER), NamedTempFile::new().unwrap());
+        (kubeconfig_of(&fixture, CONTROLLER), NamedTempFile::new().unwrap());
     std::fs::write(&token_file, "hunter2\n").unwrap();
     kubeconfig["users"][0]["user"] = json!({ "tokenFile": token_file.path() });
-    let controller = start_with(&stage, &kubeconfig).await;
+    let controller = start_with(&fixture, &kubeconfig).await;
     controller.process.until_logged("the token has a line ending").await;
     assert!(!controller.process.log().contains("hunter2"));
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use crate::support::controller::Controller;
-use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, Stage, annotations, workload};
+use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, workload};
 use crate::support::wait::until;
 
 async fn series_names(controller: &Controller) -> BTreeSet<String> {
@@ -16,26 +16,29 @@ async fn series_names(controller: &Controller) -> BTreeSet<String> {
         .collect()
 }
 
-fn pod_series(stage: &Stage, metric: &str, kind: &str, name: &str) -> String {
-    stage.workload_series(&format!("redleader_{metric}_pods"), kind, name)
+fn pod_series(fixture: &Fixture, metric: &str, kind: &str, name: &str) -> String {
+    fixture.workload_series(&format!("redleader_{metric}_pods"), kind, name)
 }
 
 #[tokio::test]
 async fn the_routes_tell_leader_from_standby_and_both_are_ready() {
-    let (stage, [leader, standby], active) = Stage::with_web().await;
-    let (route, election) = (stage.route("web"), format!("{}/web", stage.namespace));
+    let (fixture, [leader, standby], active) = Fixture::with_web().await;
+    let (route, election) = (fixture.route("web"), format!("{}/web", fixture.namespace));
 
     for (controller, status, is_leader) in [(&leader, 200, true), (&standby, 503, false)] {
         let expected = json!({ "election": election, "leader": leader.identity, "is_leader": is_leader, "token": active.token });
         until("it shows the newest token", async || controller.term(&route).await == expected)
             .await;
         assert_eq!(controller.status(&route).await, status);
-        assert_eq!(controller.status(&format!("/leader/{}%2Fweb", stage.namespace)).await, status);
+        assert_eq!(
+            controller.status(&format!("/leader/{}%2Fweb", fixture.namespace)).await,
+            status
+        );
         assert_eq!(controller.status("/leader").await, status);
         assert_eq!(controller.status("/leader/no/such").await, 404);
         assert_eq!(controller.status("/healthz").await, 200);
 
-        let server = |index: usize| json!({ "address": stage.redis[index].address(), "up": true, "settled": true, "problem": null });
+        let server = |index: usize| json!({ "address": fixture.redis[index].address(), "up": true, "settled": true, "problem": null });
         let expected = json!({ "ready": true, "is_leader": is_leader, "caches_filled": true, "servers": [server(0), server(1), server(2)] });
         assert_eq!(
             (controller.status("/readyz").await, controller.json("/readyz").await),
@@ -46,9 +49,9 @@ async fn the_routes_tell_leader_from_standby_and_both_are_ready() {
 
 #[tokio::test]
 async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
-    let (stage, controllers, _) = Stage::with_web().await;
-    stage.create(workload(STATEFUL_SET, "job", "scale", 0)).await;
-    let pods = |metric, kind, name| pod_series(&stage, metric, kind, name);
+    let (fixture, controllers, _) = Fixture::with_web().await;
+    fixture.create(workload(STATEFUL_SET, "job", "scale", 0)).await;
+    let pods = |metric, kind, name| pod_series(&fixture, metric, kind, name);
 
     for (controller, leads) in controllers.iter().zip([1.0, 0.0]) {
         for (series, value) in [
@@ -58,10 +61,10 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
             (pods("running", DEPLOYMENT, "web"), 3.0),
             ("redleader_ready".to_owned(), 1.0),
             ("redleader_server_list_mismatches".to_owned(), 0.0),
-            (stage.series("redleader_is_leader", "web"), leads),
-            (stage.series("redleader_leader_transitions_total", "web"), leads),
-            (stage.series("redleader_conflicts_total", "web"), 0.0),
-            (format!(r#"redleader_redis_settled{{server="{}"}}"#, stage.redis[0].address()), 1.0),
+            (fixture.series("redleader_is_leader", "web"), leads),
+            (fixture.series("redleader_leader_transitions_total", "web"), leads),
+            (fixture.series("redleader_conflicts_total", "web"), 0.0),
+            (format!(r#"redleader_redis_settled{{server="{}"}}"#, fixture.redis[0].address()), 1.0),
             (format!(r#"redleader_build_info{{version="{}"}}"#, env!("CARGO_PKG_VERSION")), 1.0),
         ] {
             until(&format!("{series} is {value}"), async || {
@@ -85,15 +88,15 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
 
 #[tokio::test]
 async fn no_active_pod_is_desired_of_a_workload_that_is_paused_or_scaled_to_nothing() {
-    let (stage, [controller, _standby], _) = Stage::with_web().await;
-    let series = pod_series(&stage, "desired_active", DEPLOYMENT, "web");
+    let (fixture, [controller, _standby], _) = Fixture::with_web().await;
+    let series = pod_series(&fixture, "desired_active", DEPLOYMENT, "web");
     for (patch, desired) in [
         (annotations("redleader.io/paused", Some("true")), None),
         (annotations("redleader.io/paused", None), Some(1.0)),
         (json!({ "spec": { "replicas": 0 } }), Some(0.0)),
         (annotations("redleader.io/strategy", Some("mistyped")), Some(1.0)),
     ] {
-        stage.patch(DEPLOYMENT, "web", patch).await;
+        fixture.patch(DEPLOYMENT, "web", patch).await;
         until(&format!("it is {desired:?}"), async || controller.metric(&series).await == desired)
             .await;
     }
@@ -101,9 +104,9 @@ async fn no_active_pod_is_desired_of_a_workload_that_is_paused_or_scaled_to_noth
 
 #[tokio::test]
 async fn while_nothing_changes_it_logs_nothing_and_writes_nothing() {
-    let (stage, leader, proxy, _) = Stage::with_proxied_web().await;
-    stage.until_event("web", "Promoted", "is active").await;
-    let standby = stage.controller("b").await;
+    let (fixture, leader, proxy, _) = Fixture::with_proxied_web().await;
+    fixture.until_event("web", "Promoted", "is active").await;
+    let standby = fixture.controller("b").await;
     for controller in [&leader, &standby] {
         controller.until_servers_settled().await;
     }
@@ -118,21 +121,21 @@ async fn while_nothing_changes_it_logs_nothing_and_writes_nothing() {
 
 #[tokio::test]
 async fn the_metrics_show_an_unready_active_pod_a_pause_and_an_election_with_no_leader() {
-    let (stage, [leader, _standby], active) = Stage::with_web().await;
-    let series = |metric| stage.workload_series(metric, DEPLOYMENT, "web");
+    let (fixture, [leader, _standby], active) = Fixture::with_web().await;
+    let series = |metric| fixture.workload_series(metric, DEPLOYMENT, "web");
     leader.until_metric(&series("redleader_serving_pods"), 1.0).await;
     assert_eq!(leader.metric(&series("redleader_paused")).await, Some(0.0));
-    stage.patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true"))).await;
+    fixture.patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true"))).await;
     leader.until_metric(&series("redleader_paused"), 1.0).await;
 
-    stage.set_ready(&active.name, false).await;
+    fixture.set_ready(&active.name, false).await;
     leader.until_metric(&series("redleader_serving_pods"), 0.0).await;
     assert_eq!(leader.metric(&series("redleader_active_pods")).await, Some(1.0));
 
-    let has_leader = stage.series("redleader_has_leader", "web");
+    let has_leader = fixture.series("redleader_has_leader", "web");
     assert_eq!(leader.metric(&has_leader).await, Some(1.0));
-    let field = format!("queue:{}/web", stage.namespace);
-    stage.redis.iter().for_each(|it| it.run(&["HSET", "redleader:state", &field, "junk"]));
+    let field = format!("queue:{}/web", fixture.namespace);
+    fixture.redis.iter().for_each(|it| it.run(&["HSET", "redleader:state", &field, "junk"]));
     leader.until_metric(&has_leader, 0.0).await;
     leader.process.until_logged(&field).await;
 }

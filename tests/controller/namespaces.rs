@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use crate::support::cluster::{CONTROLLER, Cluster, TENANT};
 use crate::support::controller::Controller;
-use crate::support::stage::{DEPLOYMENT, Stage, workload};
+use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
 
 #[tokio::test]
 async fn named_namespaces_need_only_role_bindings_and_a_forbidden_one_holds_up_no_other() {
     let [first, second, forbidden, unnamed] =
-        [Stage::new().await, Stage::new().await, Stage::new().await, Stage::new().await];
-    for stage in [&first, &second, &forbidden, &unnamed] {
-        stage.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
+        [Fixture::new().await, Fixture::new().await, Fixture::new().await, Fixture::new().await];
+    for fixture in [&first, &second, &forbidden, &unnamed] {
+        fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
     }
     let bind = ["create", "rolebinding", "redleader", "--clusterrole=redleader", "--user", TENANT];
-    for stage in [&first, &second, &unnamed] {
-        stage.kubectl(&bind).await;
+    for fixture in [&first, &second, &unnamed] {
+        fixture.kubectl(&bind).await;
     }
     let mut command = first.command("a", &first.cluster.kubeconfig(TENANT));
     command.arg(format!("--namespace={},{}", first.namespace, second.namespace));
@@ -38,11 +38,11 @@ async fn named_namespaces_need_only_role_bindings_and_a_forbidden_one_holds_up_n
 async fn all_namespaces_are_watched_by_default_and_a_second_cluster_on_the_prefix_gets_a_conflict()
 {
     let own_cluster = Arc::new(Cluster::start().await);
-    let there = Stage::new().await;
-    let here = Stage::on(own_cluster.clone(), &there.namespace).await;
-    let next_door = Stage::on(own_cluster.clone(), "next-door").await;
-    for stage in [&here, &next_door, &there] {
-        stage.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
+    let there = Fixture::new().await;
+    let here = Fixture::on(own_cluster.clone(), &there.namespace).await;
+    let next_door = Fixture::on(own_cluster.clone(), "next-door").await;
+    for fixture in [&here, &next_door, &there] {
+        fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
     }
     let first =
         Controller::start(&mut here.command("first", &own_cluster.kubeconfig(CONTROLLER))).await;
@@ -66,11 +66,11 @@ async fn all_namespaces_are_watched_by_default_and_a_second_cluster_on_the_prefi
 
 #[tokio::test]
 async fn a_workload_that_is_made_anew_is_not_taken_for_a_second_cluster() {
-    let (stage, controllers, old) = Stage::with_web().await;
-    stage.kubectl(&["delete", DEPLOYMENT, "web"]).await;
-    stage.create(workload(DEPLOYMENT, "web", "label", 3)).await;
-    stage.witness.successor("web", &old).await;
-    stage.witness.settled("web", 3).await;
+    let (fixture, controllers, old) = Fixture::with_web().await;
+    fixture.kubectl(&["delete", DEPLOYMENT, "web"]).await;
+    fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
+    fixture.watcher.successor("web", &old).await;
+    fixture.watcher.settled("web", 3).await;
 
     let leader = if controllers[0].status("/leader").await == 200 {
         &controllers[0]
@@ -78,6 +78,6 @@ async fn a_workload_that_is_made_anew_is_not_taken_for_a_second_cluster() {
         &controllers[1]
     };
     leader.outlast_renewals(9).await;
-    assert_eq!(stage.events("web", "Conflict").await, [""; 0]);
-    stage.witness.assert_never_two_active().await;
+    assert_eq!(fixture.events("web", "Conflict").await, [""; 0]);
+    fixture.watcher.assert_never_two_active().await;
 }

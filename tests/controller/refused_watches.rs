@@ -6,32 +6,32 @@ use tempfile::NamedTempFile;
 
 use crate::support::api_proxy::Watches;
 use crate::support::cluster::{CONTROLLER, TENANT};
-use crate::support::stage::{DEPLOYMENT, Stage, cron_job, workload};
+use crate::support::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
 use crate::support::wait::until;
 
 async fn gives_way_and_recovers(status: u16, lists_too: bool) {
-    let (stage, leader, proxy, active) = Stage::with_proxied_web().await;
-    let standby = stage.controller("b").await;
+    let (fixture, leader, proxy, active) = Fixture::with_proxied_web().await;
+    let standby = fixture.controller("b").await;
     let lists = || proxy.calls().iter().filter(|it| it.uri.contains("/pods?&limit=")).count();
     assert_eq!(lists(), 1);
 
     proxy.set_watches(Watches::Refused { status, lists_too });
-    stage.until_leads(&standby, &leader).await;
+    fixture.until_leads(&standby, &leader).await;
     leader.until_metric(r#"redleader_failing_watches{resource="pods"}"#, 1.0).await;
     assert_eq!((leader.status("/healthz").await, leader.status("/readyz").await), (200, 503));
     assert!(leader.json("/readyz").await["problem"].as_str().unwrap().contains("pods"));
     assert!(leader.process.log().contains(&format!("refused with {status}")));
     assert!((3..40).contains(&lists()), "it lists again, with pauses: {}", lists());
-    stage.set_ready(&active.name, false).await;
-    let next = stage.witness.successor("web", &active).await;
+    fixture.set_ready(&active.name, false).await;
+    let next = fixture.watcher.successor("web", &active).await;
 
     proxy.set_watches(Watches::Flow);
     leader.until_status("/readyz", 200).await;
     drop(standby);
-    stage.set_ready(&active.name, true).await;
-    stage.set_ready(&next.name, false).await;
-    stage.witness.successor("web", &next).await;
-    stage.witness.assert_never_two_active().await;
+    fixture.set_ready(&active.name, true).await;
+    fixture.set_ready(&next.name, false).await;
+    fixture.watcher.successor("web", &next).await;
+    fixture.watcher.assert_never_two_active().await;
 }
 
 #[tokio::test]
@@ -42,38 +42,38 @@ async fn a_leader_whose_lists_or_watches_keep_failing_turns_unready_and_gives_wa
 
 #[tokio::test]
 async fn a_kind_that_cannot_be_listed_blocks_only_its_own_workloads() {
-    let stage = Stage::new().await;
+    let fixture = Fixture::new().await;
     let resources =
         "--resource=deployments,replicasets,statefulsets,pods,jobs,events.events.k8s.io";
-    stage.kubectl(&["create", "role", "some", "--verb=list,watch,patch,create", resources]).await;
-    stage.kubectl(&["create", "rolebinding", "some", "--role=some", "--user", TENANT]).await;
-    stage.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-    stage.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
-    stage.create(cron_job("report")).await;
-    let controller = stage.controller_with("a", &stage.cluster.kubeconfig(TENANT)).await;
+    fixture.kubectl(&["create", "role", "some", "--verb=list,watch,patch,create", resources]).await;
+    fixture.kubectl(&["create", "rolebinding", "some", "--role=some", "--user", TENANT]).await;
+    fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+    fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
+    fixture.create(cron_job("report")).await;
+    let controller = fixture.controller_with("a", &fixture.cluster.kubeconfig(TENANT)).await;
 
-    stage.witness.settled("web", 2).await;
+    fixture.watcher.settled("web", 2).await;
     let problem = controller.json("/readyz").await["problem"].take();
     assert_eq!(problem, "it is not watching cronjobs, horizontalpodautoscalers");
     // It may have an autoscaler.
-    assert_eq!(controller.status(&stage.route("job")).await, 503);
+    assert_eq!(controller.status(&fixture.route("job")).await, 503);
 
-    stage
+    fixture
         .kubectl(&["create", "rolebinding", "all", "--clusterrole=redleader", "--user", TENANT])
         .await;
-    stage.until_replicas(DEPLOYMENT, "job", 1).await;
-    stage.until_suspended("report", false).await;
+    fixture.until_replicas(DEPLOYMENT, "job", 1).await;
+    fixture.until_suspended("report", false).await;
 }
 
 #[tokio::test]
 async fn a_refused_token_fails_the_liveness_probe_once_a_restart_would_read_a_good_one() {
-    let stage = Stage::new().await;
-    let good = std::fs::read(stage.cluster.kubeconfig(CONTROLLER)).unwrap();
+    let fixture = Fixture::new().await;
+    let good = std::fs::read(fixture.cluster.kubeconfig(CONTROLLER)).unwrap();
     let mut revoked: serde_json::Value = serde_json::from_slice(&good).unwrap();
     revoked["users"][0]["user"] = json!({ "token": "revoked" });
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, revoked.to_string()).unwrap();
-    let controller = stage.controller_with("a", file.path()).await;
+    let controller = fixture.controller_with("a", file.path()).await;
     until("it gives up on the API server", async || {
         controller.json("/readyz").await["problem"].to_string().contains("refuses its login")
     })

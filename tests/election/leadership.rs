@@ -7,7 +7,7 @@ use redleader::{Error, Observer, Progress};
 use tokio::sync::watch;
 
 use crate::support::redis_server::Redis;
-use crate::support::wait::{PATIENCE, soon, until};
+use crate::support::wait::{WAIT_TIMEOUT, soon, until};
 use crate::{LEASE, builder, client, lead};
 
 #[tokio::test]
@@ -182,7 +182,7 @@ async fn a_term_ends_on_time_for_another_runtime_while_the_client_s_is_blocked()
         });
     });
     // This blocks the only thread of the client's runtime.
-    assert_eq!(has_ended.recv_timeout(PATIENCE), Ok((Duration::ZERO, Err(Error::Lost))));
+    assert_eq!(has_ended.recv_timeout(WAIT_TIMEOUT), Ok((Duration::ZERO, Err(Error::Lost))));
 }
 
 #[tokio::test]

@@ -9,9 +9,9 @@ use axum::routing::get;
 use rustix::process::Signal;
 use tokio::net::TcpListener;
 
+use crate::fixture::Fixture;
 use crate::support::process::Port;
 use crate::support::wait::until;
-use crate::yard::Yard;
 
 const TIMEOUT: &str = "--health-timeout=3s";
 const HANGS: u16 = 0;
@@ -53,53 +53,53 @@ impl Route {
 #[tokio::test]
 async fn a_leader_that_stays_unhealthy_stops_its_command_and_steps_down() {
     for (status, cause) in [(500, "it answered 500"), (HANGS, "it did not answer")] {
-        let (yard, (route, url)) = (Yard::new().await, Route::start().await);
-        let mut a = yard.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
-        let _b = yard.standby("b").await;
+        let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+        let mut a = fixture.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
+        let _b = fixture.standby("b").await;
         route.status.store(status, SeqCst);
         assert_eq!(a.exit().await.code(), Some(69));
         assert!(a.log().contains(cause), "{}", a.log());
-        yard.until_ticks("b").await;
-        assert_eq!(yard.runs(), ["a", "b"]);
-        assert_eq!(yard.count("term"), 1);
+        fixture.until_ticks("b").await;
+        assert_eq!(fixture.runs(), ["a", "b"]);
+        assert_eq!(fixture.count("term"), 1);
     }
 }
 
 #[tokio::test]
 async fn short_failures_do_not_add_up() {
-    let (yard, (route, url)) = (Yard::new().await, Route::start().await);
-    let mut a = yard.leader(&[&url, TIMEOUT], "tick").await;
+    let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+    let mut a = fixture.leader(&[&url, TIMEOUT], "tick").await;
     // Twelve failures take longer than the timeout.
     for healthy in [200, 302, 204, 200, 302, 204] {
         route.answer(503, 2).await;
         route.answer(healthy, 1).await;
     }
-    yard.until_ticks("a").await;
+    fixture.until_ticks("a").await;
     a.assert_running();
 }
 
 #[tokio::test]
 async fn a_command_that_drains_may_be_unhealthy() {
-    let (yard, (route, url)) = (Yard::new().await, Route::start().await);
-    let mut a = yard.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
+    let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+    let mut a = fixture.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
     a.signal(Signal::TERM);
-    yard.until_noted("term").await;
+    fixture.until_noted("term").await;
     route.status.store(503, SeqCst);
-    yard.outlast_a_lease().await;
-    yard.outlast_a_lease().await;
+    fixture.outlast_a_lease().await;
+    fixture.outlast_a_lease().await;
     a.assert_running();
 }
 
 #[tokio::test]
 async fn with_restart_one_that_never_turns_healthy_lets_the_standby_go_first() {
-    let (yard, closed) = (Yard::new().await, Port::claim());
+    let (fixture, closed) = (Fixture::new().await, Port::claim());
     let url = format!("--health-url=http://127.0.0.1:{}", closed.number);
-    let a = yard.leader(&[&url, TIMEOUT, "--on-loss=restart"], "tick").await;
-    let b = yard.standby("b").await;
-    yard.until_ticks("b").await;
+    let a = fixture.leader(&[&url, TIMEOUT, "--on-loss=restart"], "tick").await;
+    let b = fixture.standby("b").await;
+    fixture.until_ticks("b").await;
     assert!(a.log().contains("Connection refused"), "{}", a.log());
 
     b.signal(Signal::TERM);
-    yard.until_ticks("a").await;
-    assert!(yard.runs().ends_with(&["a", "b", "a"].map(str::to_owned)));
+    fixture.until_ticks("a").await;
+    assert!(fixture.runs().ends_with(&["a", "b", "a"].map(str::to_owned)));
 }

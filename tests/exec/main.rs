@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod fixture;
 mod full_pipe;
 mod health;
 mod overlap;
@@ -11,4 +12,3 @@ mod settings;
 mod signals;
 mod statuses;
 mod transfer;
-mod yard;

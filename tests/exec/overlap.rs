@@ -2,9 +2,9 @@
 
 use rustix::process::{Signal, kill_process, kill_process_group};
 
+use crate::fixture::{Fixture, only_child};
 use crate::support::process::{Process, status_field};
 use crate::support::wait::until;
-use crate::yard::{Yard, only_child};
 
 /// It ignores TERM, and so do a daemon in another session and a child that it keeps.
 const STUBBORN: &str = r#"
@@ -15,130 +15,130 @@ tick
 "#;
 const OBEDIENT: &str = "trap 'note term; exit 0' TERM; tick";
 
-async fn stubborn_leader_and_standby(yard: &Yard, flags: &[&str]) -> (Process, Process) {
-    let leader = yard.leader(flags, STUBBORN).await;
-    yard.until_noted("daemon").await;
-    (leader, yard.standby("b").await)
+async fn stubborn_leader_and_standby(fixture: &Fixture, flags: &[&str]) -> (Process, Process) {
+    let leader = fixture.leader(flags, STUBBORN).await;
+    fixture.until_noted("daemon").await;
+    (leader, fixture.standby("b").await)
 }
 
-async fn assert_b_takes_over(yard: &Yard) {
-    yard.until_ticks("b").await;
-    assert_eq!(yard.runs(), ["a", "b"]);
+async fn assert_b_takes_over(fixture: &Fixture) {
+    fixture.until_ticks("b").await;
+    assert_eq!(fixture.runs(), ["a", "b"]);
 }
 
 #[tokio::test]
 async fn the_trace_shows_an_overlap_where_nothing_prevents_one() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
-    let _b = yard.spawn("b", &["--election=another"], "tick");
-    yard.until_ticks("b").await;
-    yard.until_ticks("a").await;
-    assert_eq!(yard.count("overlap"), 1);
-    assert!(!yard.trace().is_sorted_by_key(|note| note.token));
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    let _b = fixture.spawn("b", &["--election=another"], "tick");
+    fixture.until_ticks("b").await;
+    fixture.until_ticks("a").await;
+    assert_eq!(fixture.count("overlap"), 1);
+    assert!(!fixture.trace().is_sorted_by_key(|note| note.token));
 }
 
 #[tokio::test]
 async fn when_the_wrapper_is_frozen() {
-    let yard = Yard::new().await;
-    let (mut a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+    let fixture = Fixture::new().await;
+    let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.signal(Signal::STOP);
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 
     a.signal(Signal::CONT);
     assert_eq!(a.exit().await.code(), Some(75));
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_wrapper_is_killed() {
-    let yard = Yard::new().await;
-    let (mut a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+    let fixture = Fixture::new().await;
+    let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.kill();
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_wrappers_whole_group_is_frozen_or_killed() {
     for signal in [Signal::STOP, Signal::KILL] {
-        let yard = Yard::new().await;
-        let (a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+        let fixture = Fixture::new().await;
+        let (a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
         kill_process_group(a.pid(), signal).unwrap();
-        assert_b_takes_over(&yard).await;
+        assert_b_takes_over(&fixture).await;
     }
 }
 
 #[tokio::test]
 async fn when_the_watchdog_is_killed() {
-    let yard = Yard::new().await;
-    let (mut a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+    let fixture = Fixture::new().await;
+    let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     kill_process(only_child(a.pid()).await, Signal::KILL).unwrap();
     assert_eq!(a.exit().await.code(), Some(125));
     assert!(a.log().contains("the watchdog died"));
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_watchdog_is_frozen_and_then_the_wrapper() {
-    let yard = Yard::new().await;
-    let (a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+    let fixture = Fixture::new().await;
+    let (a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     kill_process(only_child(a.pid()).await, Signal::STOP).unwrap();
-    yard.outlast_a_lease().await;
+    fixture.outlast_a_lease().await;
     a.signal(Signal::STOP);
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_wrapper_and_the_watchdog_are_killed_together() {
-    let yard = Yard::new().await;
-    let mut a = yard.leader(&[], "trap '' TERM; tick").await;
-    let _b = yard.standby("b").await;
+    let fixture = Fixture::new().await;
+    let mut a = fixture.leader(&[], "trap '' TERM; tick").await;
+    let _b = fixture.standby("b").await;
     let watchdog = only_child(a.pid()).await;
     a.freeze().await;
     kill_process(watchdog, Signal::KILL).unwrap();
     a.kill();
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_leader_is_cut_off_from_redis() {
-    let yard = Yard::new().await;
-    let (proxies, through_them) = yard.proxies().await;
-    let (mut a, _b) = stubborn_leader_and_standby(&yard, &[&through_them]).await;
+    let fixture = Fixture::new().await;
+    let (proxies, through_them) = fixture.proxies().await;
+    let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[&through_them]).await;
     proxies.iter().for_each(|proxy| proxy.cut());
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
     assert_eq!(a.exit().await.code(), Some(75));
 }
 
 #[tokio::test]
 async fn when_the_wrapper_gets_sigterm_and_the_command_drains_for_over_a_lease() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let drain = "until [ -e drained ]; do note draining; sleep 0.02; done; exit 7";
-    let mut a = yard.leader(&[], &format!("trap '{drain}' TERM; tick")).await;
-    let _b = yard.standby("b").await;
+    let mut a = fixture.leader(&[], &format!("trap '{drain}' TERM; tick")).await;
+    let _b = fixture.standby("b").await;
     a.signal(Signal::TERM);
-    yard.until_noted("draining").await;
-    yard.outlast_a_lease().await;
-    assert_eq!(yard.runs(), ["a"]);
+    fixture.until_noted("draining").await;
+    fixture.outlast_a_lease().await;
+    assert_eq!(fixture.runs(), ["a"]);
 
-    yard.touch("drained");
+    fixture.touch("drained");
     assert_eq!(a.exit().await.code(), Some(7));
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_command_ignores_a_planned_stop_until_the_supervisor_kills_the_wrapper() {
-    let yard = Yard::new().await;
-    let (mut a, _b) = stubborn_leader_and_standby(&yard, &[]).await;
+    let fixture = Fixture::new().await;
+    let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.signal(Signal::TERM);
-    yard.outlast_a_lease().await;
-    assert_eq!(yard.runs(), ["a"]);
+    fixture.outlast_a_lease().await;
+    assert_eq!(fixture.runs(), ["a"]);
     a.kill();
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_command_exits_and_leaves_daemons_that_keep_forking() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let script = r#"
         trap '' TERM
         (setsid sh -c 'while :; do (sleep 0.3 &); sleep 0.01; done' &)
@@ -146,53 +146,53 @@ async fn when_the_command_exits_and_leaves_daemons_that_keep_forking() {
         until [ -e done ]; do sleep 0.02; done
         exit 3
     "#;
-    let mut a = yard.leader(&[], script).await;
-    let _b = yard.standby("b").await;
-    yard.touch("done");
+    let mut a = fixture.leader(&[], script).await;
+    let _b = fixture.standby("b").await;
+    fixture.touch("done");
     assert_eq!(a.exit().await.code(), Some(3));
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn when_the_log_is_a_full_pipe() {
-    let yard = Yard::new().await;
-    let (proxies, through_them) = yard.proxies().await;
+    let fixture = Fixture::new().await;
+    let (proxies, through_them) = fixture.proxies().await;
     let (_unread, log) = std::io::pipe().unwrap();
     let script = "trap '' TERM; head -c 1000000 /dev/zero >&2 & tick";
-    let mut command = tokio::process::Command::from(yard.script("a", &[&through_them], script));
+    let mut command = tokio::process::Command::from(fixture.script("a", &[&through_them], script));
     let _a = command.stderr(log).kill_on_drop(true).spawn().unwrap();
-    yard.until_ticks("a").await;
-    let _b = yard.standby("b").await;
+    fixture.until_ticks("a").await;
+    let _b = fixture.standby("b").await;
     proxies.iter().for_each(|proxy| proxy.cut());
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 }
 
 #[tokio::test]
 async fn term_comes_before_kill_and_reaches_descendants() {
     for signal in [Signal::STOP, Signal::KILL] {
-        let yard = Yard::new().await;
+        let fixture = Fixture::new().await;
         let script = format!("({OBEDIENT}) & {OBEDIENT}");
-        let a = yard.leader(&["--stop-grace=1.2s"], &script).await;
-        let _b = yard.standby("b").await;
+        let a = fixture.leader(&["--stop-grace=1.2s"], &script).await;
+        let _b = fixture.standby("b").await;
         a.signal(signal);
-        assert_b_takes_over(&yard).await;
-        assert_eq!(yard.count("term"), 2);
+        assert_b_takes_over(&fixture).await;
+        assert_eq!(fixture.count("term"), 2);
     }
 }
 
 #[tokio::test]
 async fn with_restart_a_leader_that_was_cut_off_stands_again_with_a_higher_token() {
-    let yard = Yard::new().await;
-    let (proxies, through_them) = yard.proxies().await;
+    let fixture = Fixture::new().await;
+    let (proxies, through_them) = fixture.proxies().await;
     let (mut a, b) =
-        stubborn_leader_and_standby(&yard, &[&through_them, "--on-loss=restart"]).await;
+        stubborn_leader_and_standby(&fixture, &[&through_them, "--on-loss=restart"]).await;
     proxies.iter().for_each(|proxy| proxy.cut());
-    assert_b_takes_over(&yard).await;
+    assert_b_takes_over(&fixture).await;
 
     proxies.iter().for_each(|proxy| proxy.mend());
     b.signal(Signal::TERM);
-    yard.until_ticks("a").await;
-    assert_eq!(yard.runs(), ["a", "b", "a"]);
+    fixture.until_ticks("a").await;
+    assert_eq!(fixture.runs(), ["a", "b", "a"]);
 
     // Once asked to stop, it does not stand again.
     a.signal(Signal::TERM);
@@ -202,20 +202,20 @@ async fn with_restart_a_leader_that_was_cut_off_stands_again_with_a_higher_token
 
 #[tokio::test]
 async fn the_loss_of_one_server_stops_nothing() {
-    let mut yard = Yard::new().await;
-    let mut a = yard.leader(&[], OBEDIENT).await;
-    let _b = yard.standby("b").await;
-    yard.redis[2].kill();
-    yard.outlast_a_lease().await;
+    let mut fixture = Fixture::new().await;
+    let mut a = fixture.leader(&[], OBEDIENT).await;
+    let _b = fixture.standby("b").await;
+    fixture.redis[2].kill();
+    fixture.outlast_a_lease().await;
     a.assert_running();
-    assert_eq!((yard.runs(), yard.count("term")), (vec!["a".to_owned()], 0));
+    assert_eq!((fixture.runs(), fixture.count("term")), (vec!["a".to_owned()], 0));
 }
 
 #[tokio::test]
 async fn a_standby_that_is_killed_leaves_no_process_and_runs_nothing() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
-    let mut b = yard.standby("b").await;
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    let mut b = fixture.standby("b").await;
     let watchdog = only_child(b.pid()).await;
     let launcher = only_child(watchdog).await;
     b.kill();
@@ -224,13 +224,13 @@ async fn a_standby_that_is_killed_leaves_no_process_and_runs_nothing() {
         is_gone(watchdog) && is_gone(launcher)
     })
     .await;
-    assert_eq!(yard.runs(), ["a"]);
+    assert_eq!(fixture.runs(), ["a"]);
 }
 
 #[tokio::test]
 async fn the_watchdog_matches_neither_our_name_nor_the_commands() {
-    let yard = Yard::new().await;
-    let a = yard.leader(&[], "tick").await;
+    let fixture = Fixture::new().await;
+    let a = fixture.leader(&[], "tick").await;
     let watchdog = only_child(a.pid()).await;
     assert_eq!(status_field(watchdog, "Name").unwrap(), "leader-watchdog");
     let arguments = std::fs::read_to_string(format!("/proc/{watchdog}/cmdline")).unwrap();

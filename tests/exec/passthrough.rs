@@ -4,17 +4,17 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
+use crate::fixture::Fixture;
 use crate::support::controller::Controller;
 use crate::support::process::{Outcome, Process, program, wrapped};
 use crate::support::redis_server::Redis;
-use crate::yard::Yard;
 
 #[tokio::test]
 async fn arguments_pass_unchanged() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let long = "x".repeat(100_000);
     let words = ["--help", "--lease=1", "--", "", "a b", "$HOME;*", "two\nlines", &long];
-    let mut command = yard.candidate("a", &[]);
+    let mut command = fixture.candidate("a", &[]);
     command.args(["printf", "[%s]"]).args(words).arg(OsStr::from_bytes(b"caf\xe9"));
     let expected = format!("[{}][caf\u{fffd}]", words.join("]["));
     assert_eq!(Outcome::of(command).await.success(), expected);
@@ -22,11 +22,11 @@ async fn arguments_pass_unchanged() {
 
 #[tokio::test]
 async fn input_that_came_before_the_election_is_kept_for_the_command() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let (input, mut writer) = std::io::pipe().unwrap();
     writer.write_all(b"one\ntwo\n").unwrap();
     drop(writer);
-    let mut command = yard.script("a", &["--log-level=error"], "cat; echo three >&2");
+    let mut command = fixture.script("a", &["--log-level=error"], "cat; echo three >&2");
     let mut a = Process::spawn_reading("a", &mut command, input);
     assert!(a.exit().await.success());
     assert_eq!(a.log(), "one\ntwo\nthree\n");
@@ -34,23 +34,23 @@ async fn input_that_came_before_the_election_is_kept_for_the_command() {
 
 #[tokio::test]
 async fn the_command_gets_the_callers_descriptors_and_none_of_ours() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let list = async |inner: &mut std::process::Command| {
         let mut shell = program("sh");
         shell.args(["-c", r#"exec "$@" 7</dev/null"#, "sh"]);
         Outcome::of(wrapped(shell, inner.arg("/proc/self/fd"))).await.success()
     };
-    let through_us = list(yard.candidate("a", &["--listen=127.0.0.1:0"]).arg("ls")).await;
+    let through_us = list(fixture.candidate("a", &["--listen=127.0.0.1:0"]).arg("ls")).await;
     assert_eq!(through_us, list(&mut program("ls")).await);
     assert!(through_us.contains("7\n"));
 }
 
 #[tokio::test]
 async fn the_environment_gains_the_token_and_loses_the_credentials() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let server = Redis::start_with(&["--requirepass", "hunter2"]).await;
-    yard.touch("settings.yaml");
-    let mut command = yard.candidate("a b", &["--log-level=debug"]);
+    fixture.touch("settings.yaml");
+    let mut command = fixture.candidate("a b", &["--log-level=debug"]);
     command.env("REDLEADER_REDIS", format!("redis://:hunter2@{}", server.address()));
     command
         .env("REDLEADER_CONFIG", "settings.yaml")
@@ -71,13 +71,13 @@ async fn the_environment_gains_the_token_and_loses_the_credentials() {
 
 #[tokio::test]
 async fn with_listen_it_serves_the_sidecars_routes() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let flags = ["--listen=127.0.0.1:0", "--log-format=json"];
-    let a = Controller::start(&mut yard.script("a", &flags, "tick")).await;
-    yard.until_ticks("a").await;
-    let b = Controller::start(&mut yard.script("b", &flags, "tick")).await;
+    let a = Controller::start(&mut fixture.script("a", &flags, "tick")).await;
+    fixture.until_ticks("a").await;
+    let b = Controller::start(&mut fixture.script("b", &flags, "tick")).await;
     assert_eq!(b.json("/leader?wait=90s&token=0").await["leader"], "a");
-    assert_eq!(a.json("/leader").await["token"], yard.trace()[0].token);
+    assert_eq!(a.json("/leader").await["token"], fixture.trace()[0].token);
 
     for (candidate, status, is_leader) in [(&a, 200, 1.0), (&b, 503, 0.0)] {
         assert_eq!(candidate.status("/leader").await, status);
@@ -93,7 +93,7 @@ async fn with_listen_it_serves_the_sidecars_routes() {
 
 #[tokio::test]
 async fn without_listen_it_takes_no_port() {
-    let yard = Yard::new().await;
-    let outcome = Outcome::of(yard.script("a", &[], "true")).await;
+    let fixture = Fixture::new().await;
+    let outcome = Outcome::of(fixture.script("a", &[], "true")).await;
     assert!(outcome.stderr.contains("started") && !outcome.stderr.contains("address="));
 }

@@ -5,13 +5,13 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+use crate::fixture::Fixture;
 use crate::support::controller::redleader;
 use crate::support::process::{Outcome, Process, wrapped};
-use crate::yard::Yard;
 
 #[tokio::test]
 async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     for (flag, expected) in [
         (
             "--stop-grace=1501ms",
@@ -30,14 +30,14 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
         ("--namespace=a", "--namespace"),
         ("hunter2", "Usage: redleader exec [OPTIONS] -- <CMD>..."),
     ] {
-        let outcome = Outcome::of(yard.script("a", &[flag], "true")).await;
+        let outcome = Outcome::of(fixture.script("a", &[flag], "true")).await;
         assert_eq!(outcome.code, Some(2), "{flag}");
         assert!(
             outcome.stderr.contains(expected) && !outcome.stderr.contains("hunter2"),
             "{outcome:?}"
         );
     }
-    let outcome = Outcome::of(yard.candidate("a", &[])).await;
+    let outcome = Outcome::of(fixture.candidate("a", &[])).await;
     assert!(
         outcome.code == Some(2) && outcome.stderr.contains("provided:\n  <CMD>"),
         "{outcome:?}"
@@ -45,7 +45,7 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
 
     for arguments in [&["exec", "--", "true"][..], &["sidecar"]] {
         let mut command = redleader();
-        command.args(arguments).env("REDLEADER_REDIS", yard.redis[0].url());
+        command.args(arguments).env("REDLEADER_REDIS", fixture.redis[0].url());
         let outcome = Outcome::of(command).await;
         assert!(
             outcome.code == Some(2) && outcome.stderr.contains("set --election"),
@@ -56,18 +56,18 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
 
 #[tokio::test]
 async fn the_longest_durations_mean_for_ever() {
-    let yard = Yard::new().await;
-    let url = format!("--health-url=http://{}", yard.redis[0].address());
+    let fixture = Fixture::new().await;
+    let url = format!("--health-url=http://{}", fixture.redis[0].address());
     let flags = ["--timeout=500000000000years", "--health-timeout=500000000000years", &url];
-    yard.leader(&flags, "tick").await.assert_running();
+    fixture.leader(&flags, "tick").await.assert_running();
 }
 
 #[tokio::test]
 async fn its_flags_are_also_variables_and_keys() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
-    let urls: Vec<_> = yard.redis.iter().map(|server| server.url()).collect();
-    let file = yard.directory.path().join("settings.yaml");
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    let urls: Vec<_> = fixture.redis.iter().map(|server| server.url()).collect();
+    let file = fixture.directory.path().join("settings.yaml");
     let content = format!(
         "redis: {urls:?}\nlease: 3s\nelection: job\ntimeout: 0\nstop_grace: 1.5s\non-loss: Restart\n\
          namespace: [for, the, controller]"
@@ -98,18 +98,18 @@ async fn install(directory: &std::path::Path) -> Outcome {
 
 #[tokio::test]
 async fn install_makes_a_copy_that_anyone_can_run_and_replaces_one_that_is_running() {
-    let (yard, volume) = (Yard::new().await, TempDir::new().unwrap());
+    let (fixture, volume) = (Fixture::new().await, TempDir::new().unwrap());
     let directory = volume.path().join("new/bin");
     install(&directory).await.success();
     let copy = directory.join("redleader");
     assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o7777, 0o755);
 
-    let usual = yard.script("a", &[], "tick");
+    let usual = fixture.script("a", &[], "tick");
     let mut command = Command::new(&copy);
-    command.args(usual.get_args()).current_dir(&yard.directory);
+    command.args(usual.get_args()).current_dir(&fixture.directory);
     command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let mut a = Process::spawn("a", &mut command);
-    yard.until_ticks("a").await;
+    fixture.until_ticks("a").await;
     install(&directory).await.success();
     assert_eq!(std::fs::read_dir(&directory).unwrap().count(), 1);
     a.assert_running();

@@ -7,15 +7,15 @@ use std::os::unix::fs::OpenOptionsExt;
 use rustix::process::{Signal, kill_process, kill_process_group};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 
+use crate::fixture::{Fixture, only_child};
 use crate::support::process::{Outcome, Process, children, program, wrapped};
 use crate::support::wait::until;
-use crate::yard::{Yard, only_child};
 
 const NOTES_SIGNALS: &str =
     r#"for name in HUP INT QUIT USR1 USR2 WINCH; do trap "note $name" $name; done; "#;
 
 /// Starts a candidate as the leader of a session on a new terminal. Returns the keyboard too.
-fn spawn_on_terminal(yard: &Yard, identity: &str, script: &str) -> (Process, File) {
+fn spawn_on_terminal(fixture: &Fixture, identity: &str, script: &str) -> (Process, File) {
     let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
     unlockpt(&keyboard).unwrap();
     let path = ptsname(&keyboard, Vec::new()).unwrap().into_string().unwrap();
@@ -23,7 +23,8 @@ fn spawn_on_terminal(yard: &Yard, identity: &str, script: &str) -> (Process, Fil
     let terminal = options.read(true).write(true).custom_flags(nix::libc::O_NOCTTY).open(path);
     let mut setsid = program("setsid");
     setsid.arg("--ctty");
-    let mut command = wrapped(setsid, &with_default_signals(&yard.script(identity, &[], script)));
+    let mut command =
+        wrapped(setsid, &with_default_signals(&fixture.script(identity, &[], script)));
     (Process::spawn_reading(identity, &mut command, terminal.unwrap()), keyboard.into())
 }
 
@@ -36,10 +37,10 @@ fn with_default_signals(command: &std::process::Command) -> std::process::Comman
 
 #[tokio::test]
 async fn signals_are_forwarded_and_the_command_decides_what_they_mean() {
-    let yard = Yard::new().await;
-    let command = yard.script("a", &[], &format!("{NOTES_SIGNALS} tick"));
+    let fixture = Fixture::new().await;
+    let command = fixture.script("a", &[], &format!("{NOTES_SIGNALS} tick"));
     let mut a = Process::spawn("a", &mut with_default_signals(&command));
-    yard.until_ticks("a").await;
+    fixture.until_ticks("a").await;
     for (signal, name) in [
         (Signal::HUP, "HUP"),
         (Signal::INT, "INT"),
@@ -49,48 +50,48 @@ async fn signals_are_forwarded_and_the_command_decides_what_they_mean() {
         (Signal::WINCH, "WINCH"),
     ] {
         a.signal(signal);
-        yard.until_noted(name).await;
+        fixture.until_noted(name).await;
     }
     a.signal(Signal::TERM);
     assert_eq!(a.exit().await.code(), Some(143));
-    assert!(yard.is_released());
+    assert!(fixture.is_released());
 }
 
 #[tokio::test]
 async fn a_standby_exits_on_a_stop_signal_with_its_status_and_leaves_the_queue() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
     for (signal, status) in [(Signal::TERM, 143), (Signal::INT, 130), (Signal::QUIT, 131)] {
-        let mut b = yard.standby("b").await;
+        let mut b = fixture.standby("b").await;
         b.signal(signal);
         assert_eq!(b.exit().await.code(), Some(status));
         until("the queue is empty", async || {
-            !yard.redis[0].query::<bool>(&["HEXISTS", "redleader:state", "queue:job"])
+            !fixture.redis[0].query::<bool>(&["HEXISTS", "redleader:state", "queue:job"])
         })
         .await;
     }
-    assert_eq!(yard.runs(), ["a"]);
+    assert_eq!(fixture.runs(), ["a"]);
 }
 
 #[tokio::test]
 async fn a_reload_ends_no_standby_and_is_not_kept_for_its_command() {
-    let yard = Yard::new().await;
-    let a = yard.leader(&[], "tick").await;
-    let b = yard.standby("b").await;
+    let fixture = Fixture::new().await;
+    let a = fixture.leader(&[], "tick").await;
+    let b = fixture.standby("b").await;
     only_child(only_child(b.pid()).await).await;
     for signal in [Signal::HUP, Signal::USR1, Signal::USR2] {
         kill_process_group(b.pid(), signal).unwrap();
     }
-    yard.until_ticks("a").await;
+    fixture.until_ticks("a").await;
     a.signal(Signal::TERM);
-    yard.until_ticks("b").await;
-    assert_eq!(yard.runs(), ["a", "b"]);
+    fixture.until_ticks("b").await;
+    assert_eq!(fixture.runs(), ["a", "b"]);
 }
 
 #[tokio::test]
 async fn the_command_starts_with_no_signal_blocked_and_ignores_what_nohup_did() {
-    let yard = Yard::new().await;
-    let mut command = yard.candidate("a", &[]);
+    let fixture = Fixture::new().await;
+    let mut command = fixture.candidate("a", &[]);
     command.args(["grep", "^Sig[BI]", "/proc/self/status"]);
     let mut env = program("env");
     env.args(["--default-signal", "--ignore-signal=HUP,CHLD"]);
@@ -102,42 +103,42 @@ async fn the_command_starts_with_no_signal_blocked_and_ignores_what_nohup_did() 
 
 #[tokio::test]
 async fn the_command_reads_the_terminal_and_gets_each_ctrl_c_once() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let script =
         format!(r#"{NOTES_SIGNALS} [ -t 0 ] && read -r line < /dev/tty; note "$line"; tick"#);
-    let (mut a, mut keyboard) = spawn_on_terminal(&yard, "a", &script);
+    let (mut a, mut keyboard) = spawn_on_terminal(&fixture, "a", &script);
     keyboard.write_all(b"typed\n").unwrap();
-    yard.until_noted("typed").await;
+    fixture.until_noted("typed").await;
 
     // Frozen, so that a forwarded copy could not merge with the terminal's own.
     a.freeze().await;
     keyboard.write_all(b"\x03").unwrap();
-    yard.until_noted("INT").await;
+    fixture.until_noted("INT").await;
     a.signal(Signal::CONT);
     a.signal(Signal::USR1);
-    yard.until_noted("USR1").await;
-    assert_eq!(yard.count("INT"), 1);
+    fixture.until_noted("USR1").await;
+    assert_eq!(fixture.count("INT"), 1);
 
     drop(keyboard);
-    yard.until_noted("HUP").await;
+    fixture.until_noted("HUP").await;
     a.assert_running();
 }
 
 #[tokio::test]
 async fn ctrl_c_reaches_a_command_that_has_left_the_process_group() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let script = r#"exec setsid sh -c 'echo "$REDLEADER_TOKEN a moved" >> trace; exec sleep 300'"#;
-    let (mut a, mut keyboard) = spawn_on_terminal(&yard, "a", script);
-    yard.until_noted("moved").await;
+    let (mut a, mut keyboard) = spawn_on_terminal(&fixture, "a", script);
+    fixture.until_noted("moved").await;
     keyboard.write_all(b"\x03").unwrap();
     assert_eq!(a.exit().await.code(), Some(130));
 }
 
 #[tokio::test]
 async fn a_standby_ends_with_its_terminal() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
-    let (mut b, keyboard) = spawn_on_terminal(&yard, "b", "tick");
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    let (mut b, keyboard) = spawn_on_terminal(&fixture, "b", "tick");
     b.until_logged("started").await;
     drop(keyboard);
     assert_eq!(b.exit().await.code(), Some(129));
@@ -145,32 +146,32 @@ async fn a_standby_ends_with_its_terminal() {
 
 #[tokio::test]
 async fn as_pid_1_it_reaps_orphans_and_forwards_sigterm() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let mut sandbox = program("bwrap");
     sandbox.args(["--die-with-parent", "--unshare-pid", "--as-pid-1", "--dev-bind", "/", "/"]);
     // This leaves it a child that it did not start, as `kubectl exec` can.
     let stray = r#"until [ -e done ]; do sleep 0.02; done & exec "$@""#;
     sandbox.args(["--proc", "/proc", "sh", "-c", stray, "sh"]);
     let script = "(true &); (true &); trap 'exit 5' TERM; tick";
-    let mut a = Process::spawn("a", &mut wrapped(sandbox, &yard.script("a", &[], script)));
-    yard.until_ticks("a").await;
+    let mut a = Process::spawn("a", &mut wrapped(sandbox, &fixture.script("a", &[], script)));
+    fixture.until_ticks("a").await;
     let init = only_child(a.pid()).await;
     assert_eq!(children(init).len(), 2);
 
-    yard.touch("done");
+    fixture.touch("done");
     // A zombie would still be listed.
     only_child(only_child(init).await).await;
     kill_process(init, Signal::TERM).unwrap();
     assert_eq!(a.exit().await.code(), Some(5));
-    assert!(yard.is_released());
+    assert!(fixture.is_released());
 }
 
 #[tokio::test]
 async fn it_refuses_to_stand_where_it_could_not_find_the_commands_descendants() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let mut sandbox = program("bwrap");
     sandbox.args(["--die-with-parent", "--unshare-pid", "--dev-bind", "/", "/"]);
-    let outcome = Outcome::of(wrapped(sandbox, &yard.script("a", &[], "note ran"))).await;
+    let outcome = Outcome::of(wrapped(sandbox, &fixture.script("a", &[], "note ran"))).await;
     assert_eq!(outcome.code, Some(125));
     assert!(outcome.stderr.contains("exec needs /proc"), "{outcome:?}");
 }

@@ -5,13 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use futures_util::future::join_all;
 use rustix::process::Signal;
 
+use crate::fixture::Fixture;
 use crate::support::process::Outcome;
 use crate::support::wait::until;
-use crate::yard::Yard;
 
 #[tokio::test]
 async fn it_exits_with_the_commands_status_and_releases() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     for (script, status) in [
         ("true", 0),
         ("exit 42", 42),
@@ -20,17 +20,17 @@ async fn it_exits_with_the_commands_status_and_releases() {
         ("kill -PIPE $$", 141),
         ("kill -40 $$", 168),
     ] {
-        let outcome = Outcome::of(yard.script("a", &["--on-loss=restart"], script)).await;
+        let outcome = Outcome::of(fixture.script("a", &["--on-loss=restart"], script)).await;
         assert_eq!(outcome.code, Some(status), "{script}");
-        assert!(yard.is_released());
+        assert!(fixture.is_released());
     }
 }
 
 #[tokio::test]
 async fn a_command_that_cannot_run_gives_127_or_126_without_waiting_for_the_election() {
-    let yard = Yard::new().await;
-    let _a = yard.leader(&[], "tick").await;
-    yard.touch("plain");
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    fixture.touch("plain");
     for (program, status) in [
         ("no-such-program", 127),
         ("./no-such-program", 127),
@@ -39,7 +39,7 @@ async fn a_command_that_cannot_run_gives_127_or_126_without_waiting_for_the_elec
         ("./plain", 126),
         ("/tmp", 126),
     ] {
-        let mut command = yard.candidate("b", &[]);
+        let mut command = fixture.candidate("b", &[]);
         command.arg(program);
         let outcome = Outcome::of(command).await;
         assert_eq!(outcome.code, Some(status), "{program}");
@@ -49,43 +49,45 @@ async fn a_command_that_cannot_run_gives_127_or_126_without_waiting_for_the_elec
 
 #[tokio::test]
 async fn a_script_runs_as_in_a_shell_and_a_late_failure_releases() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     for (name, content, status) in [("bare", "exit 9\n", 9), ("lost", "#!/no/such/shell\n", 127)] {
-        let path = yard.directory.path().join(name);
+        let path = fixture.directory.path().join(name);
         // Written by another process: our own descriptor could leak into a fork, and make it busy.
         let write = format!("printf '{content}' > {name}");
-        Outcome::of(yard.script("a", &[], &write)).await.success();
+        Outcome::of(fixture.script("a", &[], &write)).await.success();
         std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-        let mut command = yard.candidate("a", &[]);
+        let mut command = fixture.candidate("a", &[]);
         command.arg(path);
         assert_eq!(Outcome::of(command).await.code, Some(status));
-        assert!(yard.is_released());
+        assert!(fixture.is_released());
     }
 }
 
 #[tokio::test]
 async fn a_timeout_gives_124_while_another_leads_and_does_not_limit_the_command() {
-    let yard = Yard::new().await;
-    Outcome::of(yard.script("a", &[], "true")).await.success();
-    let mut a = yard.leader(&["--timeout=2s"], "tick").await;
+    let fixture = Fixture::new().await;
+    Outcome::of(fixture.script("a", &[], "true")).await.success();
+    let mut a = fixture.leader(&["--timeout=2s"], "tick").await;
     for timeout in ["--timeout=0", "--timeout=0s", "--timeout=2s"] {
-        let outcome = Outcome::of(yard.script("b", &[timeout], "note ran")).await;
+        let outcome = Outcome::of(fixture.script("b", &[timeout], "note ran")).await;
         assert_eq!(outcome.code, Some(124), "{outcome:?}");
     }
-    let quiet = Outcome::of(yard.script("b", &["--timeout=0", "--log-level=warn"], "true")).await;
+    let quiet =
+        Outcome::of(fixture.script("b", &["--timeout=0", "--log-level=warn"], "true")).await;
     assert_eq!(quiet.stderr, "");
-    yard.until_ticks("a").await;
+    fixture.until_ticks("a").await;
     a.assert_running();
-    assert_eq!(yard.runs(), ["a"]);
+    assert_eq!(fixture.runs(), ["a"]);
 }
 
 #[tokio::test]
 async fn a_timeout_during_an_outage_says_so() {
-    let mut yard = Yard::new().await;
-    yard.redis[0].kill();
-    yard.redis[1].kill();
+    let mut fixture = Fixture::new().await;
+    fixture.redis[0].kill();
+    fixture.redis[1].kill();
     for timeout in ["--timeout=0", "--timeout=500ms"] {
-        let outcome = Outcome::of(yard.script("a", &[timeout, "--log-level=warn"], "true")).await;
+        let outcome =
+            Outcome::of(fixture.script("a", &[timeout, "--log-level=warn"], "true")).await;
         assert_eq!(outcome.code, Some(124));
         assert!(outcome.stderr.contains("no majority of the Redis servers is up"), "{outcome:?}");
     }
@@ -93,48 +95,49 @@ async fn a_timeout_during_an_outage_says_so() {
 
 #[tokio::test]
 async fn of_several_that_try_at_once_exactly_one_runs() {
-    let yard = Yard::new().await;
+    let fixture = Fixture::new().await;
     let script = "note ran; until [ -e done ]; do sleep 0.02; done";
     // The servers are new in the first round, and settled in the others.
     for round in 1..=3 {
-        let mut tries = ["a", "b", "c", "d"].map(|name| yard.spawn(name, &["--timeout=0"], script));
+        let mut tries =
+            ["a", "b", "c", "d"].map(|name| fixture.spawn(name, &["--timeout=0"], script));
         until("three have given up", async || {
             tries.iter_mut().filter_map(|process| process.status()).count() >= 3
         })
         .await;
-        yard.touch("done");
+        fixture.touch("done");
         let statuses = join_all(tries.iter_mut().map(|process| process.exit())).await;
         let mut codes: Vec<_> = statuses.iter().map(|status| status.code().unwrap()).collect();
         codes.sort_unstable();
-        assert_eq!((codes, yard.runs().len()), (vec![0, 124, 124, 124], round));
-        std::fs::remove_file(yard.directory.path().join("done")).unwrap();
+        assert_eq!((codes, fixture.runs().len()), (vec![0, 124, 124, 124], round));
+        std::fs::remove_file(fixture.directory.path().join("done")).unwrap();
     }
 }
 
 #[tokio::test]
 async fn one_try_is_enough_after_the_holder_has_died() {
-    let yard = Yard::new().await;
-    let mut a = yard.leader(&[], "tick").await;
+    let fixture = Fixture::new().await;
+    let mut a = fixture.leader(&[], "tick").await;
     a.signal(Signal::KILL);
     a.exit().await;
     until("its key has expired", async || {
-        yard.redis.iter().all(|server| server.lock_key("job").is_none())
+        fixture.redis.iter().all(|server| server.lock_key("job").is_none())
     })
     .await;
-    Outcome::of(yard.script("b", &["--timeout=0"], "note ran")).await.success();
-    assert_eq!(yard.runs(), ["a", "b"]);
+    Outcome::of(fixture.script("b", &["--timeout=0"], "note ran")).await.success();
+    assert_eq!(fixture.runs(), ["a", "b"]);
 }
 
 #[tokio::test]
 async fn a_leader_that_finds_a_higher_token_stops_its_command_without_waiting_for_the_deadline() {
-    let yard = Yard::new().await;
-    let mut leader = yard.spawn("a", &["--lease=5m"], "tick");
-    for server in &yard.redis {
+    let fixture = Fixture::new().await;
+    let mut leader = fixture.spawn("a", &["--lease=5m"], "tick");
+    for server in &fixture.redis {
         server.age().await;
         server.run(&["CLIENT", "KILL", "TYPE", "pubsub"]);
     }
-    yard.until_ticks("a").await;
-    for server in &yard.redis {
+    fixture.until_ticks("a").await;
+    for server in &fixture.redis {
         let record = "900\tother\t8000000000000000\t300000\t0\t\t\tb";
         server.run(&["HSET", "redleader:state", "election:job", record]);
         // It looks again as it reconnects.

@@ -1,6 +1,6 @@
 //! Takes a lock over and over, and writes to the resource while it believes that it holds it.
 //!
-//! Its arguments are the servers' URLs. `arena.rs` sets its environment, and `history.rs` reads
+//! Its arguments are the servers' URLs. `fixture.rs` sets its environment, and `history.rs` reads
 //! what it sends.
 
 use std::os::unix::net::UnixDatagram;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::arena::{Arena, Lock, evict, lagging_replica};
+use crate::fixture::{Fixture, Lock, evict, lagging_replica};
 use crate::support::process::Process;
 use crate::support::wait::until;
 
@@ -26,32 +26,32 @@ enum Hazard {
     ClockJump,
 }
 
-async fn until_it_holds(arena: &Arena, process: &mut Process) {
+async fn until_it_holds(fixture: &Fixture, process: &mut Process) {
     let pid = process.pid().as_raw_pid();
     until("the contender holds the lock", async || {
         process.assert_running();
-        arena.resource.history().holds.iter().any(|hold| hold.pid == pid)
+        fixture.resource.history().holds.iter().any(|hold| hold.pid == pid)
     })
     .await;
 }
 
 /// X holds A and B. It loses touch with A, which then suffers the hazard. Y asks A and C.
 async fn two_hold_at_once(lock: Lock, hazard: Hazard) -> bool {
-    let (arena, mut servers) = Arena::start(lock, 2, LEASE, HOLD).await;
+    let (fixture, mut servers) = Fixture::start(lock, 2, LEASE, HOLD).await;
     servers[A].run(&["SAVE"]);
     let replica = lagging_replica(&servers[A]).await;
-    arena.proxies[X][C].cut();
-    let mut x = arena.contend(X, false);
+    fixture.proxies[X][C].cut();
+    let mut x = fixture.contend(X, false);
     // Y's connections are new, but C has long been watched, as in a running system.
     let urls = servers.iter().map(|server| server.url().parse().unwrap());
     let watcher = redleader::Client::builder().servers(urls).unwrap().build().unwrap();
-    until_it_holds(&arena, &mut x).await;
+    until_it_holds(&fixture, &mut x).await;
     until("the servers have settled", async || {
         watcher.status().await.unwrap().servers.iter().all(|server| server.settled)
     })
     .await;
 
-    arena.proxies[X][A].cut();
+    fixture.proxies[X][A].cut();
     match hazard {
         Hazard::EmptyRestart => {
             std::fs::remove_file(servers[A].directory.path().join("dump.rdb")).unwrap();
@@ -60,12 +60,12 @@ async fn two_hold_at_once(lock: Lock, hazard: Hazard) -> bool {
         Hazard::OldSnapshot => servers[A].restart().await,
         Hazard::Flush => servers[A].run(&["FLUSHALL"]),
         Hazard::Eviction => assert!(evict(&servers[A], "volatile-ttl").await > 0),
-        Hazard::Promotion => arena.promote(replica, A, &mut servers[A]),
+        Hazard::Promotion => fixture.promote(replica, A, &mut servers[A]),
         Hazard::ClockJump => servers[A].set_clock("+60"),
     }
-    until_it_holds(&arena, &mut arena.contend(Y, false)).await;
+    until_it_holds(&fixture, &mut fixture.contend(Y, false)).await;
 
-    let overlaps = arena.resource.history().overlaps();
+    let overlaps = fixture.resource.history().overlaps();
     let overlap = overlaps.first().map(|(x, y)| Duration::from_micros(x.until_us - y.from_us));
     println!("{hazard:?}, {lock:?}: two holders for {:.1?}", overlap.unwrap_or_default());
     overlap.is_some()
@@ -93,18 +93,18 @@ async fn a_clock_that_jumps_gives_two_holders_only_with_plain_redlock() {
 
 /// X checks its lock, freezes, and writes after Y has. Gives the stale writes taken and refused.
 async fn write_after_a_freeze(lock: Lock) -> (usize, usize) {
-    let (arena, _servers) = Arena::start(lock, 2, LEASE, HOLD).await;
-    let mut x = arena.contend(X, true);
-    until_it_holds(&arena, &mut x).await;
-    let _y = arena.contend(Y, false);
-    until("Y has written", async || !arena.resource.history().writes.is_empty()).await;
+    let (fixture, _servers) = Fixture::start(lock, 2, LEASE, HOLD).await;
+    let mut x = fixture.contend(X, true);
+    until_it_holds(&fixture, &mut x).await;
+    let _y = fixture.contend(Y, false);
+    until("Y has written", async || !fixture.resource.history().writes.is_empty()).await;
     x.signal(Signal::CONT);
     until("X sees that it has lost the lock", async || {
-        arena.resource.history().holds[0].has_stopped
+        fixture.resource.history().holds[0].has_stopped
     })
     .await;
 
-    let history = arena.resource.history();
+    let history = fixture.resource.history();
     let (taken, refused) = (history.stale_writes(), history.refused_writes);
     println!("Freeze, {lock:?}: {taken} stale writes taken, {refused} refused");
     (taken, refused)

@@ -3,7 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod arena;
+mod fixture;
 mod hazards;
 mod history;
-mod storm;
+mod random_faults;

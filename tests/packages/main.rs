@@ -12,22 +12,22 @@ use std::process::Command;
 
 use support::cluster::CONTROLLER;
 use support::controller::Controller;
-use support::stage::{DEPLOYMENT, Stage, workload};
+use support::fixture::{DEPLOYMENT, Fixture, workload};
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// `program` is the start of a command line that runs redleader.
 async fn assert_does_the_main_job(mut program: Command) {
-    let stage = Stage::new().await;
-    stage.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-    let usual = stage.command("a", &stage.cluster.kubeconfig(CONTROLLER));
-    program.args(usual.get_args()).args(["--namespace", &stage.namespace]);
-    program.env("KUBECONFIG", stage.cluster.kubeconfig(CONTROLLER));
+    let fixture = Fixture::new().await;
+    fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+    let usual = fixture.command("a", &fixture.cluster.kubeconfig(CONTROLLER));
+    program.args(usual.get_args()).args(["--namespace", &fixture.namespace]);
+    program.env("KUBECONFIG", fixture.cluster.kubeconfig(CONTROLLER));
     let _controller = Controller::start(&mut program).await;
 
-    let active = stage.witness.settled("web", 2).await;
-    stage.set_ready(&active.name, false).await;
-    stage.witness.successor("web", &active).await;
-    stage.witness.assert_never_two_active().await;
+    let active = fixture.watcher.settled("web", 2).await;
+    fixture.set_ready(&active.name, false).await;
+    fixture.watcher.successor("web", &active).await;
+    fixture.watcher.assert_never_two_active().await;
 }

@@ -11,9 +11,9 @@ mod surface;
 use std::collections::BTreeSet;
 
 use support::controller::{Controller, redleader};
+use support::fixture::LEASE;
 use support::redis_server::{Redis, url_list};
 use support::released::Version;
-use support::stage::LEASE;
 
 /// A candidate in the election `job`, named for its version.
 async fn sidecar(version: Version, servers: &[Redis]) -> Controller {

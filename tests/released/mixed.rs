@@ -7,12 +7,12 @@ use serde_json::json;
 use crate::sidecar;
 use crate::support::cluster::CONTROLLER;
 use crate::support::controller::Controller;
+use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
 use crate::support::operator;
 use crate::support::process::Outcome;
 use crate::support::redis_server::Redis;
 use crate::support::released::Version::{self, Present, Released};
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::{DEPLOYMENT, Stage, workload};
 use crate::support::wait::until;
 
 const DIRECTIONS: [[Version; 2]; 2] = [[Released, Present], [Present, Released]];
@@ -61,26 +61,26 @@ async fn sidecars_hand_over_by_a_transfer_a_release_and_a_crash() {
 #[tokio::test]
 async fn a_controller_keeps_the_other_s_active_pod_and_then_replaces_it() {
     join_all(DIRECTIONS.map(async |versions| {
-        let stage = Stage::new().await;
-        stage.create(workload(DEPLOYMENT, "web", "label", 3)).await;
+        let fixture = Fixture::new().await;
+        fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
         let start = async |version: Version| {
             let mut command =
-                stage.command(&format!("{version:?}"), &stage.cluster.kubeconfig(CONTROLLER));
-            command.args(["--namespace", &stage.namespace]);
+                fixture.command(&format!("{version:?}"), &fixture.cluster.kubeconfig(CONTROLLER));
+            command.args(["--namespace", &fixture.namespace]);
             Controller::start(&mut version.of(command)).await
         };
         let first = start(versions[0]).await;
-        let active = stage.witness.settled("web", 3).await;
-        let (second, pods) = (start(versions[1]).await, stage.witness.versions().await);
-        stage.until_leads(&first, &second).await;
+        let active = fixture.watcher.settled("web", 3).await;
+        let (second, pods) = (start(versions[1]).await, fixture.watcher.versions().await);
+        fixture.until_leads(&first, &second).await;
 
         drop(first);
-        second.until_status(&stage.route("web"), 200).await;
+        second.until_status(&fixture.route("web"), 200).await;
         second.outlast_renewals(2).await;
-        assert_eq!(stage.witness.versions().await, pods);
-        stage.set_ready(&active.name, false).await;
-        assert!(stage.witness.successor("web", &active).await.token > active.token);
-        stage.witness.assert_never_two_active().await;
+        assert_eq!(fixture.watcher.versions().await, pods);
+        fixture.set_ready(&active.name, false).await;
+        assert!(fixture.watcher.successor("web", &active).await.token > active.token);
+        fixture.watcher.assert_never_two_active().await;
     }))
     .await;
 }
@@ -101,7 +101,7 @@ async fn a_site_changes_version_with_no_restart_and_fails_over_to_one_that_has_n
         }
         sites.assert_undisturbed("web").await;
         let annotations =
-            sites[EAST].stage.get(DEPLOYMENT, "web").await["metadata"]["annotations"].take();
+            sites[EAST].fixture.get(DEPLOYMENT, "web").await["metadata"]["annotations"].take();
         assert_ne!(annotations["redleader.io/last-hold"], json!(null));
 
         sites[EAST].cut_off_from_redis();

@@ -8,11 +8,11 @@ use tempfile::NamedTempFile;
 
 use crate::support::cluster::CONTROLLER;
 use crate::support::controller::{Controller, redleader};
+use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
 use crate::support::operator;
 use crate::support::process::Outcome;
 use crate::support::redis_server::Redis;
 use crate::support::released::Version;
-use crate::support::stage::{DEPLOYMENT, Stage, workload};
 use crate::{BOTH, assert_kept, shape, sidecar};
 
 async fn run(version: Version, arguments: &[&str], variables: &[(&str, &str)]) -> Outcome {
@@ -96,12 +96,12 @@ async fn served(process: &Controller, routes: &[&str]) -> BTreeSet<String> {
 
 #[tokio::test]
 async fn a_controller_s_routes_json_and_metrics_are_kept() {
-    let stage = Stage::new().await;
-    stage.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-    let route = stage.route("web");
+    let fixture = Fixture::new().await;
+    fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+    let route = fixture.route("web");
     let found = of_both(async |version| {
-        let mut command = stage.command("a", &stage.cluster.kubeconfig(CONTROLLER));
-        command.args(["--namespace", &stage.namespace]);
+        let mut command = fixture.command("a", &fixture.cluster.kubeconfig(CONTROLLER));
+        command.args(["--namespace", &fixture.namespace]);
         let controller = Controller::start(&mut version.of(command)).await;
         controller.until_status(&route, 200).await;
         controller.until_servers_settled().await;

@@ -18,10 +18,10 @@ use tokio::task::JoinSet;
 
 use crate::support::cluster::sample;
 use crate::support::controller::{get, http_agent, redleader};
+use crate::support::fixture::{DEPLOYMENT, Fixture};
 use crate::support::kubelet::{STARTS_UNREADY, set_ready};
 use crate::support::process::{Outcome, Process, random_loopback_ip};
 use crate::support::redis_server::{Redis, url_list};
-use crate::support::stage::{DEPLOYMENT, Stage};
 use crate::support::wait::until_some;
 
 const OUR_IMAGE: &str = concat!("registry.example.com/redleader:", env!("CARGO_PKG_VERSION"));
@@ -29,7 +29,7 @@ const OUR_IMAGE: &str = concat!("registry.example.com/redleader:", env!("CARGO_P
 pub const APP_PORT: u16 = 8080;
 
 pub struct Deployment {
-    pub stage: Stage,
+    pub fixture: Fixture,
     name: String,
     pub pods: BTreeMap<String, RunningPod>,
 }
@@ -46,12 +46,12 @@ pub struct RunningPod {
 impl Deployment {
     /// Returns once the first pods, from before the stand-in was told to probe, are gone.
     pub async fn apply(file: &str, name: &str) -> Self {
-        let stage = Stage::new().await;
+        let fixture = Fixture::new().await;
         let applying = ["apply", "--validate=strict", "--warnings-as-errors", "-f", &sample(file)];
-        stage.kubectl(&applying).await;
+        fixture.kubectl(&applying).await;
         let template = json!({ "metadata": { "annotations": { STARTS_UNREADY: "" } } });
-        stage.patch(DEPLOYMENT, name, json!({ "spec": { "template": template } })).await;
-        let mut deployment = Self { stage, name: name.to_owned(), pods: BTreeMap::new() };
+        fixture.patch(DEPLOYMENT, name, json!({ "spec": { "template": template } })).await;
+        let mut deployment = Self { fixture, name: name.to_owned(), pods: BTreeMap::new() };
         deployment.until_updated().await;
         deployment
     }
@@ -59,14 +59,16 @@ impl Deployment {
     /// Returns once every pod has been replaced.
     pub async fn roll_out(&mut self) {
         let old: Vec<_> = self.pods.keys().cloned().collect();
-        self.stage.kubectl(&["rollout", "restart", "deployment", &self.name]).await;
+        self.fixture.kubectl(&["rollout", "restart", "deployment", &self.name]).await;
         self.until_updated().await;
         assert!(old.iter().all(|name| !self.pods.contains_key(name)));
     }
 
     pub async fn until_rollout_status_returns(&mut self) {
         self.until("every pod is Ready", async |all| all.ready().len() == all.pods.len()).await;
-        self.stage.kubectl(&["rollout", "status", "--timeout=90s", "deployment", &self.name]).await;
+        self.fixture
+            .kubectl(&["rollout", "status", "--timeout=90s", "deployment", &self.name])
+            .await;
     }
 
     pub async fn until_leader(&mut self) -> String {
@@ -96,7 +98,7 @@ impl Deployment {
 
     async fn until_updated(&mut self) {
         self.until("only new pods are left", async |all| {
-            let object = all.stage.get(DEPLOYMENT, &all.name).await;
+            let object = all.fixture.get(DEPLOYMENT, &all.name).await;
             let (status, wanted) = (&object["status"], &object["spec"]["replicas"]);
             let listed = all.list().await.into_iter().map(|pod| pod.name_any());
             status["observedGeneration"] == object["metadata"]["generation"]
@@ -109,7 +111,7 @@ impl Deployment {
 
     async fn list(&self) -> Vec<Pod> {
         let ours = ListParams::default().labels(&format!("app={}", self.name));
-        self.stage.pods.list(&ours).await.unwrap().items
+        self.fixture.pods.list(&ours).await.unwrap().items
     }
 
     async fn tend(&mut self) {
@@ -126,14 +128,14 @@ impl Deployment {
         for pod in &listed {
             let name = pod.name_any();
             if !self.pods.contains_key(&name) {
-                self.pods.insert(name.clone(), RunningPod::start(pod, &self.stage.redis).await);
+                self.pods.insert(name.clone(), RunningPod::start(pod, &self.fixture.redis).await);
             }
             let running = self.pods.get_mut(&name).unwrap();
             let Container { liveness_probe, readiness_probe, .. } = &running.container;
             let is_ready =
                 running.passes(liveness_probe).await && running.passes(readiness_probe).await;
             if is_ready != running.is_ready
-                && set_ready(&self.stage.pods, &name, is_ready).await.is_ok()
+                && set_ready(&self.fixture.pods, &name, is_ready).await.is_ok()
             {
                 running.is_ready = is_ready;
             }

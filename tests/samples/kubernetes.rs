@@ -7,8 +7,8 @@ use tokio::sync::watch;
 
 use crate::deployment::{APP_PORT, Deployment};
 use crate::dns;
+use crate::support::fixture::DEPLOYMENT;
 use crate::support::process::{Port, Process, program};
-use crate::support::stage::DEPLOYMENT;
 
 #[tokio::test]
 async fn exec_runs_from_the_shared_volume_in_one_pod_and_a_rollout_finishes() {
@@ -41,7 +41,7 @@ async fn by_its_probe_only_the_leader_is_ready_and_a_rollout_still_replaces_ever
     api.roll_out().await;
     let new = api.until_leader().await;
     api.until("the Deployment is available, with no deadline to miss", async |api| {
-        let status = &api.stage.get(DEPLOYMENT, "api").await["status"];
+        let status = &api.fixture.get(DEPLOYMENT, "api").await["status"];
         let conditions = status["conditions"].as_array().unwrap();
         api.ready() == [&new]
             && status["readyReplicas"] == 1
@@ -57,12 +57,12 @@ async fn by_its_probe_only_the_leader_is_ready_and_a_rollout_still_replaces_ever
 async fn the_proxy_sends_clients_to_the_leader_and_follows_it_through_a_rollout_that_finishes() {
     let mut ledger = Deployment::apply("sample-service-proxy.yaml", "ledger").await;
     let (addresses, published) = watch::channel(Vec::new());
-    let namespace = ledger.stage.namespace.clone();
+    let namespace = ledger.fixture.namespace.clone();
     let dns = dns::serve(&format!("ledger-pods.{namespace}.svc.cluster.local"), published).await;
 
     let (port, file) = (Port::claim(), NamedTempFile::new().unwrap());
     let reading = ["get", "configmap", "ledger-proxy", r"--output=jsonpath={.data.haproxy\.cfg}"];
-    let config = (ledger.stage.kubectl(&reading).await)
+    let config = (ledger.fixture.kubectl(&reading).await)
         .replace("parse-resolv-conf", &format!("nameserver stand-in {dns}"))
         .replace("bind :8080", &format!("bind 127.0.0.1:{}", port.number))
         .replace(":80\"", &format!(":{APP_PORT}\""));

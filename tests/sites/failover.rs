@@ -4,8 +4,8 @@ use futures_util::future::join_all;
 
 use crate::canary;
 use crate::support::cluster::TENANT;
+use crate::support::fixture::{DEPLOYMENT, STATEFUL_SET};
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::{DEPLOYMENT, STATEFUL_SET};
 use crate::support::tcp_proxy::TcpProxy;
 use crate::support::wait::until;
 
@@ -14,7 +14,7 @@ async fn when_both_sites_start_at_once_one_runs_each_workload() {
     let sites = Sites::start("auto").await;
     let names = ["a", "b", "c", "d", "e", "f"];
     for (name, kind) in names.into_iter().zip([DEPLOYMENT, STATEFUL_SET].into_iter().cycle()) {
-        join_all(sites.sites.iter().map(|site| site.stage.create(stopped(kind, name)))).await;
+        join_all(sites.sites.iter().map(|site| site.fixture.create(stopped(kind, name)))).await;
     }
     for name in names {
         until("one site runs it", async || !sites.runs(name).is_empty()).await;
@@ -35,9 +35,9 @@ async fn a_site_that_is_cut_off_stops_first_in_auto_and_changes_nothing_in_manua
     sites.run_in_the_east(canary()).await;
 
     sites[EAST].cut_off_from_redis();
-    sites[EAST].stage.until_event("canary", "SiteFenced", "could not be confirmed for 9s").await;
+    sites[EAST].fixture.until_event("canary", "SiteFenced", "could not be confirmed for 9s").await;
     sites[WEST].until_pod_runs("canary").await;
-    sites[WEST].stage.until_event("canary", "SiteActivated", "\"west\" is active").await;
+    sites[WEST].fixture.until_event("canary", "SiteActivated", "\"west\" is active").await;
     sites.assert_undisturbed("web").await;
     assert_eq!(sites.until_state("web", "reserved").await["site"], "east");
 
@@ -69,7 +69,7 @@ async fn a_standby_that_alone_is_cut_off_asks_its_leader_and_stops_nothing() {
     // The second answer comes after the time to notice has passed.
     let mut answers = Vec::new();
     until("the leader has answered three questions", async || {
-        let workload = sites[EAST].stage.get(DEPLOYMENT, "web").await;
+        let workload = sites[EAST].fixture.get(DEPLOYMENT, "web").await;
         let note = workload["metadata"]["annotations"]["redleader.io/hold"].as_str();
         answers.extend(note.filter(|note| note.starts_with("confirmed")).map(str::to_owned));
         answers.dedup();
@@ -85,7 +85,7 @@ async fn killing_the_leading_controller_or_upgrading_both_in_turn_moves_nothing(
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     sites.run_in_the_east(canary()).await;
     let versions = async |sites: &Sites| {
-        let workloads = ["web", "canary"].map(|name| sites[EAST].stage.get(DEPLOYMENT, name));
+        let workloads = ["web", "canary"].map(|name| sites[EAST].fixture.get(DEPLOYMENT, name));
         join_all(workloads)
             .await
             .iter()
@@ -118,7 +118,7 @@ async fn when_every_controller_of_a_site_dies_auto_runs_twice_until_one_is_back(
     assert!(sites.has_overlap("web"));
 
     sites[EAST].start_controllers().await;
-    sites[EAST].stage.until_event("web", "SiteFenced", "site \"west\" holds the election").await;
+    sites[EAST].fixture.until_event("web", "SiteFenced", "site \"west\" holds the election").await;
     sites[EAST].until_no_pod_runs("web").await;
 }
 
@@ -126,13 +126,13 @@ async fn when_every_controller_of_a_site_dies_auto_runs_twice_until_one_is_back(
 async fn a_site_that_loses_its_rights_keeps_its_hold_because_it_cannot_stop() {
     let mut sites = Sites::start("auto").await;
     let bind = ["create", "rolebinding", "ours", "--clusterrole=redleader", "--user", TENANT];
-    sites[EAST].stage.kubectl(&bind).await;
+    sites[EAST].fixture.kubectl(&bind).await;
     sites[EAST].user = TENANT;
     sites[EAST].start_controllers().await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
 
     let east = &sites[EAST];
-    east.stage.kubectl(&["delete", "rolebinding", "ours"]).await;
+    east.fixture.kubectl(&["delete", "rolebinding", "ours"]).await;
     for controller in &east.controllers {
         controller.until_metric(r#"redleader_failing_watches{resource="pods"}"#, 1.0).await;
     }

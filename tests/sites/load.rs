@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::support::api_proxy::{ApiProxy, Call, HoldUp};
+use crate::support::api_proxy::{ApiProxy, Call, Intercept};
 use crate::support::cluster::CONTROLLER;
 use crate::support::controller::Controller;
+use crate::support::fixture::{DEPLOYMENT, Fixture, annotations};
 use crate::support::redis_server::Redis;
 use crate::support::sites::{EAST, Sites, stopped};
-use crate::support::stage::{DEPLOYMENT, Stage, annotations};
 
 #[tokio::test]
 async fn the_delay_counts_the_site_s_workloads_in_auto() {
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    let east = &sites[EAST].stage;
+    let east = &sites[EAST].fixture;
     for index in 0..10 {
         east.create(stopped(DEPLOYMENT, &format!("other-{index}"))).await;
     }
@@ -29,28 +29,29 @@ async fn the_delay_counts_the_site_s_workloads_in_auto() {
 #[tokio::test]
 async fn a_stop_goes_ahead_of_other_work_that_is_waiting() {
     const BACKLOG: usize = 120;
-    let mut stage = Stage::new().await;
-    let proxy = ApiProxy::start(stage.cluster.client(CONTROLLER).await).await;
-    let mut command = stage.command("a", proxy.kubeconfig.path());
-    command.args(["--site=east", "--failover=auto", "--namespace", &stage.namespace]);
+    let mut fixture = Fixture::new().await;
+    let proxy = ApiProxy::start(fixture.cluster.client(CONTROLLER).await).await;
+    let mut command = fixture.command("a", proxy.kubeconfig.path());
+    command.args(["--site=east", "--failover=auto", "--namespace", &fixture.namespace]);
     let _controller = Controller::start(&mut command).await;
-    for server in &stage.redis {
+    for server in &fixture.redis {
         server.age().await;
     }
-    stage.create(stopped(DEPLOYMENT, "web")).await;
-    stage.until_replicas(DEPLOYMENT, "web", 1).await;
+    fixture.create(stopped(DEPLOYMENT, "web")).await;
+    fixture.until_replicas(DEPLOYMENT, "web", 1).await;
 
     // Workloads that have opted out, and whose clean-up hangs.
     let hangs = |call: &Call| call.uri.contains("/deployments/stuck-");
-    let _traps: Vec<_> = (0..BACKLOG * 10).map(|_| proxy.hold(HoldUp::Request, hangs)).collect();
+    let _traps: Vec<_> =
+        (0..BACKLOG * 10).map(|_| proxy.intercept(Intercept::Request, hangs)).collect();
     for name in (0..BACKLOG).map(|index| format!("stuck-{index}")) {
         let mut manifest = stopped(DEPLOYMENT, &name);
         manifest["metadata"] =
             json!({ "name": name, "annotations": { "redleader.io/member-of": name } });
-        stage.create(manifest).await;
+        fixture.create(manifest).await;
     }
-    stage.redis.iter_mut().for_each(Redis::kill);
-    stage.until_replicas(DEPLOYMENT, "web", 0).await;
+    fixture.redis.iter_mut().for_each(Redis::kill);
+    fixture.until_replicas(DEPLOYMENT, "web", 0).await;
 
     let ahead =
         proxy.writes().into_iter().take_while(|call| !call.body.contains(r#""replicas":0"#));

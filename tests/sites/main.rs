@@ -14,8 +14,8 @@ mod wipes;
 mod workloads;
 
 use serde_json::{Value, json};
+use support::fixture::DEPLOYMENT;
 use support::sites::stopped;
-use support::stage::DEPLOYMENT;
 
 /// A workload in `auto`. Once it has failed over, any other has had the time to.
 fn canary() -> Value {

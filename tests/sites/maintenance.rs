@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
+use crate::support::fixture::DEPLOYMENT;
 use crate::support::operator;
 use crate::support::process::Outcome;
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::DEPLOYMENT;
 use crate::support::wait::until;
 
 impl Sites {

@@ -2,27 +2,27 @@
 
 use serde_json::json;
 
+use crate::support::fixture::{DEPLOYMENT, STATEFUL_SET, annotations};
 use crate::support::kubelet::IS_STUCK;
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::{DEPLOYMENT, STATEFUL_SET, annotations};
 use crate::support::wait::until;
 
 impl Sites {
     /// Returns the east's pod, which cannot end until `free`.
     async fn jam(&self, app: &str) -> String {
         let pod = self[EAST].until_pod_runs(app).await;
-        self[EAST].stage.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
+        self[EAST].fixture.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
         pod
     }
 
     async fn free(&self, pod: &str) {
-        self[EAST].stage.patch_pod(pod, annotations(IS_STUCK, None)).await;
+        self[EAST].fixture.patch_pod(pod, annotations(IS_STUCK, None)).await;
     }
 
     /// Returns the index of the controller that waits.
     async fn until_draining(&self, name: &str) -> usize {
         let leader = self[EAST].leader(name).await;
-        let series = self[EAST].stage.series("redleader_site_draining", name);
+        let series = self[EAST].fixture.series("redleader_site_draining", name);
         let controller = &self[EAST].controllers[leader];
         until("it drains", async || controller.metric(&series).await == Some(1.0)).await;
         leader
@@ -39,7 +39,7 @@ async fn a_transfer_waits_for_a_slow_pod_past_the_delay_and_through_a_change_of_
     assert_eq!(outcome.code, Some(1));
     assert!(outcome.stdout.contains("to stop its work and step down"), "{}", outcome.stdout);
     assert!(outcome.stderr.contains("timed out after 8s"), "{}", outcome.stderr);
-    sites[EAST].stage.until_event("web", "SiteDraining", "to move to site \"west\"").await;
+    sites[EAST].fixture.until_event("web", "SiteDraining", "to move to site \"west\"").await;
 
     let leader = sites.until_draining("web").await;
     sites[EAST].controllers.remove(leader).process.kill();
@@ -58,7 +58,7 @@ async fn a_transfer_waits_for_a_slow_pod_past_the_delay_and_through_a_change_of_
 async fn in_manual_nothing_starts_or_moves_but_by_a_transfer() {
     let sites = Sites::start("manual").await;
     for site in &sites.sites {
-        site.stage.create(stopped(STATEFUL_SET, "web")).await;
+        site.fixture.create(stopped(STATEFUL_SET, "web")).await;
     }
     sites.run_in_the_east(stopped(DEPLOYMENT, "other")).await;
     sites[EAST].controllers[sites[EAST].leader("other").await].outlast_renewals(4).await;
@@ -72,17 +72,17 @@ async fn in_manual_nothing_starts_or_moves_but_by_a_transfer() {
     assert_eq!(sites.runs("web"), ["west", "east", "west"]);
 
     for (site, is_active) in [(EAST, 0.0), (WEST, 1.0)] {
-        let (stage, controller) = (&sites[site].stage, &sites[site].controllers[0]);
+        let (fixture, controller) = (&sites[site].fixture, &sites[site].controllers[0]);
         let desired = format!(
             "redleader_desired_active_pods{{election=\"{0}/web\",workload=\"web\",\
              workload_kind=\"StatefulSet\",workload_namespace=\"{0}\"}}",
-            stage.namespace
+            fixture.namespace
         );
-        for series in [stage.series("redleader_site_active", "web"), desired] {
+        for series in [fixture.series("redleader_site_active", "web"), desired] {
             until(&series, async || controller.metric(&series).await == Some(is_active)).await;
         }
         controller.assert_metrics_pass_promtool().await;
-        assert_eq!(stage.events("web", "Conflict").await, [""; 0]);
+        assert_eq!(fixture.events("web", "Conflict").await, [""; 0]);
     }
 }
 
@@ -109,19 +109,19 @@ async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_agai
 
     let pod = sites.jam("web").await;
     let call_off = async {
-        sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 0).await;
+        sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 0).await;
         sites.transfer("web", &["--to=east"]).await.success()
     };
     let (moved, _) = tokio::join!(sites.transfer("web", &["--to=west"]), call_off);
     assert!(moved.stderr.contains("a newer transfer replaced this one"), "{}", moved.stderr);
-    sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 1).await;
+    sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 1).await;
     sites.free(&pod).await;
     until("it runs again", async || sites.runs("web").len() == 2).await;
 
     let pod = sites.jam("web").await;
     let west = std::mem::take(&mut sites[WEST].controllers);
     let lose_the_west = async {
-        sites[EAST].stage.until_replicas(STATEFUL_SET, "web", 0).await;
+        sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 0).await;
         drop(west);
         sites.free(&pod).await;
     };
@@ -129,7 +129,7 @@ async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_agai
     assert_eq!(moved.code, Some(1));
     assert!(moved.stderr.contains("no target stood in time, so \"east-"), "{}", moved.stderr);
     until("it runs again", async || sites.runs("web") == ["east"; 3]).await;
-    assert_eq!(sites[EAST].stage.events("web", "Conflict").await, [""; 0]);
+    assert_eq!(sites[EAST].fixture.events("web", "Conflict").await, [""; 0]);
 }
 
 #[tokio::test]
@@ -142,7 +142,7 @@ async fn only_force_takes_over_from_a_site_that_does_not_answer() {
     assert!(outcome.stdout.contains("Site east does not answer"), "{}", outcome.stdout);
     assert_eq!(sites.until_state("web", "reserved").await["transfer"], json!(null));
 
-    sites[EAST].stage.patch(DEPLOYMENT, "web", json!({ "spec": { "replicas": 0 } })).await;
+    sites[EAST].fixture.patch(DEPLOYMENT, "web", json!({ "spec": { "replicas": 0 } })).await;
     sites[EAST].until_no_pod_runs("web").await;
     let said = sites.transfer("web", &["--to=west", "--force"]).await.success();
     assert!(said.starts_with("With --force you vouch that the work has stopped"), "{said}");

@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::canary;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::{
+use crate::support::fixture::{
     DEPLOYMENT, STATEFUL_SET, annotations, autoscaler, has_our_marks, labels, when_scaled,
     with_claims,
 };
+use crate::support::sites::{EAST, Sites, WEST, stopped};
 use crate::support::wait::until;
 
 const PAUSED: &str = "redleader.io/paused";
@@ -20,7 +20,7 @@ async fn stops_whatever_changes(restarts: bool) {
     join_all(CHANGED.map(|name| sites.run_in_the_east(stopped(DEPLOYMENT, name)))).await;
 
     sites[EAST].cut_off_from_redis();
-    let east = &sites[EAST].stage;
+    let east = &sites[EAST].fixture;
     east.patch(DEPLOYMENT, "paused", annotations(PAUSED, Some("true"))).await;
     east.create(autoscaler("autoscaled")).await;
     east.patch(DEPLOYMENT, "opted-out", labels("redleader.io/election", None)).await;
@@ -39,10 +39,10 @@ async fn stops_whatever_changes(restarts: bool) {
     for name in CHANGED {
         sites[WEST].until_pod_runs(name).await;
         assert_eq!(sites.runs(name), ["east", "west"], "{name}");
-        sites[EAST].stage.until_event(name, "SiteFenced", "could not be confirmed").await;
+        sites[EAST].fixture.until_event(name, "SiteFenced", "could not be confirmed").await;
     }
-    sites[EAST].stage.until_event("opted-out", "OptedOut", "left the election").await;
-    assert!(!has_our_marks(&sites[EAST].stage.get(DEPLOYMENT, "opted-out").await["metadata"]));
+    sites[EAST].fixture.until_event("opted-out", "OptedOut", "left the election").await;
+    assert!(!has_our_marks(&sites[EAST].fixture.get(DEPLOYMENT, "opted-out").await["metadata"]));
 }
 
 #[tokio::test]
@@ -62,7 +62,7 @@ async fn a_site_obeys_the_manual_that_redis_last_confirmed_across_a_restart() {
     paused["metadata"]["annotations"][FAILOVER] = json!("auto");
     join_all([stopped(DEPLOYMENT, "web"), paused, canary()].map(|it| sites.run_in_the_east(it)))
         .await;
-    let east = &sites[EAST].stage;
+    let east = &sites[EAST].fixture;
     east.patch(DEPLOYMENT, "paused", annotations(PAUSED, Some("true"))).await;
     until("the pause is confirmed", async || {
         let workload = east.get(DEPLOYMENT, "paused").await;
@@ -78,7 +78,7 @@ async fn a_site_obeys_the_manual_that_redis_last_confirmed_across_a_restart() {
     sites.assert_undisturbed("paused").await;
 
     // Once a site has stopped it, a pause lets a person run it by hand.
-    let east = &sites[EAST].stage;
+    let east = &sites[EAST].fixture;
     let by_hand =
         json!({ "metadata": { "annotations": { PAUSED: "true" } }, "spec": { "replicas": 1 } });
     east.patch(DEPLOYMENT, "canary", by_hand).await;
@@ -92,19 +92,20 @@ async fn a_site_obeys_the_manual_that_redis_last_confirmed_across_a_restart() {
 async fn a_stop_that_would_delete_a_volume_is_not_made_and_the_overlap_is_reported() {
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(with_claims(stopped(STATEFUL_SET, "db"))).await;
-    let (east, overlap) = (&sites[EAST], sites[EAST].stage.series("redleader_site_overlap", "db"));
+    let (east, overlap) =
+        (&sites[EAST], sites[EAST].fixture.series("redleader_site_overlap", "db"));
     assert_eq!(east.controllers[0].metric(&overlap).await, Some(0.0));
 
     east.cut_off_from_redis();
-    east.stage.patch(STATEFUL_SET, "db", when_scaled("Delete")).await;
+    east.fixture.patch(STATEFUL_SET, "db", when_scaled("Delete")).await;
     sites[WEST].until_pod_runs("db").await;
     east.reconnect();
-    east.stage.until_event("db", "SiteOverlap", "may be running twice").await;
+    east.fixture.until_event("db", "SiteOverlap", "may be running twice").await;
     east.controllers[0].until_metric(&overlap, 1.0).await;
-    assert_eq!(east.stage.get(STATEFUL_SET, "db").await["spec"]["replicas"], 1);
+    assert_eq!(east.fixture.get(STATEFUL_SET, "db").await["spec"]["replicas"], 1);
 
-    east.stage.patch(STATEFUL_SET, "db", when_scaled("Retain")).await;
+    east.fixture.patch(STATEFUL_SET, "db", when_scaled("Retain")).await;
     east.controllers[0].until_metric(&overlap, 0.0).await;
     east.until_no_pod_runs("db").await;
-    assert_eq!(east.stage.claims().await, ["data-db-0"]);
+    assert_eq!(east.fixture.claims().await, ["data-db-0"]);
 }

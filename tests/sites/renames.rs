@@ -1,9 +1,9 @@
 //! `--site` is renamed or removed while the site holds an election in `manual`.
 
+use crate::support::fixture::DEPLOYMENT;
 use crate::support::operator;
 use crate::support::process::Outcome;
 use crate::support::sites::{EAST, Sites, stopped};
-use crate::support::stage::DEPLOYMENT;
 
 /// Runs the command that the Event gives, and asserts that nothing stopped.
 async fn follows_the_warning(new_name: Option<&'static str>) -> Sites {
@@ -17,7 +17,7 @@ async fn follows_the_warning(new_name: Option<&'static str>) -> Sites {
     for slot in [0, 1] {
         sites[EAST].upgrade(slot).await;
     }
-    let note = sites[EAST].stage.until_event("web", "Conflict", "\"east\"").await;
+    let note = sites[EAST].fixture.until_event("web", "Conflict", "\"east\"").await;
     let mut command: Vec<_> = note.split('`').nth(1).unwrap().split(' ').skip(1).collect();
     if new_name.is_none() {
         // Each controller names itself. This one also wrote the old hold.
@@ -28,12 +28,12 @@ async fn follows_the_warning(new_name: Option<&'static str>) -> Sites {
 
     sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(8).await;
     sites.assert_undisturbed("web").await;
-    assert_eq!(sites[EAST].stage.events("web", "SiteOverlap").await, [""; 0]);
+    assert_eq!(sites[EAST].fixture.events("web", "SiteOverlap").await, [""; 0]);
     sites
 }
 
 async fn last_hold(sites: &Sites) -> String {
-    let workload = sites[EAST].stage.get(DEPLOYMENT, "web").await;
+    let workload = sites[EAST].fixture.get(DEPLOYMENT, "web").await;
     workload["metadata"]["annotations"]["redleader.io/last-hold"].to_string()
 }
 

@@ -1,9 +1,9 @@
 //! Every Redis server loses its data while both sites are up. `web` is in `manual`.
 
 use crate::canary;
+use crate::support::fixture::DEPLOYMENT;
 use crate::support::redis_server::Redis;
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::DEPLOYMENT;
 use crate::support::wait::until;
 
 async fn both_modes() -> Sites {
@@ -62,10 +62,10 @@ async fn an_old_snapshot_that_names_the_other_site_neither_starts_it_nor_stops_t
     assert_eq!(sites.until_state("web", "reserved").await["site"], "east");
     sites[EAST].controllers[sites[EAST].leader("canary").await].outlast_renewals(16).await;
     assert_eq!(sites.runs("web"), ["east", "west"]);
-    assert_eq!(sites[WEST].stage.pods.get(&pod).await.unwrap().metadata.deletion_timestamp, None);
+    assert_eq!(sites[WEST].fixture.pods.get(&pod).await.unwrap().metadata.deletion_timestamp, None);
 
     // The east leads for a moment to hand over, which may restart the west's pod.
     sites.transfer("web", &["--to=west"]).await.success();
-    sites[WEST].stage.until_replicas(DEPLOYMENT, "web", 1).await;
+    sites[WEST].fixture.until_replicas(DEPLOYMENT, "web", 1).await;
     assert_eq!((sites[EAST].lifetimes("web").len(), sites.has_overlap("web")), (1, false));
 }

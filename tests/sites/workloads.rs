@@ -3,9 +3,9 @@
 use kube::api::DeleteParams;
 use serde_json::json;
 
+use crate::support::fixture::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
 use crate::support::kubelet::IS_STUCK;
 use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::stage::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
 
 const ELECTION: &str = "redleader.io/election";
 
@@ -16,16 +16,16 @@ async fn a_running_workload_opts_in_under_manual_and_goes_on_to_auto_with_no_res
     sites.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
     let mut running = stopped(DEPLOYMENT, "web");
     (running["spec"]["replicas"], running["metadata"]["labels"]) = (json!(1), json!({}));
-    sites[EAST].stage.create(running).await;
+    sites[EAST].fixture.create(running).await;
     sites[EAST].until_pod_runs("web").await;
 
-    sites[WEST].stage.create(stopped(DEPLOYMENT, "web")).await;
-    sites[EAST].stage.patch(DEPLOYMENT, "web", labels(ELECTION, Some("web"))).await;
-    sites[EAST].stage.until_event("web", "SiteActivated", "\"east\" is active").await;
+    sites[WEST].fixture.create(stopped(DEPLOYMENT, "web")).await;
+    sites[EAST].fixture.patch(DEPLOYMENT, "web", labels(ELECTION, Some("web"))).await;
+    sites[EAST].fixture.until_event("web", "SiteActivated", "\"east\" is active").await;
 
     for site in [WEST, EAST] {
         let auto = annotations("redleader.io/failover", Some("auto"));
-        sites[site].stage.patch(DEPLOYMENT, "web", auto).await;
+        sites[site].fixture.patch(DEPLOYMENT, "web", auto).await;
     }
     sites.until_status_has("web", "delay_ms", json!(17_000)).await;
     sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(16).await;
@@ -38,11 +38,11 @@ async fn the_delay_follows_the_grace_period_and_a_paused_workload_never_fails_ov
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     let grace =
         json!({ "spec": { "template": { "spec": { "terminationGracePeriodSeconds": 60 } } } });
-    sites[EAST].stage.patch(DEPLOYMENT, "web", grace).await;
+    sites[EAST].fixture.patch(DEPLOYMENT, "web", grace).await;
     sites.until_status_has("web", "delay_ms", json!(74_000)).await;
 
     sites[EAST]
-        .stage
+        .fixture
         .patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true")))
         .await;
     sites.until_status_has("web", "failover", json!("manual")).await;
@@ -53,18 +53,18 @@ async fn a_site_gives_the_election_up_once_its_deleted_workload_s_pods_are_gone(
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     let (east, pod) = (&sites[EAST], sites[EAST].until_pod_runs("web").await);
-    east.stage.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
-    east.stage.workloads(DEPLOYMENT).delete("web", &DeleteParams::background()).await.unwrap();
+    east.fixture.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
+    east.fixture.workloads(DEPLOYMENT).delete("web", &DeleteParams::background()).await.unwrap();
     let leader = &east.controllers[east.leader("web").await];
     leader.process.until_logged(&format!("Pod {pod}")).await;
     leader.outlast_renewals(4).await;
     assert_eq!(sites.runs("web"), ["east"]);
 
-    east.stage.patch_pod(&pod, annotations(IS_STUCK, None)).await;
+    east.fixture.patch_pod(&pod, annotations(IS_STUCK, None)).await;
     sites[WEST].until_pod_runs("web").await;
     assert_eq!(sites.runs("web"), ["east", "west"]);
     for controller in &east.controllers {
-        controller.until_status(&east.stage.route("web"), 404).await;
+        controller.until_status(&east.fixture.route("web"), 404).await;
     }
 }
 
@@ -76,13 +76,13 @@ async fn opting_out_at_the_active_site_starts_no_other_and_either_site_loses_our
     sites[WEST].until_pod_runs("web").await;
 
     for site in [WEST, EAST] {
-        let stage = &sites[site].stage;
-        stage.patch(DEPLOYMENT, "web", labels(ELECTION, None)).await;
-        stage.until_event("web", "OptedOut", "left the election").await;
+        let fixture = &sites[site].fixture;
+        fixture.patch(DEPLOYMENT, "web", labels(ELECTION, None)).await;
+        fixture.until_event("web", "OptedOut", "left the election").await;
         for controller in &sites[site].controllers {
-            controller.until_status(&stage.route("web"), 404).await;
+            controller.until_status(&fixture.route("web"), 404).await;
         }
-        assert!(!has_our_marks(&stage.get(DEPLOYMENT, "web").await["metadata"]));
+        assert!(!has_our_marks(&fixture.get(DEPLOYMENT, "web").await["metadata"]));
         let status = sites.until_state("web", "reserved").await;
         assert_eq!((&status["site"], &status["failover"]), (&json!("west"), &json!("manual")));
     }
@@ -94,7 +94,7 @@ async fn opting_out_at_the_active_site_starts_no_other_and_either_site_loses_our
 async fn a_standby_site_that_is_scaled_up_is_stopped_each_time_and_label_is_invalid() {
     let sites = Sites::start("manual").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    let west = &sites[WEST].stage;
+    let west = &sites[WEST].fixture;
     for _ in 0..3 {
         west.patch(DEPLOYMENT, "web", json!({ "spec": { "replicas": 1 } })).await;
         west.until_replicas(DEPLOYMENT, "web", 0).await;
@@ -112,5 +112,5 @@ async fn two_clusters_with_one_site_name_are_told() {
     sites[WEST].goes_by = Some("east");
     sites[WEST].start_controllers().await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    sites[WEST].stage.until_event("web", "Conflict", "give each its own --site").await;
+    sites[WEST].fixture.until_event("web", "Conflict", "give each its own --site").await;
 }

@@ -1,4 +1,4 @@
-//! A proxy between a controller and the API server, which can hold requests back, and stall,
+//! A proxy between a controller and the API server, which can intercept requests, and stall,
 //! expire or refuse watches.
 
 use std::convert::Infallible;
@@ -34,7 +34,7 @@ impl Call {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HoldUp {
+pub enum Intercept {
     /// The API server gets the request late, even if the controller has given up on it.
     Request,
     /// The request runs, and the controller hears of it late.
@@ -53,29 +53,29 @@ pub enum Watches {
     Refused { status: u16, lists_too: bool },
 }
 
-struct Trap {
+struct Interceptor {
     matches: Box<dyn Fn(&Call) -> bool + Send>,
-    hold_up: HoldUp,
-    caught: oneshot::Sender<Held>,
+    intercept: Intercept,
+    caught: oneshot::Sender<Intercepted>,
 }
 
-/// A request that is being held back.
-pub struct Held {
+/// A request that waits for `let_through`.
+pub struct Intercepted {
     resume: oneshot::Sender<()>,
     status: oneshot::Receiver<u16>,
 }
 
-impl Held {
+impl Intercepted {
     /// Returns the API server's status for it.
     pub async fn let_through(self) -> u16 {
         self.resume.send(()).unwrap();
-        soon("the held request is answered", self.status).await.unwrap()
+        soon("the intercepted request is answered", self.status).await.unwrap()
     }
 }
 
 struct Shared {
     upstream: kube::Client,
-    traps: Mutex<Vec<Trap>>,
+    interceptors: Mutex<Vec<Interceptor>>,
     calls: Mutex<Vec<Call>>,
     /// Every byte that watches have passed on.
     watched: Mutex<String>,
@@ -97,7 +97,7 @@ impl ApiProxy {
         let kubeconfig = plain_kubeconfig(&listener.local_addr().unwrap().to_string());
         let shared = Arc::new(Shared {
             upstream,
-            traps: Mutex::default(),
+            interceptors: Mutex::default(),
             calls: Mutex::default(),
             watched: Mutex::default(),
             watches: watch::Sender::default(),
@@ -110,18 +110,22 @@ impl ApiProxy {
         Self { kubeconfig, shared, _task: task }
     }
 
-    /// Sets the trap at once. The future gives the next request that falls into it.
-    pub fn hold<F>(&self, hold_up: HoldUp, matches: F) -> impl Future<Output = Held> + use<F>
+    /// Takes effect at once. The future gives the next request that matches.
+    pub fn intercept<F>(
+        &self,
+        intercept: Intercept,
+        matches: F,
+    ) -> impl Future<Output = Intercepted> + use<F>
     where
         F: Fn(&Call) -> bool + Send + 'static,
     {
-        let (caught, held) = oneshot::channel();
-        self.shared.traps.lock().unwrap().push(Trap {
+        let (caught, intercepted) = oneshot::channel();
+        self.shared.interceptors.lock().unwrap().push(Interceptor {
             matches: Box::new(matches),
-            hold_up,
+            intercept,
             caught,
         });
-        async { soon("the request to hold is sent", held).await.unwrap() }
+        async { soon("the request to intercept is sent", intercepted).await.unwrap() }
     }
 
     pub fn set_watches(&self, watches: Watches) {
@@ -195,17 +199,20 @@ async fn forward(
     request: Request<kube::client::Body>,
 ) -> Option<Response> {
     let send = async { Some(shared.upstream.send(request).await.ok()?.map(Body::new)) };
-    let trap = {
-        let mut traps = shared.traps.lock().unwrap();
-        traps.iter().position(|trap| (trap.matches)(&call)).map(|index| traps.remove(index))
+    let interceptor = {
+        let mut interceptors = shared.interceptors.lock().unwrap();
+        interceptors
+            .iter()
+            .position(|interceptor| (interceptor.matches)(&call))
+            .map(|index| interceptors.remove(index))
     };
-    let Some(trap) = trap else { return send.await };
+    let Some(interceptor) = interceptor else { return send.await };
     let ((resume, resumed), (report, status)) = (oneshot::channel(), oneshot::channel());
     let wait = async {
-        trap.caught.send(Held { resume, status }).ok()?;
+        interceptor.caught.send(Intercepted { resume, status }).ok()?;
         resumed.await.ok()
     };
-    let response = if trap.hold_up == HoldUp::Request {
+    let response = if interceptor.intercept == Intercept::Request {
         wait.await?;
         send.await?
     } else {

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use super::process::{Process, program};
-use super::wait::{PATIENCE, until, until_some};
+use super::wait::{WAIT_TIMEOUT, until, until_some};
 
 /// The program under test, with none of the caller's settings.
 pub fn redleader() -> Command {
@@ -122,7 +122,7 @@ pub fn http_agent() -> ureq::Agent {
     ureq::Agent::config_builder()
         .http_status_as_error(false)
         .proxy(None)
-        .timeout_global(Some(PATIENCE))
+        .timeout_global(Some(WAIT_TIMEOUT))
         .build()
         .into()
 }

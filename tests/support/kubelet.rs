@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::witness::{label, watch_pods};
+use super::pod_watcher::{label, watch_pods};
 
 /// A pod with this annotation starts, but is not Ready until `set_ready`.
 pub const STARTS_UNREADY: &str = "stand-in/starts-unready";

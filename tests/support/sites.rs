@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::cluster::{CONTROLLER, Cluster};
 use super::controller::{Controller, controller_command};
+use super::fixture::{Fixture, LEASE, workload};
 use super::kubelet::{ENDS_SLOWLY, Lifetime};
 use super::operator;
 use super::process::Outcome;
 use super::redis_server::Redis;
 use super::released::Version;
-use super::stage::{LEASE, Stage, workload};
 use super::tcp_proxy::TcpProxy;
 use super::wait::{until, until_some};
 
@@ -36,7 +36,7 @@ pub struct Site {
     /// Each controller's way to each server.
     pub routes: [Vec<TcpProxy>; 2],
     pub failover: &'static str,
-    pub stage: Stage,
+    pub fixture: Fixture,
 }
 
 /// A stopped workload whose pods take all of their 3 s to end.
@@ -68,15 +68,15 @@ impl Sites {
     /// Creates the workload at both sites, and returns once it runs in the east.
     pub async fn run_in_the_east(&self, manifest: Value) {
         let name = manifest["metadata"]["name"].as_str().unwrap();
-        self[EAST].stage.create(manifest.clone()).await;
+        self[EAST].fixture.create(manifest.clone()).await;
         self.transfer(name, &["--to=east"]).await.success();
-        self[EAST].stage.until_event(name, "SiteActivated", "\"east\" is active").await;
+        self[EAST].fixture.until_event(name, "SiteActivated", "\"east\" is active").await;
         if !manifest["spec"]["replicas"].is_null() {
             self[EAST].until_pod_runs(name).await;
         }
-        self[WEST].stage.create(manifest.clone()).await;
+        self[WEST].fixture.create(manifest.clone()).await;
         for controller in self.sites.iter().flat_map(|site| &site.controllers) {
-            let route = self[EAST].stage.route(name);
+            let route = self[EAST].fixture.route(name);
             until("each controller knows the leader", async || {
                 controller.get(&route).await.1.contains("\"east-")
             })
@@ -85,7 +85,7 @@ impl Sites {
     }
 
     pub fn election(&self, name: &str) -> String {
-        format!("{}/{name}", self[EAST].stage.namespace)
+        format!("{}/{name}", self[EAST].fixture.namespace)
     }
 
     pub async fn transfer(&self, name: &str, flags: &[&str]) -> Outcome {
@@ -120,9 +120,9 @@ impl Sites {
     /// Asserts that its first pod, in the east, still runs and is its only one ever.
     pub async fn assert_undisturbed(&self, app: &str) {
         assert_eq!(self.runs(app), ["east"]);
-        let pod = self[EAST].stage.pods.get(&self[EAST].lifetimes(app)[0].pod).await.unwrap();
+        let pod = self[EAST].fixture.pods.get(&self[EAST].lifetimes(app)[0].pod).await.unwrap();
         assert_eq!(pod.metadata.deletion_timestamp, None);
-        assert_eq!(self[EAST].stage.events(app, "SiteFenced").await, [""; 0]);
+        assert_eq!(self[EAST].fixture.events(app, "SiteFenced").await, [""; 0]);
     }
 }
 
@@ -158,7 +158,7 @@ impl Site {
             controllers: Vec::new(),
             routes: [routes().await, routes().await],
             failover,
-            stage: Stage::without_redis(cluster, namespace).await,
+            fixture: Fixture::without_redis(cluster, namespace).await,
         };
         site.start_controllers().await;
         site
@@ -190,11 +190,12 @@ impl Site {
 
     pub async fn spawn(&self, slot: usize) -> Controller {
         let identity = format!("{}-{slot}", self.name);
-        let mut command = controller_command(&identity, &self.stage.cluster.kubeconfig(self.user));
+        let mut command =
+            controller_command(&identity, &self.fixture.cluster.kubeconfig(self.user));
         if let Some(site) = self.goes_by {
             command.args(["--site", site, "--failover", self.failover]);
         }
-        command.args([LEASE, "--namespace", &self.stage.namespace]);
+        command.args([LEASE, "--namespace", &self.fixture.namespace]);
         command.args(self.routes[slot].iter().map(|it| format!("--redis=redis://{}", it.address)));
         Controller::start(&mut self.version.of(command)).await
     }
@@ -202,7 +203,7 @@ impl Site {
     /// Waits until one of these controllers leads, and returns its index.
     pub async fn leader(&self, election: &str) -> usize {
         until_some(&format!("the {} leads {election}", self.name), async || {
-            let route = self.stage.route(election);
+            let route = self.fixture.route(election);
             let statuses = join_all(self.controllers.iter().map(|it| it.status(&route))).await;
             statuses.iter().position(|status| *status == 200)
         })
@@ -218,7 +219,7 @@ impl Site {
     }
 
     pub fn lifetimes(&self, app: &str) -> Vec<Lifetime> {
-        self.stage.kubelet.lifetimes(app)
+        self.fixture.kubelet.lifetimes(app)
     }
 
     pub fn running_pod(&self, app: &str) -> Option<String> {

@@ -6,24 +6,24 @@ use kube::{Api, ResourceExt};
 use crate::support::cluster::{ADMIN, CONTROLLER, Cluster, sample};
 use crate::support::controller::{Controller, controller_command};
 use crate::support::kubelet::Kubelet;
+use crate::support::pod_watcher::{Active, PodWatcher, is_running};
 use crate::support::redis_server::Redis;
 use crate::support::wait::{until, until_some};
-use crate::support::witness::{Active, Witness, is_running};
 
 /// The route of the election of `config/sample-label.yaml`.
 pub const WEB: &str = "/leader/default/web";
 const IDENTITIES: [&str; 2] = ["controller-a", "controller-b"];
 
-pub struct World {
+pub struct Environment {
     pub controllers: Vec<Controller>,
     pub redis: Vec<Redis>,
     pub pods: Api<Pod>,
-    pub witness: Witness,
+    pub watcher: PodWatcher,
     _kubelet: Kubelet,
     cluster: Cluster,
 }
 
-impl World {
+impl Environment {
     pub async fn start() -> Self {
         println!(
             "Starting three Redis servers, etcd, kube-apiserver and kube-controller-manager on loopback."
@@ -33,16 +33,17 @@ impl World {
             "No kubelet runs, and no container: a stand-in binds pods, marks them Ready and finishes their deletion."
         );
         let pods = Api::namespaced(cluster.client(ADMIN).await, "default");
-        let (witness, _kubelet) = (Witness::start(pods.clone()), Kubelet::start(pods.clone()));
-        let mut world = Self { controllers: Vec::new(), redis, pods, witness, _kubelet, cluster };
+        let (watcher, _kubelet) = (PodWatcher::start(pods.clone()), Kubelet::start(pods.clone()));
+        let mut environment =
+            Self { controllers: Vec::new(), redis, pods, watcher, _kubelet, cluster };
 
         for identity in IDENTITIES {
-            let controller = world.start_controller(identity).await;
+            let controller = environment.start_controller(identity).await;
             println!("{identity} serves http://{}/readyz", controller.address);
-            world.controllers.push(controller);
+            environment.controllers.push(controller);
         }
         println!("Applying config/sample-label.yaml (web) and config/sample-scale.yaml (billing).");
-        world
+        environment
             .cluster
             .kubectl(&[
                 "apply",
@@ -53,7 +54,7 @@ impl World {
             ])
             .await;
         println!("New Redis servers vote after one lease, which is 5 s.");
-        world
+        environment
     }
 
     pub async fn restart_controller(&mut self, index: usize) {
@@ -71,7 +72,7 @@ impl World {
     }
 
     pub async fn active(&self) -> Active {
-        self.witness.settled("web", 3).await
+        self.watcher.settled("web", 3).await
     }
 
     /// Waits until all is well again, and says who is active.
@@ -82,7 +83,7 @@ impl World {
         }
         let (active, (leader, _)) = (self.active().await, self.roles().await);
         let billing =
-            self.witness.until("billing has one pod", |seen| match seen.pods("billing")[..] {
+            self.watcher.until("billing has one pod", |seen| match seen.pods("billing")[..] {
                 [pod] if is_running(pod) => Some(pod.name_any()),
                 _ => None,
             });

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
-use crate::arena::{Arena, Lock, evict, lagging_replica};
+use crate::fixture::{Fixture, Lock, evict, lagging_replica};
 use crate::support::process::Process;
 use crate::support::redis_server::Redis;
 use crate::support::setting::setting;
@@ -40,13 +40,13 @@ enum ContenderFault {
     Silence,
 }
 
-struct Storm {
-    arena: Arena,
+struct RandomRun {
+    fixture: Fixture,
     ends_at: Instant,
     counts: Mutex<BTreeMap<String, u64>>,
 }
 
-impl Storm {
+impl RandomRun {
     /// Each fault once, in a random order; and again until the time is up.
     fn deal<F: Copy + std::fmt::Debug>(
         &self,
@@ -107,7 +107,7 @@ impl Storm {
                 Promote => {
                     let replica = lagging_replica(server).await;
                     sleep(LEASE.mul_f64(rng.f64())).await;
-                    self.arena.promote(replica, index, server);
+                    self.fixture.promote(replica, index, server);
                 }
             }
         }
@@ -115,14 +115,14 @@ impl Storm {
 
     async fn trouble_contender(&self, index: usize, mut rng: Rng) -> Process {
         use ContenderFault::*;
-        let mut process = self.arena.contend(index, false);
+        let mut process = self.fixture.contend(index, false);
         for fault in self.deal(&[Kill, Stop, DelayCalls, DelayReplies, Cut, Silence], rng.fork()) {
             sleep(LEASE.mul_f64(rng.f64() * 3.0)).await;
             process.assert_running();
             let (lasts, lag) =
                 (LEASE.mul_f64(rng.f64() * 3.0), LEASE.mul_f64(rng.f64().powi(2) * 2.0));
             let some = rng.usize(1..=3);
-            let proxies = rng.choose_multiple(&self.arena.proxies[index], some);
+            let proxies = rng.choose_multiple(&self.fixture.proxies[index], some);
             match fault {
                 Kill => process.kill(),
                 Stop => process.signal(Signal::STOP),
@@ -137,7 +137,7 @@ impl Storm {
                 proxy.mend();
             }
             match fault {
-                Kill => process = self.arena.contend(index, false),
+                Kill => process = self.fixture.contend(index, false),
                 _ => process.signal(Signal::CONT),
             }
         }
@@ -148,17 +148,18 @@ impl Storm {
 #[tokio::test(flavor = "multi_thread")]
 async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_taken() {
     let mut rng = Rng::with_seed(setting("FAULT_SEED", 0));
-    let (arena, mut servers) = Arena::start(Lock::Redleader, CONTENDERS, LEASE, LEASE * 2).await;
+    let (fixture, mut servers) =
+        Fixture::start(Lock::Redleader, CONTENDERS, LEASE, LEASE * 2).await;
     let ends_at = Instant::now() + Duration::from_secs(setting("FAULT_SECONDS", 20));
-    let storm = Storm { arena, ends_at, counts: Mutex::default() };
+    let run = RandomRun { fixture, ends_at, counts: Mutex::default() };
 
     let contenders =
-        join_all((0..CONTENDERS).map(|index| storm.trouble_contender(index, rng.fork())));
+        join_all((0..CONTENDERS).map(|index| run.trouble_contender(index, rng.fork())));
     let troubled = servers.iter_mut().enumerate();
-    let troubled = troubled.map(|(index, server)| storm.trouble_server(index, server, rng.fork()));
+    let troubled = troubled.map(|(index, server)| run.trouble_server(index, server, rng.fork()));
     let (contenders, _) = tokio::join!(contenders, join_all(troubled));
 
-    let history = || storm.arena.resource.history();
+    let history = || run.fixture.resource.history();
     let held_in_the_storm = history().holds.len();
     for mut process in contenders {
         until("each contender gets the lock again", async || {
@@ -171,7 +172,7 @@ async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_t
     }
 
     let history = history();
-    println!("Faults: {:?}", storm.counts.lock().unwrap());
+    println!("Faults: {:?}", run.counts.lock().unwrap());
     let (taken, refused) = (history.writes.len(), history.refused_writes);
     println!("{held_in_the_storm} holds; {taken} writes taken, {refused} refused as stale");
     assert!(held_in_the_storm > 1, "the storm let nobody contend");

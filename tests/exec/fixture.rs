@@ -1,4 +1,4 @@
-//! One test's world: three Redis servers, and a directory in which commands leave their traces.
+//! One test's fixture: three Redis servers, and a directory in which commands leave their traces.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -24,7 +24,7 @@ exec 9>> alive
 flock -n 9 || note overlap
 "#;
 
-pub struct Yard {
+pub struct Fixture {
     pub redis: Vec<Redis>,
     pub directory: TempDir,
 }
@@ -37,7 +37,7 @@ pub struct Note {
     pub text: String,
 }
 
-impl Yard {
+impl Fixture {
     pub async fn new() -> Self {
         Self { redis: Redis::start_many(3).await, directory: TempDir::new().unwrap() }
     }

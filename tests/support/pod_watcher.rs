@@ -55,13 +55,13 @@ impl Seen {
     }
 }
 
-pub struct Witness {
+pub struct PodWatcher {
     pods: Api<Pod>,
     seen: watch::Receiver<Seen>,
     _task: JoinSet<()>,
 }
 
-impl Witness {
+impl PodWatcher {
     pub fn start(pods: Api<Pod>) -> Self {
         Self::of(pods, "")
     }
@@ -129,7 +129,7 @@ impl Witness {
 
     /// Catches up with the API server first, so that no late overlap is missed.
     pub async fn assert_never_two_active(&self) {
-        until("the witness has seen every change", async || {
+        until("the pod watcher has seen every change", async || {
             let versions = self.versions().await;
             self.seen.borrow().pods.values().map(Pod::resource_version).eq(versions)
         })

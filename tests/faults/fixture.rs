@@ -17,7 +17,7 @@ pub enum Lock {
     Plain,
 }
 
-pub struct Arena {
+pub struct Fixture {
     lock: Lock,
     lease: Duration,
     longest_hold: Duration,
@@ -26,7 +26,7 @@ pub struct Arena {
     pub resource: Resource,
 }
 
-impl Arena {
+impl Fixture {
     pub async fn start(
         lock: Lock,
         contenders: usize,

@@ -1,4 +1,4 @@
-//! One test's world: a namespace, three Redis servers, a kubelet stand-in and a witness.
+//! One test's fixture: a namespace, three Redis servers, a kubelet stand-in and a pod watcher.
 
 use std::path::Path;
 use std::process::Command;
@@ -16,9 +16,9 @@ use super::api_proxy::ApiProxy;
 use super::cluster::{ADMIN, CONTROLLER, Cluster};
 use super::controller::{Controller, controller_command};
 use super::kubelet::{self, Kubelet};
+use super::pod_watcher::{Active, PodWatcher, Seen, is_running};
 use super::redis_server::Redis;
 use super::wait::{until, until_some};
-use super::witness::{Active, Seen, Witness, is_running};
 
 pub const DEPLOYMENT: &str = "Deployment";
 pub const STATEFUL_SET: &str = "StatefulSet";
@@ -27,11 +27,11 @@ pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Long enough that a busy machine costs no term.
 pub const LEASE: &str = "--lease=3s";
 
-pub struct Stage {
+pub struct Fixture {
     pub namespace: String,
     pub kube: kube::Client,
     pub pods: Api<Pod>,
-    pub witness: Witness,
+    pub watcher: PodWatcher,
     pub redis: Vec<Redis>,
     pub kubelet: Kubelet,
     pub cluster: Arc<Cluster>,
@@ -103,7 +103,7 @@ pub fn annotations(key: &str, value: Option<&str>) -> Value {
     json!({ "metadata": { "annotations": { key: value } } })
 }
 
-impl Stage {
+impl Fixture {
     pub async fn new() -> Self {
         Self::on(Cluster::shared().await, &format!("test-{:08x}", fastrand::u32(..))).await
     }
@@ -123,7 +123,7 @@ impl Stage {
         let pods = Api::namespaced(kube.clone(), namespace);
         Self {
             namespace: namespace.to_owned(),
-            witness: Witness::start(pods.clone()),
+            watcher: PodWatcher::start(pods.clone()),
             redis: Vec::new(),
             kubelet: Kubelet::start(pods.clone()),
             kube,
@@ -134,24 +134,24 @@ impl Stage {
 
     /// The usual start: `web` has three pods under `label`, and two controllers. The first leads.
     pub async fn with_web() -> (Self, [Controller; 2], Active) {
-        let stage = Self::new().await;
-        let (controllers, active) = stage.start_web(DEPLOYMENT).await;
-        (stage, controllers, active)
+        let fixture = Self::new().await;
+        let (controllers, active) = fixture.start_web(DEPLOYMENT).await;
+        (fixture, controllers, active)
     }
 
     /// `web` has two pods under `label`, and one controller, which goes through a proxy.
     pub async fn with_proxied_web() -> (Self, Controller, ApiProxy, Active) {
-        let stage = Self::new().await;
-        stage.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-        let (controller, proxy) = stage.proxied_controller("a").await;
-        let active = stage.witness.settled("web", 2).await;
-        (stage, controller, proxy, active)
+        let fixture = Self::new().await;
+        fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+        let (controller, proxy) = fixture.proxied_controller("a").await;
+        let active = fixture.watcher.settled("web", 2).await;
+        (fixture, controller, proxy, active)
     }
 
     pub async fn start_web(&self, kind: &str) -> ([Controller; 2], Active) {
         self.create(workload(kind, "web", "label", 3)).await;
         let mut controllers = [self.controller("a").await, self.controller("b").await];
-        let active = self.witness.settled("web", 3).await;
+        let active = self.watcher.settled("web", 3).await;
         for controller in &controllers {
             controller.until_servers_settled().await;
         }
@@ -275,20 +275,20 @@ impl Stage {
 
     pub async fn standbys(&self, app: &str) -> Vec<String> {
         let names = |pods: Vec<&Pod>| pods.into_iter().map(Pod::name_any).collect();
-        self.witness.until("it is asked", |seen| Some(names(seen.with_role(app, "standby")))).await
+        self.watcher.until("it is asked", |seen| Some(names(seen.with_role(app, "standby")))).await
     }
 
     pub async fn until_running(&self, app: &str, count: usize) {
         let running =
             |seen: &Seen| seen.pods(app).into_iter().filter(|pod| is_running(pod)).count();
-        self.witness
+        self.watcher
             .until(&format!("{count} pods run"), |seen| (running(seen) == count).then_some(()))
             .await;
     }
 
     pub async fn until_standbys(&self, app: &str, count: usize) {
         let standbys = |seen: &Seen| seen.with_role(app, "standby").len();
-        self.witness
+        self.watcher
             .until(&format!("{count} pods are standbys"), |seen| {
                 (standbys(seen) == count).then_some(())
             })
@@ -297,7 +297,7 @@ impl Stage {
 
     pub async fn until_unmarked(&self, app: &str) {
         let is_unmarked = |seen: &Seen| !seen.pods(app).into_iter().any(pod_has_our_marks);
-        self.witness.until("our marks are off", |seen| is_unmarked(seen).then_some(())).await;
+        self.watcher.until("our marks are off", |seen| is_unmarked(seen).then_some(())).await;
     }
 
     pub async fn until_replicas(&self, kind: &str, name: &str, replicas: u32) -> Value {
