@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::driver::Settings;
-use crate::link::{dial, failure};
 use crate::protocol::Timing;
-use crate::script::Keyspace;
+use crate::redis::script::Keyspace;
+use crate::redis::{dial, failure};
 use crate::survey::read::{Reading, read_over};
 use crate::{Endpoint, clock};
 

@@ -2,8 +2,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::driver::{Command, Handle, Registration, Waiter};
-use crate::observer::Observed;
+use crate::driver::{Command, Handle, Observed, Registration, Waiter};
 use crate::protocol::{Candidacy, Name};
 use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
 
@@ -95,7 +94,7 @@ impl Election {
                 reply,
             },
         });
-        elected.await.ok_or(Error::Closed)?
+        Ok(elected.await.ok_or(Error::Closed)??.map(Leadership::new))
     }
 
     /// Asks the leader to step down: for the identity or site `to`, or else for anyone.

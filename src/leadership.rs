@@ -1,26 +1,7 @@
 use std::time::Duration;
 
-use tokio::sync::watch;
-
-use crate::driver::{Command, Handle};
-use crate::protocol::{Instant, Name, Transfer};
-use crate::{Error, Failover, TransferRequest, clock};
-
-/// What the driver publishes of a term: an expiry, never a flag (rule 4).
-#[derive(Clone, Debug)]
-pub(crate) struct TermState {
-    pub(crate) token: u64,
-    pub(crate) deadline: Instant,
-    pub(crate) asked_by: Option<Transfer>,
-}
-
-impl TermState {
-    /// Call it while borrowing from the channel. The driver extends a deadline under the same
-    /// lock, so nobody sees a term end and then resume.
-    pub(crate) fn remaining(&self) -> Duration {
-        self.deadline.since(clock::instant())
-    }
-}
+use crate::driver::{Command, TermGuard};
+use crate::{Error, Failover, TransferRequest};
 
 /// One term as leader, renewed in the background. Dropping it releases; with a [`Failover`], that
 /// leaves the election reserved for its site.
@@ -44,26 +25,17 @@ impl TermState {
 #[derive(Debug)]
 #[must_use = "dropping it releases the election"]
 pub struct Leadership {
-    driver: Handle,
-    election: Name,
-    term: Name,
-    state: watch::Receiver<TermState>,
-    releases_on_drop: bool,
+    guard: TermGuard,
 }
 
 impl Leadership {
-    pub(crate) fn new(
-        driver: Handle,
-        election: Name,
-        term: Name,
-        state: watch::Receiver<TermState>,
-    ) -> Self {
-        Self { driver, election, term, state, releases_on_drop: true }
+    pub(crate) fn new(guard: TermGuard) -> Self {
+        Self { guard }
     }
 
     /// The newest fencing token. It is above every earlier leader's, and below 2^53.
     pub fn token(&self) -> u64 {
-        self.state.borrow().token
+        self.guard.state.borrow().token
     }
 
     /// Mints a higher token, and returns it once a majority has stored it within this term.
@@ -84,11 +56,12 @@ impl Leadership {
     }
 
     async fn mint(&self, delay: Option<Duration>) -> Result<u64, Error> {
-        let (election, term) = (self.election.clone(), self.term.clone());
+        let (election, term) = (self.guard.election.clone(), self.guard.term.clone());
         let minted = async {
-            let token = self.driver.ask(|reply| Command::Mint { election, term, delay, reply });
+            let token =
+                self.guard.driver.ask(|reply| Command::Mint { election, term, delay, reply });
             let token = token.await?;
-            self.state.clone().wait_for(|state| state.token >= token).await.ok()?;
+            self.guard.state.clone().wait_for(|state| state.token >= token).await.ok()?;
             Some(token)
         };
         self.by_the_deadline(minted).await.flatten().ok_or(Error::Lost)
@@ -110,21 +83,21 @@ impl Leadership {
 
     /// The time for which nobody else can lead, read from the clock now. Once zero, it stays zero.
     pub fn remaining(&self) -> Duration {
-        self.state.borrow().remaining()
+        self.guard.remaining()
     }
 
     /// Returns when the work should stop: the deadline has passed, the client has stopped
     /// renewing, or a transfer has [`asked`](Self::asked) this leader to step down.
     /// It keeps the deadline on any executor, even while the client's runtime is blocked.
     pub async fn ending(&self) {
-        let mut state = self.state.clone();
+        let mut state = self.guard.state.clone();
         let asked = async { _ = state.wait_for(|state| state.asked_by.is_some()).await };
         self.by_the_deadline(asked).await;
     }
 
     /// The transfer that waits for this term's release. The term is renewed until then.
     pub fn asked(&self) -> Option<TransferRequest> {
-        self.state.borrow().asked_by.as_ref().map(TransferRequest::of)
+        self.guard.state.borrow().asked_by.as_ref().map(TransferRequest::of)
     }
 
     /// Lets the next candidate lead, and waits until a majority knows or none can be told.
@@ -136,9 +109,10 @@ impl Leadership {
     /// work still ran. [`Error::Closed`] when the client has stopped; the term then lapses.
     pub async fn release(mut self) -> Result<(), Error> {
         let was_lost = self.remaining().is_zero();
-        self.releases_on_drop = false;
-        let (election, term) = (self.election.clone(), self.term.clone());
+        self.guard.releases_on_drop = false;
+        let (election, term) = (self.guard.election.clone(), self.guard.term.clone());
         let released = self
+            .guard
             .driver
             .ask(|reply| Command::Release { election, term, reserves: false, reply: Some(reply) })
             .await;
@@ -148,17 +122,8 @@ impl Leadership {
     /// Stops renewing, and does not release, so that others wait out the lease. It is for work that
     /// may still be running, such as a request that got no answer.
     pub fn abandon(mut self) {
-        self.releases_on_drop = false;
-        let (election, term) = (self.election.clone(), self.term.clone());
-        self.driver.send(Command::Abandon { election, term });
-    }
-}
-
-impl Drop for Leadership {
-    fn drop(&mut self) {
-        if self.releases_on_drop {
-            let (election, term) = (self.election.clone(), self.term.clone());
-            self.driver.send(Command::Release { election, term, reserves: true, reply: None });
-        }
+        self.guard.releases_on_drop = false;
+        let (election, term) = (self.guard.election.clone(), self.guard.term.clone());
+        self.guard.driver.send(Command::Abandon { election, term });
     }
 }

@@ -3,28 +3,9 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::driver::Registration;
-use crate::leadership::TermState;
-use crate::protocol::{Hold, Name, Rival};
+use crate::driver::{Holder, Observed, Registration};
+use crate::protocol::{Rival, unless_empty};
 use crate::{SiteHold, clock};
-
-/// Who leads, as the driver last knew it. Readers check the expiry themselves.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Observed {
-    pub(crate) holder: Holder,
-    pub(crate) hold: Option<Hold>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Holder {
-    #[default]
-    Nobody,
-    Us {
-        site: Name,
-        state: watch::Receiver<TermState>,
-    },
-    Rival(Rival),
-}
 
 /// An election's leader.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,10 +23,6 @@ pub struct Leader {
     pub remaining: Duration,
     /// Whether it lists the same server addresses as this client.
     pub same_servers: bool,
-}
-
-pub(crate) fn unless_empty(name: &str) -> Option<String> {
-    (!name.is_empty()).then(|| name.to_owned())
 }
 
 /// Follows who leads one election.
@@ -68,7 +45,7 @@ impl Observer {
             Holder::Nobody => None,
             Holder::Us { site: ours, state } => {
                 let state = state.borrow();
-                let remaining = state.remaining();
+                let remaining = state.remaining(clock::instant());
                 (!remaining.is_zero()).then(|| Leader {
                     identity: driver.identity().to_owned(),
                     site: unless_empty(ours),

@@ -1,7 +1,7 @@
 use tokio::sync::mpsc;
 
 use crate::driver::{Command, Handle, Registration};
-use crate::observer::unless_empty;
+use crate::protocol::unless_empty;
 use crate::protocol::{self, Name, Stage};
 use crate::{Error, limits};
 

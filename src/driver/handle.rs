@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::observer::Observed;
-use crate::protocol::{Candidacy, Config, Name, Stage};
-use crate::{Error, Leadership, Status};
+use super::observed::Observed;
+use crate::protocol::{Candidacy, Config, Name, Stage, TermState};
+use crate::{Error, Status, clock};
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -58,11 +58,11 @@ pub(crate) enum Command {
 pub(crate) struct Waiter {
     pub(crate) id: u64,
     pub(crate) candidacy: Candidacy,
-    /// For its `Leadership`. The driver keeps no handle of its own, so it stops with the last one.
+    /// For its `TermGuard`. The driver keeps no handle of its own, so it stops with the last one.
     pub(crate) driver: Handle,
     /// Whether it gives up once the election is found held, or out of reach.
     pub(crate) only_tries: bool,
-    pub(crate) reply: oneshot::Sender<Result<Option<Leadership>, Error>>,
+    pub(crate) reply: oneshot::Sender<Result<Option<TermGuard>, Error>>,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +105,43 @@ impl Handle {
 
     pub(crate) async fn closed(&self) {
         self.commands.closed().await;
+    }
+}
+
+/// A won term. It is a guard from the moment that it is sent, so a dropped campaign releases too.
+#[derive(Debug)]
+pub(crate) struct TermGuard {
+    pub(crate) driver: Handle,
+    pub(crate) election: Name,
+    pub(crate) term: Name,
+    pub(crate) state: watch::Receiver<TermState>,
+    pub(crate) releases_on_drop: bool,
+}
+
+impl TermGuard {
+    pub(super) fn new(
+        driver: Handle,
+        election: Name,
+        term: Name,
+        state: watch::Receiver<TermState>,
+    ) -> Self {
+        Self { driver, election, term, state, releases_on_drop: true }
+    }
+
+    /// It reads the clock while it borrows from the channel. The driver extends a deadline under
+    /// the same lock, so nobody sees a term end and then resume.
+    pub(crate) fn remaining(&self) -> Duration {
+        let state = self.state.borrow();
+        state.remaining(clock::instant())
+    }
+}
+
+impl Drop for TermGuard {
+    fn drop(&mut self) {
+        if self.releases_on_drop {
+            let (election, term) = (self.election.clone(), self.term.clone());
+            self.driver.send(Command::Release { election, term, reserves: true, reply: None });
+        }
     }
 }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 use tracing::{info, warn};
 
 use crate::ServerStatus;
-use crate::link::failure;
 use crate::protocol::Health;
-use crate::script::Keyspace;
+use crate::redis::failure;
+use crate::redis::script::Keyspace;
 
 /// However an outage's error text varies, it gets this many lines at most.
 const MAX_LINES_PER_OUTAGE: usize = 5;

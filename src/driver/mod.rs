@@ -2,6 +2,7 @@
 
 mod handle;
 mod health;
+mod observed;
 mod subscribers;
 
 use std::collections::HashMap;
@@ -12,13 +13,13 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::leadership::TermState;
-use crate::link::{CallSender, Event, Link};
 use crate::protocol::{Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, Timing};
-use crate::script::Keyspace;
+use crate::redis::link::{CallSender, Event, Link};
+use crate::redis::script::Keyspace;
 use crate::{Endpoint, Renewal, Status, clock};
-pub(crate) use handle::{Command, Handle, Registration, Waiter};
+pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter};
 use health::HealthReporter;
+pub(crate) use observed::{Holder, Observed};
 use subscribers::Subscribers;
 
 /// A silent server holds up a shutdown for this long at most.
@@ -218,7 +219,7 @@ impl Driver {
         while let Some(output) = self.node.poll_output() {
             match output {
                 Output::Elected { election, term, token, deadline } => {
-                    let state = TermState { token, deadline, asked_by: None };
+                    let state = self.node.term_state(token, deadline);
                     if !self.update(&election, |subscribers| {
                         subscribers.begin_term(&election, &term, state)
                     }) {

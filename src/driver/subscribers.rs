@@ -4,11 +4,10 @@ use std::collections::VecDeque;
 
 use tokio::sync::{mpsc, watch};
 
-use super::Waiter;
-use crate::leadership::TermState;
-use crate::observer::{Holder, Observed};
-use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, Transfer};
-use crate::{Error, Leadership};
+use super::handle::{TermGuard, Waiter};
+use super::observed::{Holder, Observed};
+use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, TermState, Transfer};
+use crate::{Error, clock};
 
 #[derive(Debug)]
 struct OwnTerm {
@@ -100,7 +99,7 @@ impl Subscribers {
         self.publish(true);
         // If the campaign was dropped just now, so is this, which releases.
         let _ =
-            reply.send(Ok(Some(Leadership::new(driver, election.clone(), term.clone(), receiver))));
+            reply.send(Ok(Some(TermGuard::new(driver, election.clone(), term.clone(), receiver))));
         self.refuse_tries(Refusal::Taken);
         true
     }
@@ -109,7 +108,7 @@ impl Subscribers {
     pub(super) fn extend_term(&mut self, token: u64, deadline: Instant) -> bool {
         self.own_term.as_ref().is_some_and(|own_term| {
             own_term.state.send_if_modified(|state| {
-                let in_time = !state.remaining().is_zero();
+                let in_time = !state.remaining(clock::instant()).is_zero();
                 if in_time {
                     (state.token, state.deadline) = (token, deadline);
                 }

@@ -4,9 +4,6 @@ use std::time::Duration;
 
 use super::message::{Claim, Name};
 
-/// The delay of a hold that never lapses: a thousand years.
-pub(crate) const FOREVER: Duration = Duration::from_secs(1000 * 365 * 86_400);
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Candidacy {
     pub(crate) site: Name,

@@ -27,6 +27,7 @@ pub(crate) struct Config {
 /// A safety rule. The simulation switches each off in turn, to show that it would notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(not(test), expect(dead_code, reason = "some are switched off outside this module"))]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub(crate) enum Rule {
     Settling,
     Watch,

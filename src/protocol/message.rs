@@ -3,10 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::candidacy::FOREVER;
+/// The delay of a hold that never lapses: a thousand years.
+pub(crate) const FOREVER: Duration = Duration::from_secs(1000 * 365 * 86_400);
 
 /// Any short text that is copied often: a name, an epoch, a random value.
 pub(crate) type Name = Arc<str>;
+
+pub(crate) fn unless_empty(name: &str) -> Option<String> {
+    (!name.is_empty()).then(|| name.to_owned())
+}
 
 /// What a candidate writes on a server.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -15,6 +15,7 @@ mod server_set;
 mod server_view;
 mod sweeper;
 mod term;
+mod term_state;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -24,7 +25,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use candidacy::{Candidacy, FOREVER};
+pub(crate) use candidacy::Candidacy;
 use candidate::Candidate;
 use context::Context;
 #[cfg(test)]
@@ -32,13 +33,14 @@ pub(crate) use context::Rule;
 pub(crate) use context::{Config, Output, Refusal, Rival};
 pub(crate) use hold::Hold;
 pub(crate) use message::{
-    Action, Call, Claim, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request, Sighting, Step,
-    Transfer, Version,
+    Action, Call, Claim, FOREVER, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
+    Sighting, Step, Transfer, Version, unless_empty,
 };
 use message::{Answer, RoundId};
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
+pub(crate) use term_state::TermState;
 pub(crate) use time::{Instant, Now, Timing};
 use transfer::requester::Requester;
 pub(crate) use transfer::requester::Stage;
@@ -153,6 +155,11 @@ impl Node {
     /// How each of its random values starts.
     pub(crate) fn process(&self) -> &str {
         &self.context.values.process
+    }
+
+    /// For the token and deadline of an `Output::Elected`.
+    pub(crate) fn term_state(&self, token: u64, deadline: Instant) -> TermState {
+        TermState::new(&self.context, token, deadline)
     }
 
     pub(crate) fn has_quorum(&self) -> bool {

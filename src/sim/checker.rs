@@ -1,6 +1,7 @@
 //! The promises, checked on true time.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::Time;
 use super::trace::process_name;
@@ -66,12 +67,21 @@ pub(super) struct Checker {
 
 impl Checker {
     /// A term starts or grows only here, so no overlap can begin anywhere else.
-    pub(super) fn lead(&mut self, process: usize, term: &Name, token: u64, now: Time, until: Time) {
+    /// `believer` is another process that would say now that it leads.
+    pub(super) fn lead(
+        &mut self,
+        process: usize,
+        term: &Name,
+        token: u64,
+        span: Range<Time>,
+        believer: Option<usize>,
+    ) {
+        let Range { start: now, end: until } = span;
         let old = self.terms.extract_if(.., |active| active.term == *term).next();
         if old.is_none() {
             self.elected.push(process);
         }
-        if let Some(other) = self.leader(now).filter(|_| now < until) {
+        if let Some(other) = self.leader(now).or(believer).filter(|_| now < until) {
             self.violations.push(Violation::TwoLeaders(other, process));
         }
         if old.is_none_or(|old| old.token != token) && token <= self.highest_token {

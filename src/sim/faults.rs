@@ -7,7 +7,7 @@ use super::server::Server;
 use super::trace::{note, process_name, server_name};
 use super::world::World;
 use super::{ELECTION, PREFIX};
-use crate::protocol::{Rule, Step};
+use crate::protocol::Step;
 
 /// The network.
 impl World {
@@ -158,12 +158,6 @@ impl World {
             self.close(index, server);
         }
         let process = &mut self.processes[index];
-        // A flag that is cached dies with its process.
-        if let Some(term) = &process.guard
-            && self.setup.without == Some(Rule::Deadline)
-        {
-            self.checker.end(term);
-        }
         process.restart(self.rng.u128(..));
         process.frozen_until = self.now + downtime;
     }

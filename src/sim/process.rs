@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::route::Route;
 use super::{ELECTION, NEVER, Time};
-use crate::protocol::{Candidacy, Config, Instant, Name, Node, Now, Stage};
+use crate::protocol::{Candidacy, Config, Instant, Name, Node, Now, Stage, TermState};
 
 const MILLION: u128 = 1_000_000;
 /// The monotonic clock's reading when true time is zero.
@@ -53,6 +53,8 @@ pub(super) struct Process {
     pub(super) observes: bool,
     /// The term that it has not yet released. It may have expired.
     pub(super) guard: Option<Name>,
+    /// What its holder reads, until the driver would take that away.
+    pub(super) state: Option<TermState>,
     pub(super) is_renewing: bool,
 }
 
@@ -72,6 +74,7 @@ impl Process {
             stages: Vec::new(),
             observes: false,
             guard: None,
+            state: None,
             is_renewing: false,
         }
     }
@@ -82,6 +85,12 @@ impl Process {
         let config = Config { seed, ..self.config.clone() };
         let (candidacy, observes) = (self.candidacy.clone(), self.observes);
         *self = Self { routes, candidacy, observes, ..Self::new(config, self.clock) };
+    }
+
+    /// What `Leadership::remaining` would say at this true time, frozen or not.
+    pub(super) fn believes_it_leads(&self, time: Time) -> bool {
+        let now = self.clock.read(time).instant;
+        self.state.as_ref().is_some_and(|state| !state.remaining(now).is_zero())
     }
 
     /// Makes the node follow, stand in or forget the election, as the driver does.

@@ -65,6 +65,7 @@ impl World {
 
     fn end_term(&mut self, index: usize, reserves: bool) {
         let term = self.processes[index].guard.take().unwrap();
+        self.processes[index].state = None;
         self.checker.end(&term);
         self.drive(index, |process, now| {
             process.node.release(&ELECTION.into(), &term, reserves, now);

@@ -10,7 +10,7 @@ use redis::{Arg, Cmd, Value};
 
 use super::{PREFIX, Time};
 use crate::protocol::{Call, Rule, Step};
-use crate::script::{self, Keyspace};
+use crate::redis::script::{self, Keyspace};
 
 /// The scripts, compiled once for each thread.
 struct Scripts {

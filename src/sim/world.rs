@@ -12,7 +12,7 @@ use super::server::Server;
 use super::trace::{Trace, note, process_name, server_name};
 use super::{NEVER, PREFIX, Time};
 use crate::protocol::{Candidacy, Config, Hold, Instant, Now, Output, Rule, Step, Timing};
-use crate::script::{self, Keyspace};
+use crate::redis::script::{self, Keyspace};
 
 const MOST_EVENTS_IN_AN_INSTANT: u32 = 10_000;
 
@@ -222,16 +222,13 @@ impl World {
                     self.lead(index, "has renewed", token, deadline);
                 }
                 Output::Expired { .. } => {
-                    if self.setup.without == Some(Rule::Deadline) {
-                        self.checker.end(process.guard.as_ref().unwrap());
-                    }
-                    process.is_renewing = false;
+                    (process.state, process.is_renewing) = (None, false);
                     process.update_node(now);
                     note!(self, "{name} sees that its term has expired");
                 }
                 // The checker is not told: its work may take until the deadline to stop.
                 Output::Outranked { .. } => {
-                    process.is_renewing = false;
+                    (process.state, process.is_renewing) = (None, false);
                     process.update_node(now);
                     note!(self, "{name} steps down for a higher token");
                 }
@@ -273,9 +270,11 @@ impl World {
         note!(self, "{name} {news}, until {seconds:.4} s, with token {token}");
         let held_until = until + less_drift(candidacy.delay);
         self.checker.hold(index, &candidacy.site, guard.as_ref().unwrap(), self.now, held_until);
-        // Without the rule, "I lead" is a flag that stays set until the node clears it.
-        let until = if self.setup.without == Some(Rule::Deadline) { NEVER } else { until };
-        self.checker.lead(index, guard.as_ref().unwrap(), token, self.now, until);
+        let believes = |it: &usize| *it != index && self.processes[*it].believes_it_leads(self.now);
+        let believer = (0..self.processes.len()).find(believes);
+        self.checker.lead(index, guard.as_ref().unwrap(), token, self.now..until, believer);
+        let process = &mut self.processes[index];
+        process.state = Some(process.node.term_state(token, deadline));
     }
 
     fn run_call(&mut self, process: usize, server: usize, sent: &Sent, is_connected: bool) {

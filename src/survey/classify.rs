@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::read::Reading;
 use super::{ElectionSurvey, State};
-use crate::observer::unless_empty;
+use crate::protocol::unless_empty;
 use crate::protocol::{Claim, LockKey};
 use crate::{Failover, TransferRequest};
 

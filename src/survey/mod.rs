@@ -9,8 +9,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::driver::Settings;
-use crate::link::failure;
-use crate::script::Keyspace;
+use crate::redis::failure;
+use crate::redis::script::Keyspace;
 use crate::{Failover, TransferRequest};
 
 /// What [`ClientBuilder::survey`](crate::ClientBuilder::survey) found.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::link::dial::{self, Connection};
-use crate::link::failure;
 use crate::protocol::{
     Action, Call, Claim, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step,
 };
-use crate::script::{self, Keyspace};
+use crate::redis::dial::{self, Connection};
+use crate::redis::failure;
+use crate::redis::script::{self, Keyspace};
 use crate::{Endpoint, clock};
 
 const REPLY_TIMEOUT: Duration = Duration::from_secs(3);

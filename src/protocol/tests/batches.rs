@@ -7,7 +7,7 @@ use super::fixture::*;
 use crate::protocol::{
     Candidacy, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Now, Output, Step, Timing,
 };
-use crate::script::decode_notice;
+use crate::redis::script::decode_notice;
 
 const FULL_CALLS: usize = 3;
 const ELECTIONS: usize = FULL_CALLS * MAX_REQUESTS_PER_CALL;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::protocol::{
     Call, Candidacy, Config, Instant, Name, Node, Now, Output, Reply, Step, Timing,
 };
-use crate::script::{self, Keyspace};
+use crate::redis::script::{self, Keyspace};
 use crate::support::redis_server::Redis;
 
 pub const X: usize = 0;

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use redis::{Connection, Value};
 
 use crate::protocol::{Action, Call, Claim, Name, Place, Reply, Request, Step, Transfer, Version};
-use crate::script::{self, Keyspace};
+use crate::redis::script::{self, Keyspace};
 use crate::sim::mix::pick;
 use crate::sim::server::Server;
 use crate::sim::{NEVER, PREFIX, Time};

@@ -4,6 +4,21 @@
 use super::scenario::*;
 use crate::protocol::{Rule, Step};
 
+/// A new rule does not compile until it has a story here.
+const _: fn(Rule) -> fn() = |rule| match rule {
+    Rule::Settling => settling,
+    Rule::Watch => the_watch,
+    Rule::CommitRound => the_commit_round,
+    Rule::EarlyVotes => counting_only_early_votes,
+    Rule::Deadline => the_deadline,
+    Rule::NoResuming => an_expired_term_never_resumes,
+    Rule::ReseedCompares => compare_and_set_on_a_reseed,
+    Rule::ReseedInTime => the_deadline_check_before_a_reseed,
+    Rule::Delay => the_delay,
+    Rule::Reservation => the_reservation_that_a_returned_vote_leaves,
+    Rule::SettlingForDelay => settling_for_the_delay_too,
+};
+
 /// With no pub/sub, a process knows only what it has asked.
 fn needs(rule: Rule, story: impl Fn(&mut World)) {
     needs_in(Setup::plain(), rule, story);

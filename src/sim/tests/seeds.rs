@@ -4,26 +4,11 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use strum::VariantArray;
+
 use crate::protocol::Rule;
 use crate::sim::random_faults::RandomRun;
 use crate::support::setting::setting;
-
-const RULES: [Rule; 11] = {
-    use Rule::*;
-    [
-        Settling,
-        Watch,
-        CommitRound,
-        EarlyVotes,
-        Deadline,
-        NoResuming,
-        ReseedCompares,
-        ReseedInTime,
-        Delay,
-        Reservation,
-        SettlingForDelay,
-    ]
-};
 
 #[derive(Debug, Default)]
 struct Totals {
@@ -107,7 +92,7 @@ fn the_seeds_soon_notice_a_missing_rule() {
 #[test]
 #[ignore = "a measurement: make simulate-without-rules"]
 fn count_the_seeds_that_miss_each_rule() {
-    for rule in RULES {
+    for &rule in Rule::VARIANTS {
         let Totals { seeds, failed, .. } = run_all(asked_seeds(10_000), Some(rule));
         println!(
             "without {rule:?}: an overlap in {} of {seeds} seeds, first in {:?}",

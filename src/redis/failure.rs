@@ -8,7 +8,7 @@ use redis::{ErrorKind, RedisError};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::Endpoint;
-use crate::script::Keyspace;
+use crate::redis::script::Keyspace;
 
 pub(super) const CONNECTION_CLOSED: &str = "it closed the connection";
 pub(crate) const STRANGE_REPLY: &str = "its reply is not one that our scripts give";

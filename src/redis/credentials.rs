@@ -12,8 +12,8 @@ use tokio::io::AsyncReadExt;
 use tokio_rustls::TlsConnector;
 
 use super::failure;
-use crate::endpoint::TlsFiles;
 use crate::limits::MAX_CREDENTIAL_FILE_BYTES;
+use crate::redis::endpoint::TlsFiles;
 
 pub(super) async fn read_password(path: &Path) -> Result<SecretString, String> {
     let bytes = read(path).await?;

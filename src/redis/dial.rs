@@ -17,8 +17,8 @@ use url::Host;
 
 use super::{credentials, failure};
 use crate::Endpoint;
-use crate::endpoint::Password;
-use crate::script::Keyspace;
+use crate::redis::endpoint::Password;
+use crate::redis::script::Keyspace;
 
 /// For DNS, TCP, TLS and the login together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);

@@ -1,9 +1,5 @@
 //! One server's connection: it carries calls in order, and is redialled after any failure.
 
-mod credentials;
-pub(crate) mod dial;
-pub(crate) mod failure;
-
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +9,11 @@ use futures_util::stream::FuturesOrdered;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
+use super::dial::{self, Connection};
+use super::failure;
 use crate::protocol::{Call, Reply, Timing};
-use crate::script::{self, Keyspace};
+use crate::redis::script::{self, Keyspace};
 use crate::{Endpoint, clock};
-use dial::Connection;
 
 pub(crate) type CallSender = mpsc::UnboundedSender<Arc<Call>>;
 
