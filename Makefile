@@ -3,9 +3,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
-# The last release. tests/support/released.rs names it too.
+# The last release. crates/testkit/src/released.rs names it too.
 RELEASED := redleader-0ef2445
-SIMULATE := cargo test --locked --release --no-default-features --lib -- --nocapture
+SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
 
 .PHONY: demo demo-sites static bench test test-api test-packages simulate simulate-without-rules faults lint tools
 
@@ -26,9 +26,9 @@ bench: static
 	cargo bench --locked --bench suite -- --program target/installed/bin/redleader $(SECTIONS)
 
 test: tools
-	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --no-fail-fast
-	TEST_REDIS_SERVER=redis-server-7 cargo test --locked --no-fail-fast --lib --test election -- --skip sim::tests::seeds
-	TEST_REDIS_SERVER=valkey-server cargo test --locked --no-fail-fast --lib --test election -- --skip sim::tests::seeds
+	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --workspace --no-fail-fast
+	TEST_REDIS_SERVER=redis-server-7 cargo test --locked --workspace --no-fail-fast --lib --test election -- --skip sim::tests::seeds
+	TEST_REDIS_SERVER=valkey-server cargo test --locked --workspace --no-fail-fast --lib --test election -- --skip sim::tests::seeds
 	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --bench suite -- --smoke
 
 # The library's API is the same with the program's feature as without.
@@ -58,8 +58,8 @@ tools:
 
 lint:
 	scripts/tools.sh shellcheck actionlint
-	cargo fmt --check
-	cargo clippy --locked --all-targets --test packages -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --test packages -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	shellcheck scripts/*.sh charts/redleader/files/*.sh .ci/run
 	actionlint

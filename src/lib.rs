@@ -4,8 +4,7 @@
 //! jumps, or the leader freezes. `docs/safety.md` gives the promises and what they assume.
 //!
 //! ```
-//! # #[path = "../tests/support/doc.rs"] mod doc;
-//! # fn main() { doc::with_servers(async |urls| {
+//! # fn main() { testkit::doc::with_servers(async |urls| {
 //! # async fn bill(_token: u64) {}
 //! // For example ["redis://a", "redis://b", "redis://c"].
 //! let client = redleader::Client::new(urls)?;
@@ -15,7 +14,7 @@
 //!     () = leadership.ending() => {}
 //! }
 //! leadership.release().await?;
-//! # Ok(()) }) }
+//! # Ok::<(), redleader::Error>(()) }) }
 //! ```
 //!
 //! A [`Client`] connects. An [`Election`] or a [`Lock`] waits its turn, and gives a [`Leadership`].
@@ -23,44 +22,9 @@
 
 #![forbid(unsafe_code)]
 
-mod check;
-mod client;
-mod clock;
-mod driver;
-mod election;
-mod error;
-mod leadership;
-mod limits;
-mod lock;
-mod observer;
-mod protocol;
-mod redis;
-#[cfg(test)]
-mod sim;
-mod site;
-mod status;
-mod survey;
-mod transfer;
-
-pub use check::ServerCheck;
-pub use client::{Client, ClientBuilder};
-pub use election::Election;
-pub use error::Error;
-pub use leadership::Leadership;
-pub use lock::Lock;
-pub use observer::{Leader, Observer};
-pub use redis::endpoint::Endpoint;
-pub use site::{Failover, SiteHold};
-pub use status::{Renewal, ServerStatus, Status};
-pub use survey::{ElectionSurvey, ServerSurvey, State, Survey};
-pub use transfer::{Progress, Transfer, TransferRequest};
-
-#[cfg(test)]
-#[path = "../tests/support"]
-#[allow(dead_code, reason = "the library's own tests use a part")]
-mod support {
-    pub mod process;
-    pub mod redis_server;
-    pub mod setting;
-    pub mod wait;
-}
+#[doc(inline)]
+pub use redleader_election::{
+    Client, ClientBuilder, Election, ElectionSurvey, Endpoint, Error, Failover, Leader, Leadership,
+    Lock, Observer, Progress, Renewal, ServerCheck, ServerStatus, ServerSurvey, SiteHold, State,
+    Status, Survey, Transfer, TransferRequest,
+};

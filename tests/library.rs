@@ -1,12 +1,10 @@
 //! The library as a package: its examples, and what it depends on.
 
-mod support;
-
 use std::process::Command;
 
-use support::process::{Outcome, example};
-use support::redis_server::Redis;
-use support::wait::soon;
+use testkit::process::{Outcome, example};
+use testkit::redis_server::Redis;
+use testkit::wait::soon;
 
 async fn output_of(mut example: Command) -> String {
     let servers = Redis::start_many(3).await;

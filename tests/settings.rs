@@ -1,16 +1,14 @@
 //! Flags, variables and the YAML file, through the real program.
 
-mod support;
-
 use std::process::Command;
 
 use rustix::process::Signal;
-use support::cluster::{NoCluster, sample};
-use support::controller::{Controller, get, http_agent, redleader};
-use support::process::{Port, Process, program, wrapped};
-use support::redis_server::Redis;
-use support::wait::until;
 use tempfile::TempDir;
+use testkit::cluster::{NoCluster, sample};
+use testkit::controller::{Controller, get, http_agent, redleader};
+use testkit::process::{Port, Process, program, wrapped};
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 /// Ports that nothing listens on: the program needs no server to start.
 struct Desk {

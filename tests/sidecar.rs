@@ -1,16 +1,14 @@
 //! `redleader sidecar`, over HTTP, with real Redis servers.
 
-mod support;
-
 use std::process::Command;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
-use support::controller::{Controller as Sidecar, redleader};
-use support::process::{program, wrapped};
-use support::redis_server::{Redis, url_list};
-use support::tcp_proxy::TcpProxy;
-use support::wait::{soon, until};
+use testkit::controller::{Controller as Sidecar, redleader};
+use testkit::process::{program, wrapped};
+use testkit::redis_server::{Redis, url_list};
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::{soon, until};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -230,7 +228,7 @@ async fn after_a_transfer_nobody_leads_before_the_time_of_the_last_answer_is_up(
         standby.until_status("/leader", 200).await;
         assert!(tokio::time::Instant::now() >= promised_until.unwrap());
     };
-    let ((), moved) = tokio::join!(follow, support::operator::transfer(&servers, "team/job", &[]));
+    let ((), moved) = tokio::join!(follow, testkit::operator::transfer(&servers, "team/job", &[]));
     assert!(moved.success().contains("b leads team/job"));
     until("the old leader stands by", async || leader.json("/").await["name"] == "b").await;
 }

@@ -17,14 +17,14 @@ use crate::locker::urls;
 use crate::population;
 use crate::report::{Spread, Table, megabytes, network, time};
 use crate::sizes::Sizes;
-use crate::support::cluster::{ADMIN, CONTROLLER, Cluster};
-use crate::support::controller::{Controller, controller_command};
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::kubelet::set_ready;
-use crate::support::pod_watcher::{PodWatcher, ROLE};
-use crate::support::redis_server::Redis;
-use crate::support::wait::soon;
 use crate::usage::{cpu_percent, cpu_time, now, peak_memory};
+use testkit::cluster::{ADMIN, CONTROLLER, Cluster};
+use testkit::controller::{Controller, controller_command};
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::kubelet::set_ready;
+use testkit::pod_watcher::{PodWatcher, ROLE};
+use testkit::redis_server::Redis;
+use testkit::wait::soon;
 
 const WORKLOADS_PER_NAMESPACE: usize = 10;
 

@@ -8,10 +8,10 @@ use crate::locker::urls;
 use crate::report::{Table, megabytes, time};
 use crate::roles::{self, HAS_STARTED, LEADS_ALL, LOST_A_TERM};
 use crate::sizes::Sizes;
-use crate::support::process::Process;
-use crate::support::redis_server::Redis;
-use crate::support::wait::until_some;
 use crate::usage::{cpu_percent, now, peak_memory};
+use testkit::process::Process;
+use testkit::redis_server::Redis;
+use testkit::wait::until_some;
 
 const SHORT_LEASE: Duration = Duration::from_millis(500);
 const SPINNERS_PER_CORE: usize = 2;

@@ -8,11 +8,11 @@ use rustix::process::{WaitId, WaitIdOptions, waitid};
 
 use crate::report::{Spread, Table, megabytes};
 use crate::sizes::Sizes;
-use crate::support::controller::Controller as Sidecar;
-use crate::support::etcd::Etcd;
-use crate::support::process::{Process, children, program};
-use crate::support::redis_server::{Redis, url_list};
 use crate::usage::{cpu_percent, peak_memory};
+use testkit::controller::Controller as Sidecar;
+use testkit::etcd::Etcd;
+use testkit::process::{Process, children, program};
+use testkit::redis_server::{Redis, url_list};
 
 /// It runs for long enough that the next candidate is waiting when it ends.
 const COMMAND: [&str; 3] =

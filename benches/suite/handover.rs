@@ -12,8 +12,8 @@ use crate::peers::{Arena, Peer};
 use crate::plot;
 use crate::report::{Spread, Table, network};
 use crate::sizes::Sizes;
-use crate::support::wait::soon;
 use crate::usage::now;
+use testkit::wait::soon;
 
 /// Each crash costs a lease, so several elections run side by side, with this many crashes each.
 const CRASHES_PER_ELECTION: usize = 5;

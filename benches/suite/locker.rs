@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use redleader::{Client, Leadership};
 
 use crate::delay::delayed;
-use crate::support::redis_server::Redis;
+use testkit::redis_server::Redis;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Library {

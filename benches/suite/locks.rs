@@ -10,10 +10,10 @@ use crate::locker::{Library, Locker, urls};
 use crate::report::{Spread, Table, megabytes, network, time};
 use crate::roles;
 use crate::sizes::Sizes;
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::wait::until;
 use crate::usage::{cpu_time, now};
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 const LIBRARIES: [Library; 2] = [Library::Redleader, Library::Rslock];
 const TASKS: usize = 64;

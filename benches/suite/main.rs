@@ -14,8 +14,6 @@ mod report;
 mod roles;
 mod sites;
 mod sizes;
-#[path = "../../tests/support/mod.rs"]
-mod support;
 mod usage;
 
 use std::path::PathBuf;

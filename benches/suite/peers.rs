@@ -12,11 +12,11 @@ use tokio::sync::mpsc;
 use crate::delay::delayed;
 use crate::locker::urls;
 use crate::roles;
-use crate::support::cluster::{ADMIN, Cluster};
-use crate::support::etcd::Etcd;
-use crate::support::process::program;
-use crate::support::redis_server::Redis;
 use crate::usage::now;
+use testkit::cluster::{ADMIN, Cluster};
+use testkit::etcd::Etcd;
+use testkit::process::program;
+use testkit::redis_server::Redis;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Peer {

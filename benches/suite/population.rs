@@ -12,8 +12,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::support::fixture::{DEPLOYMENT, workload};
-use crate::support::kubelet::set_ready;
+use testkit::fixture::{DEPLOYMENT, workload};
+use testkit::kubelet::set_ready;
 
 const CONCURRENT_REQUESTS: usize = 32;
 const PODS_PER_WORKLOAD: usize = 3;

@@ -8,10 +8,10 @@ use tokio::time::{Instant, sleep};
 
 use crate::report::{Table, time};
 use crate::sizes::Sizes;
-use crate::support::cluster::Cluster;
-use crate::support::fixture::{DEPLOYMENT, workload};
-use crate::support::kubelet::Lifetime;
-use crate::support::sites::{EAST, Site, Sites, WEST};
+use testkit::cluster::Cluster;
+use testkit::fixture::{DEPLOYMENT, workload};
+use testkit::kubelet::Lifetime;
+use testkit::sites::{EAST, Site, Sites, WEST};
 
 pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     let header = [

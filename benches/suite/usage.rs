@@ -5,7 +5,7 @@ use std::time::Duration;
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::support::process::status_field;
+use testkit::process::status_field;
 
 /// Every process on the machine reads the same clock.
 pub fn now() -> Duration {

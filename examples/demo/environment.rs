@@ -3,12 +3,12 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt};
 
-use crate::support::cluster::{ADMIN, CONTROLLER, Cluster, sample};
-use crate::support::controller::{Controller, controller_command};
-use crate::support::kubelet::Kubelet;
-use crate::support::pod_watcher::{Active, PodWatcher, is_running};
-use crate::support::redis_server::Redis;
-use crate::support::wait::{until, until_some};
+use testkit::cluster::{ADMIN, CONTROLLER, Cluster, sample};
+use testkit::controller::{Controller, controller_command};
+use testkit::kubelet::Kubelet;
+use testkit::pod_watcher::{Active, PodWatcher, is_running};
+use testkit::redis_server::Redis;
+use testkit::wait::{until, until_some};
 
 /// The route of the election of `config/sample-label.yaml`.
 pub const WEB: &str = "/leader/default/web";

@@ -7,9 +7,9 @@ use rustix::process::Signal;
 use tokio::time::Instant;
 
 use crate::environment::{Environment, WEB};
-use crate::support::controller::Controller;
-use crate::support::kubelet::set_ready;
-use crate::support::wait::{soon, until};
+use testkit::controller::Controller;
+use testkit::kubelet::set_ready;
+use testkit::wait::{soon, until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {

@@ -1,9 +1,6 @@
 //! `make demo`: starts real servers and two controllers, breaks one thing at a time, and prints
 //! who is active and how long each recovery took.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 mod environment;
 mod faults;
 mod sites;

@@ -2,10 +2,10 @@
 
 use tokio::time::Instant;
 
-use crate::support::fixture::DEPLOYMENT;
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
+use testkit::fixture::DEPLOYMENT;
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::sites::{EAST, Sites, WEST, stopped};
 
 pub async fn demo() {
     println!("Starting three Redis servers, and the clusters east and west, on loopback.");

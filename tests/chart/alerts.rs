@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::helm::Manifests;
-use crate::support::process::{Outcome, program};
+use testkit::process::{Outcome, program};
 
 const CASES: &str = include_str!("alerts.yaml");
 

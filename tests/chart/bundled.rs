@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::helm::{Manifests, selector};
 use crate::release::{NAMESPACE, Release, ask, ip, settled_servers, uids};
-use crate::support::wait::until;
+use testkit::wait::until;
 
 /// The stand-in's DNS has no cache.
 fn values() -> Value {

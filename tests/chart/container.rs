@@ -15,9 +15,9 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
-use crate::support::controller::{get, http_agent, redleader};
-use crate::support::process::{Process, children, program, random_loopback_ip};
 use crate::volumes;
+use testkit::controller::{get, http_agent, redleader};
+use testkit::process::{Process, children, program, random_loopback_ip};
 
 pub struct Container {
     pub process: Process,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::support::process::{Outcome, program};
+use testkit::process::{Outcome, program};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/redleader");
 

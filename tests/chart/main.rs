@@ -1,8 +1,5 @@
 //! The Helm chart: rendered, and installed on a real control plane where its pods really run.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod alerts;
 mod bundled;
 mod container;

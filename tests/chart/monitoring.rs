@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::prometheus::Prometheus;
 use crate::release::{NAMESPACE, Release};
-use crate::support::fixture::{DEPLOYMENT, annotations, workload};
-use crate::support::redis_server::Redis;
-use crate::support::wait::until;
+use testkit::fixture::{DEPLOYMENT, annotations, workload};
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 async fn start() -> (Release, Prometheus) {
     let release = Release::prepare().await;

@@ -6,10 +6,10 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::release::{Release, settled_servers, uids};
-use crate::support::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
-use crate::support::pki::Pki;
-use crate::support::tls_redis::TlsRedis;
-use crate::support::wait::until;
+use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
+use testkit::pki::Pki;
+use testkit::tls_redis::TlsRedis;
+use testkit::wait::until;
 
 async fn store_credentials(release: &Release, name: &str, pki: &Pki, password: &str) {
     let [ca, certificate, key] = pki.paths().map(|path| std::fs::read_to_string(path).unwrap());

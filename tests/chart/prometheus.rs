@@ -9,9 +9,9 @@ use tempfile::TempDir;
 use crate::container::address;
 use crate::helm::selector;
 use crate::release::{NAMESPACE, Release, ip};
-use crate::support::controller::{get, http_agent};
-use crate::support::process::{Port, Process, program};
-use crate::support::wait::until;
+use testkit::controller::{get, http_agent};
+use testkit::process::{Port, Process, program};
+use testkit::wait::until;
 
 pub struct Prometheus {
     _process: Process,

@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use crate::helm;
 use crate::nodes::Nodes;
-use crate::support::cluster::{ADMIN, Cluster};
-use crate::support::controller::{get, http_agent};
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
-use crate::support::process::{Outcome, program};
-use crate::support::wait::{WAIT_TIMEOUT, until, until_some};
+use testkit::cluster::{ADMIN, Cluster};
+use testkit::controller::{get, http_agent};
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
+use testkit::process::{Outcome, program};
+use testkit::wait::{WAIT_TIMEOUT, until, until_some};
 
 pub const NAMESPACE: &str = "system";
 

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::helm::{self, Manifests};
 use crate::release::Release;
-use crate::support::cluster::sample;
-use crate::support::process::{Outcome, program};
+use testkit::cluster::sample;
+use testkit::process::{Outcome, program};
 
 fn yaml(text: &str) -> Value {
     serde_yaml::from_str(text).unwrap()

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use kube::api::DeleteParams;
 
-use crate::support::api_proxy::{Call, Intercept, Watches};
-use crate::support::cluster::Cluster;
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::wait::until;
+use testkit::api_proxy::{Call, Intercept, Watches};
+use testkit::cluster::Cluster;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::wait::until;
 
 #[tokio::test]
 async fn the_controllers_carry_on_after_the_api_server_restarts() {

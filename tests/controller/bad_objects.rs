@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, workload};
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, workload};
 
 const FAR: &str = "9999-12-31T23:59:59Z";
 

@@ -3,8 +3,8 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::support::fixture::{DELETION_COST, DEPLOYMENT, Fixture, annotations, labels};
-use crate::support::operator;
+use testkit::fixture::{DELETION_COST, DEPLOYMENT, Fixture, annotations, labels};
+use testkit::operator;
 
 const ACTIVATE: &str = "redleader.io/activate";
 

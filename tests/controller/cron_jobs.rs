@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::fixture::{CRON_JOB, Fixture, cron_job, has_our_marks, labels};
-use crate::support::wait::until;
+use testkit::fixture::{CRON_JOB, Fixture, cron_job, has_our_marks, labels};
+use testkit::wait::until;
 
 #[tokio::test]
 async fn a_resumed_cron_job_skips_the_tick_that_it_missed_and_runs_the_next() {

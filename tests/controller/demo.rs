@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use rustix::process::Signal;
 
-use crate::support::process::{Process, example};
-use crate::support::wait::until;
+use testkit::process::{Process, example};
+use testkit::wait::until;
 
 fn start_demo() -> Process {
     Process::spawn("the demo", &mut example("demo"))

@@ -5,11 +5,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::support::api_proxy::{ApiProxy, Intercept, Watches};
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, workload};
-use crate::support::kubelet::STARTS_UNREADY;
-use crate::support::pod_watcher::{ROLE, is_running, label};
+use testkit::api_proxy::{ApiProxy, Intercept, Watches};
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, workload};
+use testkit::kubelet::STARTS_UNREADY;
+use testkit::pod_watcher::{ROLE, is_running, label};
 
 /// `web-0` to `web-2` are unready standbys, so the test decides who is eligible. Of those that
 /// are, the controller picks the lowest.

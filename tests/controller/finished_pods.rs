@@ -5,8 +5,8 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use crate::support::fixture::{DEPLOYMENT, Fixture, labels};
-use crate::support::pod_watcher::{ROLE, is_running, label};
+use testkit::fixture::{DEPLOYMENT, Fixture, labels};
+use testkit::pod_watcher::{ROLE, is_running, label};
 
 async fn evict(fixture: &Fixture, pod: &str) {
     let status = json!({ "status": { "phase": "Failed", "reason": "Evicted", "conditions": [] } });

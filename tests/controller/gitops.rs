@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::cluster::ADMIN;
-use crate::support::fixture::{CRON_JOB, DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, workload};
-use crate::support::process::{Outcome, program};
+use testkit::cluster::ADMIN;
+use testkit::fixture::{CRON_JOB, DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, workload};
+use testkit::process::{Outcome, program};
 
 const FLUX: &str = "kustomize-controller";
 

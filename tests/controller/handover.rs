@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::pod_watcher::Active;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::pod_watcher::Active;
 
 /// Returns once the new leader has also shown that it can act.
 async fn assert_takes_over(

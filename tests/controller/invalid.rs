@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::support::fixture::{
+use testkit::fixture::{
     DEPLOYMENT, Fixture, STATEFUL_SET, annotations, autoscaler, cron_job, labels, when_scaled,
     with_claims, workload,
 };
-use crate::support::pod_watcher::ROLE;
-use crate::support::wait::until;
+use testkit::pod_watcher::ROLE;
+use testkit::wait::until;
 
 fn edited(name: &str, strategy: &str, edit: impl FnOnce(&mut Value)) -> Value {
     let mut manifest = workload(DEPLOYMENT, name, strategy, 2);

@@ -5,10 +5,10 @@ use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::support::cluster::{ADMIN, CONTROLLER, TENANT};
-use crate::support::controller::Controller;
-use crate::support::fixture::Fixture;
-use crate::support::process::{Outcome, Port};
+use testkit::cluster::{ADMIN, CONTROLLER, TENANT};
+use testkit::controller::Controller;
+use testkit::fixture::Fixture;
+use testkit::process::{Outcome, Port};
 
 fn kubeconfig_of(fixture: &Fixture, user: &str) -> Value {
     serde_json::from_slice(&std::fs::read(fixture.cluster.kubeconfig(user)).unwrap()).unwrap()

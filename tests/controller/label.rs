@@ -4,10 +4,10 @@ use kube::ResourceExt;
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use crate::support::fixture::{
+use testkit::fixture::{
     DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, pod_has_our_marks, workload,
 };
-use crate::support::pod_watcher::{ROLE, is_running, label};
+use testkit::pod_watcher::{ROLE, is_running, label};
 
 const ELECTION: &str = "redleader.io/election";
 const PAUSED: &str = "redleader.io/paused";
@@ -100,7 +100,7 @@ async fn with_no_ready_pod_none_is_active_and_an_event_says_why() {
         fixture.set_ready(pod, false).await;
     }
     fixture.until_standbys("web", 3).await;
-    crate::support::wait::until("an Event says why", async || {
+    testkit::wait::until("an Event says why", async || {
         fixture.events("web", "NoEligiblePod").await.len() > before
     })
     .await;

@@ -1,8 +1,5 @@
 //! The controller, end to end: the real program, Redis servers and control plane.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod api_outages;
 mod bad_objects;
 mod by_hand;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, workload};
-use crate::support::wait::until;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, workload};
+use testkit::wait::until;
 
 async fn series_names(controller: &Controller) -> BTreeSet<String> {
     let (_, text) = controller.get("/metrics").await;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::support::cluster::{CONTROLLER, Cluster, TENANT};
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::cluster::{CONTROLLER, Cluster, TENANT};
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
 
 #[tokio::test]
 async fn named_namespaces_need_only_role_bindings_and_a_forbidden_one_holds_up_no_other() {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::support::cluster::Cluster;
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
-use crate::support::wait::until;
+use testkit::cluster::Cluster;
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
+use testkit::wait::until;
 
 async fn keeps_its_active_pod(kind: &str) {
     let fixture = Fixture::new().await;

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::redis_server::Redis;
-use crate::support::wait::until;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 async fn until_up(controller: &Controller, server: &Redis, up: bool) {
     let series = format!("redleader_redis_up{{server=\"{}\"}}", server.address());

@@ -4,10 +4,10 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::support::api_proxy::Watches;
-use crate::support::cluster::{CONTROLLER, TENANT};
-use crate::support::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
-use crate::support::wait::until;
+use testkit::api_proxy::Watches;
+use testkit::cluster::{CONTROLLER, TENANT};
+use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
+use testkit::wait::until;
 
 async fn gives_way_and_recovers(status: u16, lists_too: bool) {
     let (fixture, leader, proxy, active) = Fixture::with_proxied_web().await;

@@ -3,8 +3,8 @@
 use kube::api::{DeleteParams, Patch, PatchParams};
 use serde_json::json;
 
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, labels, workload};
-use crate::support::wait::until;
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, labels, workload};
+use testkit::wait::until;
 
 /// Its status can still change, and it can be deleted.
 async fn lock(fixture: &Fixture, pod: &str) {

@@ -3,8 +3,8 @@
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use crate::support::api_proxy::Intercept;
-use crate::support::fixture::{
+use testkit::api_proxy::Intercept;
+use testkit::fixture::{
     DEPLOYMENT, Fixture, STATEFUL_SET, annotations, has_our_marks, labels, workload,
 };
 

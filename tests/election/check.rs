@@ -6,12 +6,12 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::support::controller::redleader;
-use crate::support::pki::Pki;
-use crate::support::process::{Outcome, Port, Process, program};
-use crate::support::redis_server::{Redis, documented_acl, server_program};
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::tls_redis::TlsRedis;
+use testkit::controller::redleader;
+use testkit::pki::Pki;
+use testkit::process::{Outcome, Port, Process, program};
+use testkit::redis_server::{Redis, documented_acl, server_program};
+use testkit::tcp_proxy::TcpProxy;
+use testkit::tls_redis::TlsRedis;
 
 #[derive(Debug)]
 struct Report {

@@ -2,13 +2,13 @@
 
 use tokio::net::TcpListener;
 
-use crate::support::cluster::NoCluster;
-use crate::support::controller::{Controller, controller_command};
-use crate::support::process::program;
-use crate::support::redis_server::Redis;
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::until;
 use crate::{client, client_at, lead, until_problem, until_up};
+use testkit::cluster::NoCluster;
+use testkit::controller::{Controller, controller_command};
+use testkit::process::program;
+use testkit::redis_server::Redis;
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::until;
 
 #[tokio::test]
 async fn all_elections_share_one_connection_to_each_server() {

@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 use redleader::Endpoint;
 use tempfile::NamedTempFile;
 
-use crate::support::pki::Pki;
-use crate::support::redis_server::Redis;
-use crate::support::tls_redis::TlsRedis;
-use crate::support::wait::until;
 use crate::{builder, client_at, lead, until_problem, until_up};
+use testkit::pki::Pki;
+use testkit::redis_server::Redis;
+use testkit::tls_redis::TlsRedis;
+use testkit::wait::until;
 
 #[tokio::test]
 async fn a_password_with_any_punctuation_works_raw_or_encoded() {

@@ -2,11 +2,11 @@
 
 use redleader::Error;
 
-use crate::support::operator::{check, command, status};
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::wait::soon;
 use crate::{client, lead};
+use testkit::operator::{check, command, status};
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::wait::soon;
 
 const STATE: &str = "redleader:state";
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 use redleader::{Error, Observer, Progress};
 use tokio::sync::watch;
 
-use crate::support::redis_server::Redis;
-use crate::support::wait::{WAIT_TIMEOUT, soon, until};
 use crate::{LEASE, builder, client, lead};
+use testkit::redis_server::Redis;
+use testkit::wait::{WAIT_TIMEOUT, soon, until};
 
 #[tokio::test]
 async fn a_release_or_a_drop_hands_over_with_a_higher_token() {

@@ -7,10 +7,10 @@ use std::time::Duration;
 use redleader::{Client, Error, Leadership, Lock};
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::support::redis_server::Redis;
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::{soon, until};
 use crate::{LEASE, builder, client, client_at, lead};
+use testkit::redis_server::Redis;
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::{soon, until};
 
 fn job(client: &Client) -> Lock {
     client.lock("job").unwrap()

@@ -1,8 +1,5 @@
 //! The library's client, over real connections to real Redis servers.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod check;
 mod connections;
 mod credentials;
@@ -15,8 +12,8 @@ mod two_primaries;
 use std::time::Duration;
 
 use redleader::{Client, ClientBuilder, Endpoint, Leadership};
-use support::redis_server::Redis;
-use support::wait::{soon, until, until_some};
+use testkit::redis_server::Redis;
+use testkit::wait::{soon, until, until_some};
 
 /// Long enough that a busy machine costs no term.
 const LEASE: Duration = Duration::from_secs(2);

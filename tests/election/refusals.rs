@@ -1,11 +1,11 @@
 //! Servers that answer, but cannot vote.
 
-use crate::support::cluster::NoCluster;
-use crate::support::controller::{Controller, controller_command};
-use crate::support::process::Port;
-use crate::support::redis_server::Redis;
-use crate::support::wait::until;
 use crate::{client, lead, until_problem, until_up};
+use testkit::cluster::NoCluster;
+use testkit::controller::{Controller, controller_command};
+use testkit::process::Port;
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 type Words<'a> = &'a [&'a str];
 

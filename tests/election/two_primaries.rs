@@ -1,10 +1,10 @@
 //! One address leads two candidates to two primaries, and then both to one.
 
-use crate::support::operator::check;
-use crate::support::redis_server::Redis;
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::{soon, until};
 use crate::{client_at, lead};
+use testkit::operator::check;
+use testkit::redis_server::Redis;
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::{soon, until};
 
 #[tokio::test]
 async fn the_higher_token_alone_goes_on_whichever_primary_is_left() {

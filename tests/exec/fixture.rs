@@ -6,11 +6,11 @@ use std::process::Command;
 use rustix::process::Pid;
 use tempfile::TempDir;
 
-use crate::support::controller::redleader;
-use crate::support::process::{Process, children};
-use crate::support::redis_server::{Redis, url_list};
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::{until, until_some};
+use testkit::controller::redleader;
+use testkit::process::{Process, children};
+use testkit::redis_server::{Redis, url_list};
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::{until, until_some};
 
 /// Long enough that a busy machine costs no term.
 pub const LEASE: &str = "--lease=3s";

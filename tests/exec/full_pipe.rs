@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::fixture::Fixture;
-use crate::support::wait::soon;
+use testkit::wait::soon;
 
 #[tokio::test]
 async fn a_full_pipe_costs_no_term_and_term_still_ends_it() {

@@ -10,8 +10,8 @@ use rustix::process::Signal;
 use tokio::net::TcpListener;
 
 use crate::fixture::Fixture;
-use crate::support::process::Port;
-use crate::support::wait::until;
+use testkit::process::Port;
+use testkit::wait::until;
 
 const TIMEOUT: &str = "--health-timeout=3s";
 const HANGS: u16 = 0;

@@ -1,8 +1,5 @@
 //! `redleader exec`, with real Redis servers, processes and signals.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod fixture;
 mod full_pipe;
 mod health;

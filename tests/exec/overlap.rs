@@ -3,8 +3,8 @@
 use rustix::process::{Signal, kill_process, kill_process_group};
 
 use crate::fixture::{Fixture, only_child};
-use crate::support::process::{Process, status_field};
-use crate::support::wait::until;
+use testkit::process::{Process, status_field};
+use testkit::wait::until;
 
 /// It ignores TERM, and so do a daemon in another session and a child that it keeps.
 const STUBBORN: &str = r#"

@@ -5,9 +5,9 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use crate::fixture::Fixture;
-use crate::support::controller::Controller;
-use crate::support::process::{Outcome, Process, program, wrapped};
-use crate::support::redis_server::Redis;
+use testkit::controller::Controller;
+use testkit::process::{Outcome, Process, program, wrapped};
+use testkit::redis_server::Redis;
 
 #[tokio::test]
 async fn arguments_pass_unchanged() {

@@ -6,8 +6,8 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::fixture::Fixture;
-use crate::support::controller::redleader;
-use crate::support::process::{Outcome, Process, wrapped};
+use testkit::controller::redleader;
+use testkit::process::{Outcome, Process, wrapped};
 
 #[tokio::test]
 async fn bad_settings_exit_2_and_name_the_place_but_no_password() {

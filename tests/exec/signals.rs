@@ -8,8 +8,8 @@ use rustix::process::{Signal, kill_process, kill_process_group};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 
 use crate::fixture::{Fixture, only_child};
-use crate::support::process::{Outcome, Process, children, program, wrapped};
-use crate::support::wait::until;
+use testkit::process::{Outcome, Process, children, program, wrapped};
+use testkit::wait::until;
 
 const NOTES_SIGNALS: &str =
     r#"for name in HUP INT QUIT USR1 USR2 WINCH; do trap "note $name" $name; done; "#;

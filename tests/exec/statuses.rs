@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 
 use crate::fixture::Fixture;
-use crate::support::process::Outcome;
-use crate::support::wait::until;
+use testkit::process::Outcome;
+use testkit::wait::until;
 
 #[tokio::test]
 async fn it_exits_with_the_commands_status_and_releases() {

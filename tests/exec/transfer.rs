@@ -1,7 +1,7 @@
 //! `redleader transfer` on a command.
 
 use crate::fixture::Fixture;
-use crate::support::operator::transfer;
+use testkit::operator::transfer;
 
 /// On TERM, it goes on until the file `drained` is there.
 const DRAINS: &str =

@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::history::Resource;
-use crate::support::process::{Process, example};
-use crate::support::redis_server::Redis;
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::until;
+use testkit::process::{Process, example};
+use testkit::redis_server::Redis;
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::until;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {

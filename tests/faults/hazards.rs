@@ -5,8 +5,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 
 use crate::fixture::{Fixture, Lock, evict, lagging_replica};
-use crate::support::process::Process;
-use crate::support::wait::until;
+use testkit::process::Process;
+use testkit::wait::until;
 
 const LEASE: Duration = Duration::from_secs(5);
 /// A contender that gets the lock keeps it.

@@ -1,8 +1,5 @@
 //! Real processes contend on real servers under real faults. `docs/safety.md` has the results.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod fixture;
 mod hazards;
 mod history;

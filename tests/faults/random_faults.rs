@@ -10,10 +10,10 @@ use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
 use crate::fixture::{Fixture, Lock, evict, lagging_replica};
-use crate::support::process::Process;
-use crate::support::redis_server::Redis;
-use crate::support::setting::setting;
-use crate::support::wait::until;
+use testkit::process::Process;
+use testkit::redis_server::Redis;
+use testkit::setting::setting;
+use testkit::wait::until;
 
 const LEASE: Duration = Duration::from_millis(500);
 const CONTENDERS: usize = 4;

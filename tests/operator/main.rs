@@ -1,8 +1,5 @@
 //! The operator's commands, on elections that the library holds on real Redis servers.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod status;
 mod transfer;
 mod usage;
@@ -10,8 +7,8 @@ mod usage;
 use std::time::Duration;
 
 use redleader::{Client, Election, Leadership};
-use support::redis_server::Redis;
-use support::wait::soon;
+use testkit::redis_server::Redis;
+use testkit::wait::soon;
 
 /// The election `job`, in a client of its own. The lease is long enough for a busy machine.
 fn candidate(identity: &str, servers: &[Redis]) -> Election {

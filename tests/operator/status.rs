@@ -5,11 +5,11 @@ use std::time::Duration;
 use redleader::Failover;
 use serde_json::{Value, json};
 
-use crate::support::operator::{command, status, until_state};
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::wait::until;
 use crate::{candidate, lead, with_a_leader};
+use testkit::operator::{command, status, until_state};
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 async fn table(servers: &[Redis], election: &[&str]) -> Outcome {
     Outcome::of(command(servers, &[&["status"], election].concat())).await

@@ -7,11 +7,11 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::support::operator::{command, status, transfer, until_state};
-use crate::support::process::Process;
-use crate::support::redis_server::Redis;
-use crate::support::wait::{soon, until};
 use crate::{candidate, lead, with_a_leader};
+use testkit::operator::{command, status, transfer, until_state};
+use testkit::process::Process;
+use testkit::redis_server::Redis;
+use testkit::wait::{soon, until};
 
 async fn step_down_when_asked(leadership: Leadership) -> Option<String> {
     soon("it is asked", leadership.ending()).await;

@@ -1,7 +1,7 @@
 //! Bad usage, and shell completions.
 
-use crate::support::controller::redleader;
-use crate::support::process::{Outcome, Port, program};
+use testkit::controller::redleader;
+use testkit::process::{Outcome, Port, program};
 
 async fn run(arguments: &[&str]) -> Outcome {
     let mut command = redleader();

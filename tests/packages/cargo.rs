@@ -4,8 +4,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::process::Outcome;
 use crate::{SOURCE, assert_does_the_main_job};
+use testkit::process::Outcome;
 
 /// One target directory for all of these, so that the dependencies are built once.
 pub fn cargo(arguments: &[&str]) -> Command {

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::support::process::{Outcome, program};
 use crate::{SOURCE, VERSION};
+use testkit::process::{Outcome, program};
 
 const IMAGE: &str = "registry.example.com/ops/redleader";
 const RUNBOOK: &str = "https://example.com/runbook.md?a&b";

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::cargo::cargo;
-use crate::support::pki::Pki;
-use crate::support::process::{Outcome, program};
-use crate::support::redis_server::Redis;
-use crate::support::tls_redis::TlsRedis;
 use crate::{SOURCE, VERSION, assert_does_the_main_job};
+use testkit::pki::Pki;
+use testkit::process::{Outcome, program};
+use testkit::redis_server::Redis;
+use testkit::tls_redis::TlsRedis;
 
 const BASE: &str = r#"FROM scratch
 COPY root /

@@ -1,18 +1,15 @@
 //! What users install: the crate, the image and the packaged chart. Each is built from scratch, so
 //! `make test-packages` runs these, and `cargo test` does not.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod cargo;
 mod chart;
 mod image;
 
 use std::process::Command;
 
-use support::cluster::CONTROLLER;
-use support::controller::Controller;
-use support::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::cluster::CONTROLLER;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
 
 const SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 const VERSION: &str = env!("CARGO_PKG_VERSION");

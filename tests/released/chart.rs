@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::support::process::{Outcome, program};
-use crate::support::released::Version;
 use crate::{BOTH, assert_kept, shape};
+use testkit::process::{Outcome, program};
+use testkit::released::Version;
 
 fn chart_file(version: Version, name: &str) -> Value {
     let text = std::fs::read_to_string(version.source(&format!("charts/redleader/{name}")));

@@ -1,8 +1,5 @@
 //! What the last release offered still works, and its program shares an election with today's.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod chart;
 mod mixed;
 mod stored;
@@ -10,10 +7,10 @@ mod surface;
 
 use std::collections::BTreeSet;
 
-use support::controller::{Controller, redleader};
-use support::fixture::LEASE;
-use support::redis_server::{Redis, url_list};
-use support::released::Version;
+use testkit::controller::{Controller, redleader};
+use testkit::fixture::LEASE;
+use testkit::redis_server::{Redis, url_list};
+use testkit::released::Version;
 
 /// A candidate in the election `job`, named for its version.
 async fn sidecar(version: Version, servers: &[Redis]) -> Controller {

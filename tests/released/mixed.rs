@@ -5,15 +5,15 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::sidecar;
-use crate::support::cluster::CONTROLLER;
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::released::Version::{self, Present, Released};
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::wait::until;
+use testkit::cluster::CONTROLLER;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::released::Version::{self, Present, Released};
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
 const DIRECTIONS: [[Version; 2]; 2] = [[Released, Present], [Present, Released]];
 

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::support::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, has_our_marks, labels, workload};
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::released::Version;
 use crate::{BOTH, assert_kept, sidecar};
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, has_our_marks, labels, workload};
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::released::Version;
 
 /// As if they had just restarted from a snapshot.
 async fn servers_with_format_1() -> (Vec<Redis>, BTreeMap<String, String>) {

@@ -6,14 +6,14 @@ use futures_util::future::join_all;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::support::cluster::CONTROLLER;
-use crate::support::controller::{Controller, redleader};
-use crate::support::fixture::{DEPLOYMENT, Fixture, workload};
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::redis_server::Redis;
-use crate::support::released::Version;
 use crate::{BOTH, assert_kept, shape, sidecar};
+use testkit::cluster::CONTROLLER;
+use testkit::controller::{Controller, redleader};
+use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::redis_server::Redis;
+use testkit::released::Version;
 
 async fn run(version: Version, arguments: &[&str], variables: &[(&str, &str)]) -> Outcome {
     let mut command = redleader();

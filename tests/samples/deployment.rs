@@ -16,13 +16,13 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::support::cluster::sample;
-use crate::support::controller::{get, http_agent, redleader};
-use crate::support::fixture::{DEPLOYMENT, Fixture};
-use crate::support::kubelet::{STARTS_UNREADY, set_ready};
-use crate::support::process::{Outcome, Process, random_loopback_ip};
-use crate::support::redis_server::{Redis, url_list};
-use crate::support::wait::until_some;
+use testkit::cluster::sample;
+use testkit::controller::{get, http_agent, redleader};
+use testkit::fixture::{DEPLOYMENT, Fixture};
+use testkit::kubelet::{STARTS_UNREADY, set_ready};
+use testkit::process::{Outcome, Process, random_loopback_ip};
+use testkit::redis_server::{Redis, url_list};
+use testkit::wait::until_some;
 
 const OUR_IMAGE: &str = concat!("registry.example.com/redleader:", env!("CARGO_PKG_VERSION"));
 /// In place of port 80. Each pod answers there with its name.

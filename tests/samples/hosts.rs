@@ -5,10 +5,10 @@ use std::process::Command;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::support::cluster::sample;
-use crate::support::controller::redleader;
-use crate::support::process::{Outcome, Process};
-use crate::support::redis_server::Redis;
+use testkit::cluster::sample;
+use testkit::controller::redleader;
+use testkit::process::{Outcome, Process};
+use testkit::redis_server::Redis;
 
 fn line_after(file: &str, start: &str) -> String {
     let text = std::fs::read_to_string(sample(file)).unwrap();

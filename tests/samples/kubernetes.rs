@@ -7,8 +7,8 @@ use tokio::sync::watch;
 
 use crate::deployment::{APP_PORT, Deployment};
 use crate::dns;
-use crate::support::fixture::DEPLOYMENT;
-use crate::support::process::{Port, Process, program};
+use testkit::fixture::DEPLOYMENT;
+use testkit::process::{Port, Process, program};
 
 #[tokio::test]
 async fn exec_runs_from_the_shared_volume_in_one_pod_and_a_rollout_finishes() {

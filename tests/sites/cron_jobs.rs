@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::fixture::cron_job;
-use crate::support::sites::{EAST, Sites, WEST};
-use crate::support::wait::until;
+use testkit::fixture::cron_job;
+use testkit::sites::{EAST, Sites, WEST};
+use testkit::wait::until;
 
 /// A Job runs in the east, and the west has missed its tick. Returns the Job's pod.
 async fn with_a_job_in_the_east(sites: &Sites) -> String {

@@ -3,11 +3,11 @@
 use futures_util::future::join_all;
 
 use crate::canary;
-use crate::support::cluster::TENANT;
-use crate::support::fixture::{DEPLOYMENT, STATEFUL_SET};
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::tcp_proxy::TcpProxy;
-use crate::support::wait::until;
+use testkit::cluster::TENANT;
+use testkit::fixture::{DEPLOYMENT, STATEFUL_SET};
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::until;
 
 #[tokio::test]
 async fn when_both_sites_start_at_once_one_runs_each_workload() {

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::support::api_proxy::{ApiProxy, Call, Intercept};
-use crate::support::cluster::CONTROLLER;
-use crate::support::controller::Controller;
-use crate::support::fixture::{DEPLOYMENT, Fixture, annotations};
-use crate::support::redis_server::Redis;
-use crate::support::sites::{EAST, Sites, stopped};
+use testkit::api_proxy::{ApiProxy, Call, Intercept};
+use testkit::cluster::CONTROLLER;
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, annotations};
+use testkit::redis_server::Redis;
+use testkit::sites::{EAST, Sites, stopped};
 
 #[tokio::test]
 async fn the_delay_counts_the_site_s_workloads_in_auto() {

@@ -1,8 +1,5 @@
 //! Two sites, end to end: two real control planes, four controllers, and every pod's lifetime.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod cron_jobs;
 mod failover;
 mod load;
@@ -14,8 +11,8 @@ mod wipes;
 mod workloads;
 
 use serde_json::{Value, json};
-use support::fixture::DEPLOYMENT;
-use support::sites::stopped;
+use testkit::fixture::DEPLOYMENT;
+use testkit::sites::stopped;
 
 /// A workload in `auto`. Once it has failed over, any other has had the time to.
 fn canary() -> Value {

@@ -2,31 +2,29 @@
 
 use serde_json::{Value, json};
 
-use crate::support::fixture::DEPLOYMENT;
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::wait::until;
+use testkit::fixture::DEPLOYMENT;
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
-impl Sites {
-    /// Returns once the leader has written its hold again, and the servers are a lease old.
-    async fn renew_servers(&mut self, name: &str) {
-        let election = self.election(name);
-        for server in &mut self.redis {
-            server.restart().await;
-            until("it has the hold again", async || server.record(&election).is_some()).await;
-        }
-        until("the last is a lease old", async || {
-            self.servers().await[2]["settled_ms"].as_u64() > Some(3000)
-        })
-        .await;
+/// Returns once the leader has written its hold again, and the servers are a lease old.
+async fn renew_servers(sites: &mut Sites, name: &str) {
+    let election = sites.election(name);
+    for server in &mut sites.redis {
+        server.restart().await;
+        until("it has the hold again", async || server.record(&election).is_some()).await;
     }
+    until("the last is a lease old", async || {
+        server_statuses(sites).await[2]["settled_ms"].as_u64() > Some(3000)
+    })
+    .await;
+}
 
-    async fn servers(&self) -> Value {
-        let outcome =
-            Outcome::of(operator::command(&self.redis, &["status", "--output=json", "--lease=3s"]));
-        serde_json::from_str::<Value>(&outcome.await.success()).unwrap()["servers"].take()
-    }
+async fn server_statuses(sites: &Sites) -> Value {
+    let outcome =
+        Outcome::of(operator::command(&sites.redis, &["status", "--output=json", "--lease=3s"]));
+    serde_json::from_str::<Value>(&outcome.await.success()).unwrap()["servers"].take()
 }
 
 #[tokio::test]
@@ -36,12 +34,12 @@ async fn every_signal_waits_for_the_delay_and_a_restart_after_it_stops_nothing()
     let mut manifest = stopped(DEPLOYMENT, "web");
     manifest["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = json!(15);
     sites.run_in_the_east(manifest).await;
-    sites.renew_servers("web").await;
+    renew_servers(&mut sites, "web").await;
 
     let check = operator::check(&sites.redis, &["--lease=3s"]).await;
     assert_eq!(check.code, Some(1));
     assert!(check.stdout.contains("lease and delay need 32s"), "{}", check.stdout);
-    assert_eq!(sites.servers().await[2]["settled"], false);
+    assert_eq!(server_statuses(&sites,).await[2]["settled"], false);
     let table = Outcome::of(operator::command(&sites.redis, &["status"])).await.success();
     assert!(table.contains("s of 32s)"), "{table}");
     let settled =
@@ -63,7 +61,7 @@ async fn every_signal_waits_for_the_delay_and_a_restart_after_it_stops_nothing()
         operator::check(&sites.redis, &["--require-all"]).await.code == Some(0)
     })
     .await;
-    assert_eq!(sites.servers().await[2]["settled"], true);
+    assert_eq!(server_statuses(&sites,).await[2]["settled"], true);
     sites[EAST].start_controllers().await;
     sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(12).await;
     sites.assert_undisturbed("web").await;
@@ -75,7 +73,7 @@ async fn changing_the_flag_from_manual_to_auto_on_new_servers_stops_nothing() {
     let mut manifest = stopped(DEPLOYMENT, "web");
     manifest["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = json!(60);
     sites.run_in_the_east(manifest).await;
-    sites.renew_servers("web").await;
+    renew_servers(&mut sites, "web").await;
 
     for site in [WEST, EAST] {
         sites[site].failover = "auto";

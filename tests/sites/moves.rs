@@ -2,38 +2,36 @@
 
 use serde_json::json;
 
-use crate::support::fixture::{DEPLOYMENT, STATEFUL_SET, annotations};
-use crate::support::kubelet::IS_STUCK;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::wait::until;
+use testkit::fixture::{DEPLOYMENT, STATEFUL_SET, annotations};
+use testkit::kubelet::IS_STUCK;
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
-impl Sites {
-    /// Returns the east's pod, which cannot end until `free`.
-    async fn jam(&self, app: &str) -> String {
-        let pod = self[EAST].until_pod_runs(app).await;
-        self[EAST].fixture.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
-        pod
-    }
+/// Returns the east's pod, which cannot end until `let_pod_end`.
+async fn make_pod_stuck(sites: &Sites, app: &str) -> String {
+    let pod = sites[EAST].until_pod_runs(app).await;
+    sites[EAST].fixture.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
+    pod
+}
 
-    async fn free(&self, pod: &str) {
-        self[EAST].fixture.patch_pod(pod, annotations(IS_STUCK, None)).await;
-    }
+async fn let_pod_end(sites: &Sites, pod: &str) {
+    sites[EAST].fixture.patch_pod(pod, annotations(IS_STUCK, None)).await;
+}
 
-    /// Returns the index of the controller that waits.
-    async fn until_draining(&self, name: &str) -> usize {
-        let leader = self[EAST].leader(name).await;
-        let series = self[EAST].fixture.series("redleader_site_draining", name);
-        let controller = &self[EAST].controllers[leader];
-        until("it drains", async || controller.metric(&series).await == Some(1.0)).await;
-        leader
-    }
+/// Returns the index of the controller that waits.
+async fn until_draining(sites: &Sites, name: &str) -> usize {
+    let leader = sites[EAST].leader(name).await;
+    let series = sites[EAST].fixture.series("redleader_site_draining", name);
+    let controller = &sites[EAST].controllers[leader];
+    until("it drains", async || controller.metric(&series).await == Some(1.0)).await;
+    leader
 }
 
 #[tokio::test]
 async fn a_transfer_waits_for_a_slow_pod_past_the_delay_and_through_a_change_of_leader() {
     let mut sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    let pod = sites.jam("web").await;
+    let pod = make_pod_stuck(&sites, "web").await;
 
     let outcome = sites.transfer("web", &["--to=west", "--timeout=8s"]).await;
     assert_eq!(outcome.code, Some(1));
@@ -41,15 +39,15 @@ async fn a_transfer_waits_for_a_slow_pod_past_the_delay_and_through_a_change_of_
     assert!(outcome.stderr.contains("timed out after 8s"), "{}", outcome.stderr);
     sites[EAST].fixture.until_event("web", "SiteDraining", "to move to site \"west\"").await;
 
-    let leader = sites.until_draining("web").await;
+    let leader = until_draining(&sites, "web").await;
     sites[EAST].controllers.remove(leader).process.kill();
-    sites.until_draining("web").await;
+    until_draining(&sites, "web").await;
     // With the 8 s and the lease above, this is past the lease and the delay.
     sites[EAST].controllers[0].outlast_renewals(16).await;
     assert_eq!(sites.runs("web"), ["east"]);
     assert_eq!(sites.until_state("web", "led").await["transfer"]["to"], "west");
 
-    sites.free(&pod).await;
+    let_pod_end(&sites, &pod).await;
     sites[WEST].until_pod_runs("web").await;
     assert_eq!(sites.runs("web"), ["east", "west"]);
 }
@@ -107,7 +105,7 @@ async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_agai
     let mut sites = Sites::start("manual").await;
     sites.run_in_the_east(stopped(STATEFUL_SET, "web")).await;
 
-    let pod = sites.jam("web").await;
+    let pod = make_pod_stuck(&sites, "web").await;
     let call_off = async {
         sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 0).await;
         sites.transfer("web", &["--to=east"]).await.success()
@@ -115,15 +113,15 @@ async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_agai
     let (moved, _) = tokio::join!(sites.transfer("web", &["--to=west"]), call_off);
     assert!(moved.stderr.contains("a newer transfer replaced this one"), "{}", moved.stderr);
     sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 1).await;
-    sites.free(&pod).await;
+    let_pod_end(&sites, &pod).await;
     until("it runs again", async || sites.runs("web").len() == 2).await;
 
-    let pod = sites.jam("web").await;
+    let pod = make_pod_stuck(&sites, "web").await;
     let west = std::mem::take(&mut sites[WEST].controllers);
     let lose_the_west = async {
         sites[EAST].fixture.until_replicas(STATEFUL_SET, "web", 0).await;
         drop(west);
-        sites.free(&pod).await;
+        let_pod_end(&sites, &pod).await;
     };
     let (moved, ()) = tokio::join!(sites.transfer("web", &["--to=west"]), lose_the_west);
     assert_eq!(moved.code, Some(1));

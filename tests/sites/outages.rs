@@ -4,12 +4,12 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use crate::canary;
-use crate::support::fixture::{
+use testkit::fixture::{
     DEPLOYMENT, STATEFUL_SET, annotations, autoscaler, has_our_marks, labels, when_scaled,
     with_claims,
 };
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::wait::until;
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
 const PAUSED: &str = "redleader.io/paused";
 const FAILOVER: &str = "redleader.io/failover";

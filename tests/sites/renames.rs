@@ -1,9 +1,9 @@
 //! `--site` is renamed or removed while the site holds an election in `manual`.
 
-use crate::support::fixture::DEPLOYMENT;
-use crate::support::operator;
-use crate::support::process::Outcome;
-use crate::support::sites::{EAST, Sites, stopped};
+use testkit::fixture::DEPLOYMENT;
+use testkit::operator;
+use testkit::process::Outcome;
+use testkit::sites::{EAST, Sites, stopped};
 
 /// Runs the command that the Event gives, and asserts that nothing stopped.
 async fn follows_the_warning(new_name: Option<&'static str>) -> Sites {

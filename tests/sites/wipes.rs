@@ -1,10 +1,10 @@
 //! Every Redis server loses its data while both sites are up. `web` is in `manual`.
 
 use crate::canary;
-use crate::support::fixture::DEPLOYMENT;
-use crate::support::redis_server::Redis;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
-use crate::support::wait::until;
+use testkit::fixture::DEPLOYMENT;
+use testkit::redis_server::Redis;
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
 async fn both_modes() -> Sites {
     let sites = Sites::start("manual").await;

@@ -3,9 +3,9 @@
 use kube::api::DeleteParams;
 use serde_json::json;
 
-use crate::support::fixture::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
-use crate::support::kubelet::IS_STUCK;
-use crate::support::sites::{EAST, Sites, WEST, stopped};
+use testkit::fixture::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
+use testkit::kubelet::IS_STUCK;
+use testkit::sites::{EAST, Sites, WEST, stopped};
 
 const ELECTION: &str = "redleader.io/election";
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use redleader::{Client, Election, Observer};
 
 use crate::status_source::{ElectionStatus, StatusSource};
-use crate::transitions::Transitions;
+use redleader_election::lifecycle::Transitions;
 
 pub struct Candidate {
     name: String,

@@ -8,7 +8,6 @@ mod escape;
 mod exec;
 mod http;
 mod install;
-mod lapse;
 mod logging;
 mod metrics;
 mod settings;
@@ -18,7 +17,6 @@ mod static_nss;
 mod status;
 mod status_source;
 mod transfer;
-mod transitions;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -41,12 +41,12 @@ use tokio::task::{JoinHandle, JoinSet};
 use tracing::info;
 
 use crate::daemon::{Daemon, stop_signal};
-use crate::transitions::Transitions;
 use api::ElectionApi;
 use context::Desk;
 use events::Events;
 use limiter::Limiter;
 use objects::ElectionId;
+use redleader_election::lifecycle::Transitions;
 use scope::{Change, Scope};
 pub use site::{FailoverMode, Site, named_site};
 use state::{Board, ElectionState, HEARTBEAT};

@@ -16,7 +16,7 @@ use super::site::{self, FailoverMode, Site, WORKLOADS_PER_STEP};
 use super::store::SyncState;
 use crate::metrics::Scrape;
 use crate::status_source::{ElectionStatus, StatusSource};
-use crate::transitions::Transitions;
+use redleader_election::lifecycle::Transitions;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
 

@@ -10,7 +10,7 @@ use super::campaign::{CampaignMode, Lookout};
 use super::context::{Desk, Retry};
 use super::leader::{Exit, Tenure};
 use super::site::standby::Watchman;
-use crate::lapse::until_lapsed;
+use redleader_election::lifecycle::until_lapsed;
 
 /// Short, because another site does not wait for a stop that failed.
 const LONGEST_RETRY: Duration = Duration::from_millis(500);

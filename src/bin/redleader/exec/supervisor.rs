@@ -20,7 +20,7 @@ use super::{
 };
 use crate::candidate::Candidate;
 use crate::daemon::Daemon;
-use crate::lapse::until_lapsed;
+use redleader_election::lifecycle::until_lapsed;
 
 struct Supervisor {
     options: Options,

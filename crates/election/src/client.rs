@@ -1,0 +1,225 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::driver::{self, Command, Handle, Settings};
+use crate::{
+    Election, Endpoint, Error, Lock, Renewal, ServerCheck, Status, Survey, check, limits, survey,
+};
+
+/// One connection to each server, shared by all of a process's elections. Clones share it too.
+///
+/// It renews on the runtime that built it, and any thread may use it. Call
+/// [`shutdown`](Self::shutdown) before that runtime ends, so that a dropped guard's release is sent.
+///
+/// ```
+/// # use redleader_election as redleader;
+/// # fn main() { testkit::doc::with_servers(async |urls| {
+/// let servers: Result<Vec<redleader::Endpoint>, _> = urls.iter().map(|url| url.parse()).collect();
+/// let client = redleader::Client::builder()
+///     .servers(servers?)?
+///     .identity("worker-1")?
+///     .lease(std::time::Duration::from_secs(2))?
+///     .build()?;
+/// drop(client.lock("report")?.lock().await?);
+/// assert!(client.status().await?.has_quorum);
+/// client.shutdown().await;
+/// # Ok::<(), redleader::Error>(()) }) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Client {
+    driver: Handle,
+}
+
+impl Client {
+    /// The lease, unless [`ClientBuilder::lease`] sets another.
+    pub const DEFAULT_LEASE: Duration = Duration::from_secs(5);
+
+    /// A client of the servers at these URLs, with default settings. See [`ClientBuilder::build`].
+    ///
+    /// # Errors
+    /// As [`ClientBuilder::servers`], and when a URL is malformed.
+    pub fn new(urls: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
+        let servers: Result<Vec<Endpoint>, _> =
+            urls.into_iter().map(|url| url.as_ref().parse()).collect();
+        Self::builder().servers(servers?)?.build()
+    }
+
+    /// Starts from the defaults: the prefix `redleader`, a 5 s lease, and the host's name.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder {
+            settings: Settings {
+                servers: Vec::new(),
+                prefix: "redleader".into(),
+                lease: Self::DEFAULT_LEASE,
+                identity: rustix::system::uname().nodename().to_string_lossy().into(),
+                on_renewal: Arc::new(|_| ()),
+            },
+        }
+    }
+
+    /// The name that other candidates see.
+    pub fn identity(&self) -> &str {
+        self.driver.identity()
+    }
+
+    /// How long a term lasts without a renewal.
+    pub fn lease(&self) -> Duration {
+        self.driver.lease()
+    }
+
+    /// The election of this name. Nothing is sent until it is used.
+    ///
+    /// # Errors
+    /// As [`Election::check_name`].
+    pub fn election(&self, name: &str) -> Result<Election, Error> {
+        Election::check_name(name)?;
+        Ok(Election::new(self.driver.clone(), name))
+    }
+
+    /// The lock of this name. It is the election of the same name, under the usual words for a lock.
+    ///
+    /// # Errors
+    /// As [`election`](Self::election).
+    pub fn lock(&self, name: &str) -> Result<Lock, Error> {
+        limits::check_name("lock's name", name)?;
+        Ok(Lock::new(Election::new(self.driver.clone(), name)))
+    }
+
+    /// What is known of the servers. It waits for none of them.
+    ///
+    /// # Errors
+    /// [`Error::Closed`] once the client has stopped.
+    pub async fn status(&self) -> Result<Status, Error> {
+        self.driver.ask(Command::Status).await.ok_or(Error::Closed)
+    }
+
+    /// Gives back votes, waits up to a second for releases on their way, and disconnects.
+    ///
+    /// A [`Leadership`](crate::Leadership) that is still held is not released, because its work
+    /// may still run. It ends, and others wait out its lease.
+    pub async fn shutdown(&self) {
+        self.driver.send(Command::Shutdown);
+        self.closed().await;
+    }
+
+    /// Returns once the client has stopped: after [`shutdown`](Self::shutdown), or a panic in it.
+    pub async fn closed(&self) {
+        self.driver.closed().await;
+    }
+}
+
+/// A [`Client`]'s settings. Each method checks its own, so that the caller can name the place.
+#[derive(Clone)]
+pub struct ClientBuilder {
+    settings: Settings,
+}
+
+impl ClientBuilder {
+    /// The independent servers that vote. Every candidate must list the same ones.
+    ///
+    /// # Errors
+    /// With none, more than 9, one of them twice, or a user without a password.
+    pub fn servers(mut self, servers: impl IntoIterator<Item = Endpoint>) -> Result<Self, Error> {
+        let servers: Vec<_> = servers.into_iter().collect();
+        limits::check_server_count(servers.len())?;
+        for (index, server) in servers.iter().enumerate() {
+            let address = server.canonical_address();
+            if servers[..index].iter().any(|other| other.canonical_address() == address) {
+                return Err(Error::invalid(format!(
+                    "{server} is listed twice; a server has one vote, whatever the database or user"
+                )));
+            }
+            if server.username.is_some() && server.password.is_none() {
+                return Err(Error::invalid(format!(
+                    "{server} has a user and no password; write redis://user:password@host, \
+                     or redis://:password@host for the default user"
+                )));
+            }
+        }
+        self.settings.servers = servers;
+        Ok(self)
+    }
+
+    /// What every key and channel starts with.
+    ///
+    /// # Errors
+    /// As [`Client::election`].
+    pub fn prefix(mut self, prefix: &str) -> Result<Self, Error> {
+        limits::check_name("prefix", prefix)?;
+        self.settings.prefix = prefix.into();
+        Ok(self)
+    }
+
+    /// How long a term lasts without a renewal, and so how long a crash leaves no leader.
+    ///
+    /// # Errors
+    /// When it is under 500 ms or over 5 minutes.
+    pub fn lease(mut self, lease: Duration) -> Result<Self, Error> {
+        self.settings.lease = limits::whole_lease(lease)?;
+        Ok(self)
+    }
+
+    /// The name that other candidates see. Two with the same name still exclude each other.
+    ///
+    /// # Errors
+    /// As [`Client::election`].
+    pub fn identity(mut self, identity: &str) -> Result<Self, Error> {
+        limits::check_name("identity", identity)?;
+        self.settings.identity = identity.into();
+        Ok(self)
+    }
+
+    /// Calls `report` after each round of renewal, once
+    /// [`Leadership::remaining`](crate::Leadership::remaining) shows it. It must not block.
+    #[must_use]
+    pub fn on_renewal(mut self, report: impl Fn(Renewal) + Send + Sync + 'static) -> Self {
+        self.settings.on_renewal = Arc::new(report);
+        self
+    }
+
+    /// Tries each server as a client would, and says what is wrong with it. It writes no key.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub async fn check(&self) -> Vec<ServerCheck> {
+        check::check_servers(&self.settings).await
+    }
+
+    /// Reads how one election stands, or all that the servers know. It writes no key.
+    ///
+    /// # Errors
+    /// As [`Election::check_name`].
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub async fn survey(&self, election: Option<&str>) -> Result<Survey, Error> {
+        election.map(Election::check_name).transpose()?;
+        Ok(survey::take(&self.settings, election).await)
+    }
+
+    /// Starts the client. It dials in the background, so any or all servers may be down.
+    ///
+    /// # Errors
+    /// When no server was given.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn build(self) -> Result<Client, Error> {
+        limits::check_server_count(self.settings.servers.len())?;
+        limits::check_name("identity", &self.settings.identity)?;
+        Ok(Client { driver: driver::spawn(self.settings) })
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Settings { servers, prefix, lease, identity, .. } = &self.settings;
+        (formatter.debug_struct("ClientBuilder"))
+            .field("servers", servers)
+            .field("prefix", prefix)
+            .field("lease", lease)
+            .field("identity", identity)
+            .finish_non_exhaustive()
+    }
+}

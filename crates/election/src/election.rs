@@ -1,0 +1,128 @@
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::driver::{Command, Handle, Observed, Registration, Waiter};
+use crate::protocol::{Candidacy, Name};
+use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
+
+/// One named election.
+///
+/// ```
+/// # use redleader_election as redleader;
+/// # fn main() { testkit::doc::with_servers(async |urls| {
+/// let election = redleader::Client::new(urls)?.election("billing")?;
+/// let observer = election.observe();
+/// let leadership = election.campaign().await?;
+///
+/// let leader = observer.leader().expect("someone leads");
+/// assert!(leader.is_us && leader.token == leadership.token());
+/// # Ok::<(), redleader::Error>(()) }) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Election {
+    driver: Handle,
+    name: Name,
+    candidacy: Candidacy,
+}
+
+impl Election {
+    pub(crate) fn new(driver: Handle, name: &str) -> Self {
+        Self { driver, name: name.into(), candidacy: Candidacy::default() }
+    }
+
+    /// Whether an election may have this name, for checking settings before there is a client.
+    ///
+    /// # Errors
+    /// When the name is empty, longer than 253 bytes, or holds a control character.
+    pub fn check_name(name: &str) -> Result<(), Error> {
+        limits::check_name("election's name", name)
+    }
+
+    /// Says where this candidate runs. Others read it in [`Leader::site`](crate::Leader::site).
+    ///
+    /// # Errors
+    /// As [`Client::election`](crate::Client::election).
+    pub fn at_site(mut self, site: &str) -> Result<Self, Error> {
+        limits::check_name("site", site)?;
+        self.candidacy.site = site.into();
+        Ok(self)
+    }
+
+    /// Makes this candidate hold the election for its whole site, for work that outlives a leader.
+    /// Another candidate of the site follows it as usual. Other sites wait as `failover` says,
+    /// unless the leader calls [`Leadership::release`].
+    #[must_use]
+    pub fn with_failover(mut self, failover: Failover) -> Self {
+        self.candidacy.delay = failover.delay();
+        if failover != Failover::Manual {
+            self.candidacy.settling = self.candidacy.settling.max(failover.delay());
+        }
+        self
+    }
+
+    /// Makes this candidate stand only when a transfer names it, or was from it and found no taker.
+    /// Servers that lost their data must first settle for `delay` more than the lease, so that a
+    /// site which is still at work gets there first.
+    #[must_use]
+    pub fn only_by_transfer(mut self, delay: Duration) -> Self {
+        self.candidacy.only_when_named = true;
+        self.candidacy.settling = self.candidacy.settling.max(Failover::After(delay).delay());
+        self
+    }
+
+    /// Waits until this candidate is elected, through any outage.
+    ///
+    /// Candidates take turns, in this process and across processes. Dropping the future gives back
+    /// its votes and its place in the queue.
+    ///
+    /// # Errors
+    /// [`Error::Closed`] once the client has stopped.
+    pub async fn campaign(&self) -> Result<Leadership, Error> {
+        Ok(self.stand(false).await?.expect("only a try is refused"))
+    }
+
+    pub(crate) async fn stand(&self, only_tries: bool) -> Result<Option<Leadership>, Error> {
+        let registration = Registration::new(&self.driver, &self.name);
+        let elected = self.driver.ask(|reply| Command::Campaign {
+            election: self.name.clone(),
+            waiter: Waiter {
+                id: registration.id(),
+                candidacy: self.candidacy.clone(),
+                driver: self.driver.clone(),
+                only_tries,
+                reply,
+            },
+        });
+        Ok(elected.await.ok_or(Error::Closed)??.map(Leadership::new))
+    }
+
+    /// Asks the leader to step down: for the identity or site `to`, or else for anyone.
+    ///
+    /// # Errors
+    /// When `to` is no name, as [`check_name`](Self::check_name) has it.
+    pub fn transfer(&self, to: Option<&str>) -> Result<Transfer, Error> {
+        Transfer::start(&self.driver, &self.name, to, false)
+    }
+
+    /// As [`transfer`](Self::transfer), but a site that does not answer loses the election after
+    /// the lease, whatever its [`Failover`]. The caller vouches that its work has stopped.
+    ///
+    /// # Errors
+    /// As [`transfer`](Self::transfer).
+    pub fn force_transfer(&self, to: &str) -> Result<Transfer, Error> {
+        Transfer::start(&self.driver, &self.name, Some(to), true)
+    }
+
+    /// Follows who leads, without standing.
+    pub fn observe(&self) -> Observer {
+        let registration = Registration::new(&self.driver, &self.name);
+        let (sender, receiver) = watch::channel(Observed::default());
+        self.driver.send(Command::Observe {
+            election: self.name.clone(),
+            id: registration.id(),
+            sender,
+        });
+        Observer::new(receiver, registration)
+    }
+}

@@ -1,0 +1,271 @@
+//! A real control plane: etcd, kube-apiserver with RBAC on, and kube-controller-manager.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Arc, Weak};
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
+use tempfile::{NamedTempFile, TempDir};
+use tokio::sync::Mutex;
+
+use crate::etcd::Etcd;
+use crate::pki::Pki;
+use crate::process::{Outcome, Port, Process, program};
+use crate::project;
+use crate::wait::until;
+
+pub const ADMIN: &str = "admin";
+/// Has the rights of `config/rbac.yaml` everywhere.
+pub const CONTROLLER: &str = "controller";
+/// Has no rights until a test binds some.
+pub const TENANT: &str = "tenant";
+
+pub struct Cluster {
+    /// Whether it has what a chart needs: ServiceAccounts, a scheduler, budgets and an audit log.
+    is_complete: bool,
+    /// Whether kube-controller-manager keeps its default limit of 20 requests a second.
+    is_throttled: bool,
+    scheduler: Option<Process>,
+    manager: Option<Process>,
+    api_server: Option<Process>,
+    etcd: Etcd,
+    port: Port,
+    pub pki: Pki,
+    directory: TempDir,
+}
+
+impl Cluster {
+    /// One cluster for the tests that are running, each in its own namespace. It ends with the last.
+    pub async fn shared() -> Arc<Self> {
+        Self::shared_one_of_two(0).await
+    }
+
+    pub async fn shared_one_of_two(index: usize) -> Arc<Self> {
+        static SHARED: [Mutex<Weak<Cluster>>; 2] = [const { Mutex::const_new(Weak::new()) }; 2];
+        let mut shared = SHARED[index].lock().await;
+        if let Some(cluster) = shared.upgrade() {
+            return cluster;
+        }
+        let cluster = Arc::new(Self::start().await);
+        *shared = Arc::downgrade(&cluster);
+        cluster
+    }
+
+    pub async fn start() -> Self {
+        let cluster = Self::launch(false).await;
+        cluster.kubectl(&["apply", "-f", &sample("rbac.yaml")]).await;
+        let binding = ["create", "clusterrolebinding", "redleader", "--clusterrole=redleader"];
+        cluster.kubectl(&[&binding[..], &["--user", CONTROLLER]].concat()).await;
+        cluster
+    }
+
+    /// For installing a chart. Nobody but the admin has rights.
+    pub async fn start_complete() -> Self {
+        let mut cluster = Self::launch(true).await;
+        cluster.scheduler =
+            Some(Process::spawn("kube-scheduler", &mut cluster.component("kube-scheduler")));
+        cluster
+    }
+
+    async fn launch(is_complete: bool) -> Self {
+        let mut cluster = Self {
+            is_complete,
+            is_throttled: false,
+            scheduler: None,
+            manager: None,
+            api_server: None,
+            etcd: Etcd::start(1),
+            port: Port::claim(),
+            pki: Pki::new(),
+            directory: TempDir::new().unwrap(),
+        };
+        let users = format!(
+            "{ADMIN},{ADMIN},1,system:masters\n{CONTROLLER},{CONTROLLER},2\n{TENANT},{TENANT},3\n"
+        );
+        let tokens = users.lines().map(|line| format!("{}{line}\n", cluster.token_prefix()));
+        std::fs::write(cluster.file("tokens.csv"), tokens.collect::<String>()).unwrap();
+        for user in [ADMIN, CONTROLLER, TENANT] {
+            let server = json!({ "server": cluster.url(), "certificate-authority": cluster.pki.path("ca.crt") });
+            let token = format!("{}{user}", cluster.token_prefix());
+            std::fs::write(cluster.kubeconfig(user), kubeconfig(&server, &token)).unwrap();
+        }
+        cluster.start_api_server().await;
+        cluster.start_manager();
+        cluster
+    }
+
+    pub fn stop_api_server(&mut self) {
+        self.api_server = None;
+    }
+
+    pub fn stop_manager(&mut self) {
+        self.manager = None;
+    }
+
+    /// Restarts kube-controller-manager at the pace that it has in a real cluster.
+    pub fn throttle_manager(&mut self) {
+        self.is_throttled = true;
+        self.start_manager();
+    }
+
+    pub async fn start_api_server(&mut self) {
+        let key = self.pki.path("tls.key");
+        let mut command = program("kube-apiserver");
+        command.arg(format!("--etcd-servers={}", self.etcd.urls));
+        command.arg(format!("--secure-port={}", self.port.number));
+        command.args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+        ]);
+        command.args([
+            "--tls-cert-file",
+            &self.pki.path("tls.crt"),
+            "--tls-private-key-file",
+            &key,
+        ]);
+        command.args([
+            "--service-account-key-file",
+            &self.pki.path("tls.crt"),
+            "--service-account-signing-key-file",
+            &key,
+        ]);
+        command.args([
+            "--service-account-issuer=https://localhost",
+            "--service-cluster-ip-range=10.96.0.0/16",
+        ]);
+        command.arg("--authorization-mode=RBAC");
+        if self.is_complete {
+            let rules = json!([{ "level": "Metadata", "userGroups": ["system:serviceaccounts"] }]);
+            let policy =
+                json!({ "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules });
+            std::fs::write(self.file("audit.json"), policy.to_string()).unwrap();
+            command.arg("--audit-policy-file").arg(self.file("audit.json"));
+            command.arg("--audit-log-path").arg(self.file("audit.log"));
+            // No kubelet would ever lift a new node's not-ready taint.
+            command.arg("--disable-admission-plugins=TaintNodesByCondition");
+        } else {
+            command.arg("--disable-admission-plugins=ServiceAccount");
+        }
+        command.args(["--client-ca-file", &self.pki.path("ca.crt")]);
+        command.arg("--token-auth-file").arg(self.file("tokens.csv"));
+        let mut process = Process::spawn("kube-apiserver", &mut command);
+        let client = self.client(ADMIN).await;
+        until("the API server is ready", async || {
+            process.assert_running();
+            let request = axum::http::Request::get("/readyz").body(Vec::new()).unwrap();
+            client.request_text(request).await.is_ok()
+        })
+        .await;
+        self.api_server = Some(process);
+    }
+
+    fn start_manager(&mut self) {
+        let mut command = self.component("kube-controller-manager");
+        if !self.is_throttled {
+            command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
+        }
+        command.arg("--controllers=deployment,replicaset,statefulset,cronjob,job,garbagecollector");
+        if self.is_complete {
+            command.arg("--controllers=serviceaccount,root-ca-cert-publisher,disruption");
+            command.args(["--root-ca-file", &self.pki.path("ca.crt")]);
+        }
+        self.manager = Some(Process::spawn("kube-controller-manager", &mut command));
+    }
+
+    fn component(&self, name: &str) -> Command {
+        let mut command = program(name);
+        command.arg("--kubeconfig").arg(self.kubeconfig(ADMIN));
+        command.args(["--leader-elect=false", "--secure-port=0"]);
+        command
+    }
+
+    pub fn api_port(&self) -> u16 {
+        self.port.number
+    }
+
+    /// The audit log's entry for each request of a ServiceAccount.
+    pub fn audited_requests(&self) -> Vec<serde_json::Value> {
+        let log = std::fs::read_to_string(self.file("audit.log")).unwrap();
+        // The last line may be half written.
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    pub fn kubeconfig(&self, user: &str) -> PathBuf {
+        self.file(&format!("{user}.kubeconfig"))
+    }
+
+    pub async fn client(&self, user: &str) -> kube::Client {
+        let kubeconfig = Kubeconfig::read_from(self.kubeconfig(user)).unwrap();
+        let mut config =
+            kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+                .await
+                .unwrap();
+        (config.default_retry, config.proxy_url) = (false, None);
+        config.try_into().unwrap()
+    }
+
+    /// Runs kubectl as the admin, and returns what it printed.
+    pub async fn kubectl(&self, arguments: &[&str]) -> String {
+        let mut command = program("kubectl");
+        command
+            .arg("--kubeconfig")
+            .arg(self.kubeconfig(ADMIN))
+            .arg("--cache-dir")
+            .arg(self.file("cache"));
+        command.args(arguments);
+        Outcome::of(command).await.success()
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port.number)
+    }
+
+    /// From the private key, so that other users of the machine cannot guess a token.
+    fn token_prefix(&self) -> String {
+        sha1_smol::Sha1::from(std::fs::read(self.pki.path("tls.key")).unwrap()).hexdigest()
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+}
+
+/// The path of a file in `config/`.
+pub fn sample(name: &str) -> String {
+    project::path("config").join(name).display().to_string()
+}
+
+/// For a controller that needs none: a kubeconfig for a port that nothing listens on.
+pub struct NoCluster {
+    pub kubeconfig: NamedTempFile,
+    _port: Port,
+}
+
+impl NoCluster {
+    pub fn new() -> Self {
+        let _port = Port::claim();
+        Self { kubeconfig: plain_kubeconfig(&format!("127.0.0.1:{}", _port.number)), _port }
+    }
+}
+
+/// A kubeconfig for a plain-HTTP server at `address`.
+pub fn plain_kubeconfig(address: &str) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, kubeconfig(&json!({ "server": format!("http://{address}") }), "unused"))
+        .unwrap();
+    file
+}
+
+fn kubeconfig(cluster: &serde_json::Value, token: &str) -> String {
+    let config = json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "test",
+        "clusters": [{ "name": "test", "cluster": cluster }],
+        "users": [{ "name": "test", "user": { "token": token } }],
+        "contexts": [{ "name": "test", "context": { "cluster": "test", "user": "test" } }],
+    });
+    config.to_string()
+}

@@ -1,0 +1,38 @@
+//! Starts the real servers, for the tests, the benchmarks and the demo. Everything listens on
+//! loopback.
+
+#![allow(clippy::new_without_default, reason = "these constructors start things")]
+
+pub mod doc;
+pub mod process;
+pub mod project;
+pub mod redis_server;
+pub mod setting;
+pub mod wait;
+
+#[cfg(feature = "program")]
+pub mod api_proxy;
+#[cfg(feature = "program")]
+pub mod cluster;
+#[cfg(feature = "program")]
+pub mod controller;
+#[cfg(feature = "program")]
+pub mod etcd;
+#[cfg(feature = "program")]
+pub mod fixture;
+#[cfg(feature = "program")]
+pub mod kubelet;
+#[cfg(feature = "program")]
+pub mod operator;
+#[cfg(feature = "program")]
+pub mod pki;
+#[cfg(feature = "program")]
+pub mod pod_watcher;
+#[cfg(feature = "program")]
+pub mod released;
+#[cfg(feature = "program")]
+pub mod sites;
+#[cfg(feature = "program")]
+pub mod tcp_proxy;
+#[cfg(feature = "program")]
+pub mod tls_redis;

@@ -1,0 +1,37 @@
+//! `redleader status` and `redleader transfer`, as an operator runs them.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::controller::redleader;
+use crate::process::Outcome;
+use crate::redis_server::{Redis, url_list};
+use crate::wait::until_some;
+
+pub fn command(servers: &[Redis], arguments: &[&str]) -> Command {
+    let mut command = redleader();
+    command.args(arguments).env("REDLEADER_REDIS", url_list(servers));
+    command
+}
+
+pub async fn check(servers: &[Redis], flags: &[&str]) -> Outcome {
+    Outcome::of(command(servers, &[&["check"], flags].concat())).await
+}
+
+pub async fn transfer(servers: &[Redis], election: &str, flags: &[&str]) -> Outcome {
+    Outcome::of(command(servers, &[&["transfer", "--election", election], flags].concat())).await
+}
+
+/// One election's entry in the JSON.
+pub async fn status(servers: &[Redis], election: &str) -> Value {
+    let outcome = Outcome::of(command(servers, &["status", election, "--output=json"])).await;
+    serde_json::from_str::<Value>(&outcome.stdout).unwrap()["elections"][0].take()
+}
+
+pub async fn until_state(servers: &[Redis], election: &str, state: &str) -> Value {
+    until_some(&format!("status says that {election} is {state}"), async || {
+        Some(status(servers, election).await).filter(|status| status["state"] == state)
+    })
+    .await
+}

@@ -1,0 +1,182 @@
+//! A real Redis server that can be stopped and started on the same port.
+
+use redis::FromRedisValue;
+use rustix::process::{Pid, Signal};
+use tempfile::TempDir;
+
+use crate::process::{Port, Process, program};
+use crate::wait::until;
+
+const CLOCK_FILE: &str = "clock";
+
+#[derive(Debug)]
+pub struct Redis {
+    process: Process,
+    pub port: Port,
+    pub directory: TempDir,
+    program: String,
+    options: Vec<String>,
+}
+
+/// The kind of server under test. `make test` tries each that is supported.
+pub fn server_program() -> String {
+    std::env::var("TEST_REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned())
+}
+
+impl Redis {
+    pub async fn start() -> Self {
+        Self::start_with(&[]).await
+    }
+
+    pub async fn start_with(options: &[&str]) -> Self {
+        Self::start_program(&server_program(), options).await
+    }
+
+    pub async fn start_program(program: &str, options: &[&str]) -> Self {
+        Self::start_in(TempDir::new().unwrap(), program, options).await
+    }
+
+    /// Under libfaketime, so that `set_clock` works.
+    pub async fn start_with_fake_clock() -> Self {
+        let directory = TempDir::new().unwrap();
+        std::fs::write(directory.path().join(CLOCK_FILE), "+0").unwrap();
+        Self::start_in(directory, &server_program(), &[]).await
+    }
+
+    async fn start_in(directory: TempDir, program: &str, options: &[&str]) -> Self {
+        let port = Port::claim();
+        let options: Vec<_> = options.iter().map(ToString::to_string).collect();
+        let process = launch(program, &port, &directory, &options).await;
+        Self { process, port, directory, program: program.to_owned(), options }
+    }
+
+    pub async fn start_many(count: usize) -> Vec<Self> {
+        futures_util::future::join_all((0..count).map(|_| Self::start())).await
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port.number)
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://{}", self.address())
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.process.pid()
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    /// It comes back empty, or with what `SAVE` last wrote.
+    pub async fn restart(&mut self) {
+        self.kill();
+        self.process = launch(&self.program, &self.port, &self.directory, &self.options).await;
+    }
+
+    pub fn freeze(&self) {
+        self.process.signal(Signal::STOP);
+    }
+
+    pub fn thaw(&self) {
+        self.process.signal(Signal::CONT);
+    }
+
+    /// `+60` puts its wall clock a minute ahead. `2030-01-01 00:00:00` stops it there.
+    pub fn set_clock(&self, reading: &str) {
+        let (draft, file) =
+            (self.directory.path().join("draft"), self.directory.path().join(CLOCK_FILE));
+        assert!(file.exists(), "it was not started with a fake clock");
+        std::fs::write(&draft, reading).and_then(|()| std::fs::rename(draft, file)).unwrap();
+    }
+
+    pub fn connect(&self) -> redis::Connection {
+        redis::Client::open(self.url()).unwrap().get_connection().unwrap()
+    }
+
+    pub fn query<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut self.connect()).unwrap()
+    }
+
+    pub fn run(&self, words: &[&str]) {
+        self.query::<redis::Value>(words);
+    }
+
+    /// One field of `INFO everything`.
+    pub fn info(&self, field: &str) -> String {
+        self.query::<redis::InfoDict>(&["INFO", "everything"]).get(field).expect(field)
+    }
+
+    /// Makes the user `redleader`, password `PASSWORD`, from the rules in `docs/redis.md` that `keep` takes.
+    pub fn add_documented_user(&self, keep: impl Fn(&str) -> bool) {
+        let rules = documented_acl().filter(|rule| keep(rule));
+        self.run(
+            &["ACL", "SETUSER", "redleader", "reset"].into_iter().chain(rules).collect::<Vec<_>>(),
+        );
+    }
+
+    pub fn documented_user_url(&self) -> String {
+        format!("redis://redleader:PASSWORD@{}", self.address())
+    }
+
+    /// As if candidates had watched it for a day, which spares a test a site's whole delay.
+    pub async fn age(&self) {
+        let has_state = async || self.query(&["EXISTS", "redleader:state"]);
+        until("a candidate has found the server", has_state).await;
+        self.run(&["HSET", "redleader:state", "settled_ms", "86400000"]);
+    }
+
+    /// The stored record of an election, under the default prefix.
+    pub fn record(&self, election: &str) -> Option<String> {
+        self.query(&["HGET", "redleader:state", &format!("election:{election}")])
+    }
+
+    pub fn lock_key(&self, election: &str) -> Option<String> {
+        self.query(&["GET", &format!("redleader:lock:{election}")])
+    }
+}
+
+/// As `--redis` takes them.
+pub fn url_list(servers: &[Redis]) -> String {
+    servers.iter().map(Redis::url).collect::<Vec<_>>().join(",")
+}
+
+/// The rules of the ACL that the manual publishes.
+pub fn documented_acl() -> impl Iterator<Item = &'static str> {
+    let mut lines = include_str!("../../../docs/redis.md").lines();
+    lines.find_map(|line| line.strip_prefix("ACL SETUSER redleader ")).unwrap().split(' ')
+}
+
+async fn launch(name: &str, port: &Port, directory: &TempDir, options: &[String]) -> Process {
+    let mut command = program(name);
+    command.args(["--bind", "127.0.0.1", "--port", &port.number.to_string(), "--save", ""]);
+    let clock_file = directory.path().join(CLOCK_FILE);
+    if clock_file.exists() {
+        command.env("LD_PRELOAD", libfaketime()).env("FAKETIME_TIMESTAMP_FILE", &clock_file);
+        command.env("TZ", "UTC").env("FAKETIME_NO_CACHE", "1").env("DONT_FAKE_MONOTONIC", "1");
+    }
+    let mut process =
+        Process::spawn(name, command.arg("--dir").arg(directory.path()).args(options));
+    until("redis-server is ready", async || {
+        process.assert_running();
+        process.log().contains("Ready to accept")
+    })
+    .await;
+    if clock_file.exists() {
+        // A killed server would leave these, and `faketime` fails when it later gets the same id.
+        for name in ["faketime_shm", "sem.faketime_sem"] {
+            let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", process.pid()));
+        }
+    }
+    process
+}
+
+/// The `faketime` program would stand between us and the server, so only its library is used.
+fn libfaketime() -> String {
+    let output = program("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
