@@ -1,0 +1,180 @@
+//! Cached objects of one kind, by uid and by the keys that they are looked up with.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use crate::model::hold::FailoverMode;
+use crate::model::id::{ElectionId, Text};
+use crate::model::kind::Kind;
+use crate::model::objects::{Autoscaler, Job, ReplicaSet};
+use crate::model::pod::Pod;
+use crate::model::strategy::Strategy;
+use crate::model::workload::Workload;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// It is in this election, or has its mark.
+    Election(ElectionId),
+    /// A finished pod with this election's mark. Only a clean-up looks for those.
+    FinishedIn(ElectionId),
+    OwnedBy(Text),
+    /// A workload that a site may have to stop, by its own failover mode if it has one.
+    Failover(Option<FailoverMode>),
+    /// A workload in this namespace that has opted in.
+    OptedInAt(Text),
+    /// An unowned active pod in this namespace, which any of those might select.
+    UnownedActiveIn(Text),
+    /// An opted-in workload, or an autoscaler that targets it.
+    Workload {
+        namespace: Text,
+        kind: Kind,
+        name: Text,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SyncState {
+    /// Its first watch has yet to open.
+    Syncing,
+    Current,
+    /// Its lists or watches have failed from the start, or for longer than an API server restarts.
+    Stale,
+}
+
+pub trait Indexed: Send + Sync + 'static {
+    fn uid(&self) -> &Text;
+    fn keys(&self) -> Vec<Key>;
+}
+
+#[derive(Debug)]
+pub struct Store<T> {
+    by_uid: HashMap<Text, Arc<T>>,
+    index: HashMap<Key, BTreeSet<Text>>,
+    pub sync_state: SyncState,
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        Self { by_uid: HashMap::new(), index: HashMap::new(), sync_state: SyncState::Syncing }
+    }
+}
+
+impl<T: Indexed> Store<T> {
+    pub fn get(&self, uid: &str) -> Option<&Arc<T>> {
+        self.by_uid.get(uid)
+    }
+
+    pub fn find(&self, key: &Key) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+        self.index.get(key).into_iter().flatten().filter_map(|uid| self.get(uid))
+    }
+
+    pub fn count(&self, key: &Key) -> usize {
+        self.index.get(key).map_or(0, BTreeSet::len)
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.sync_state == SyncState::Current
+    }
+
+    pub fn elections(&self) -> impl Iterator<Item = &ElectionId> {
+        self.index.keys().filter_map(|key| match key {
+            Key::Election(election) | Key::FinishedIn(election) => Some(election),
+            _ => None,
+        })
+    }
+
+    pub fn insert(&mut self, object: Arc<T>) {
+        self.remove(object.uid());
+        for key in object.keys() {
+            self.index.entry(key).or_default().insert(object.uid().clone());
+        }
+        self.by_uid.insert(object.uid().clone(), object);
+    }
+
+    pub fn remove(&mut self, uid: &str) -> Option<Arc<T>> {
+        let object = self.by_uid.remove(uid)?;
+        for key in object.keys() {
+            if self.index.get_mut(&key).is_some_and(|uids| uids.remove(uid) && uids.is_empty()) {
+                self.index.remove(&key);
+            }
+        }
+        Some(object)
+    }
+}
+
+impl Workload {
+    pub fn name_key(&self) -> Key {
+        Key::Workload {
+            namespace: self.namespace.clone(),
+            kind: self.kind,
+            name: self.name.clone(),
+        }
+    }
+}
+
+impl Indexed for Workload {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        let mut keys = Vec::from_iter(self.election().map(Key::Election));
+        if self.opt_in.is_some() {
+            keys.extend([Key::OptedInAt(self.namespace.clone()), self.name_key()]);
+        }
+        let scaled =
+            self.opt_in.as_ref().filter(|it| it.strategy().is_some_and(Strategy::sets_replicas));
+        keys.extend(match self.last_hold.as_ref().map(|hold| hold.failover) {
+            Some(FailoverMode::Auto) => Some(Key::Failover(Some(FailoverMode::Auto))),
+            _ => scaled.map(|opt_in| Key::Failover(opt_in.failover)),
+        });
+        keys
+    }
+}
+
+impl Indexed for Pod {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        let election = self.mark.as_ref().map(|name| ElectionId::new(&self.namespace, name));
+        if self.is_finished_inactive() {
+            return Vec::from_iter(election.map(Key::FinishedIn));
+        }
+        let mark = election.map(Key::Election);
+        let stray = self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
+        [mark, stray, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
+    }
+}
+
+impl Indexed for ReplicaSet {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::OwnedBy(self.owner.clone())]
+    }
+}
+
+impl Indexed for Job {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::OwnedBy(self.owner.clone())]
+    }
+}
+
+impl Indexed for Autoscaler {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        let (namespace, name) = (self.namespace.clone(), self.target_name.clone());
+        vec![Key::Workload { namespace, kind: self.target_kind, name }]
+    }
+}

@@ -1,0 +1,96 @@
+//! Watches who else leads an election: for the log, and to notice a second cluster.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use redleader_election::Leader;
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::state::ElectionState;
+use super::variant::Variant;
+use crate::k8s::events::{Events, Reason};
+use crate::model::hold::Hold;
+use crate::model::site::uid_of_unnamed_site;
+use crate::model::snapshot::Snapshot;
+use crate::plan::single_cluster::conflict_with_leader;
+use crate::plan::site::delay::REQUEST_TIMEOUT;
+
+pub struct ForeignLeader<'a> {
+    state: &'a ElectionState,
+    events: &'a Events,
+    lease: Duration,
+    logged: Option<String>,
+    /// Since when the leader has seemed to be in a cluster that shares nothing with this one.
+    foreign_since: Option<Instant>,
+}
+
+impl<'a> ForeignLeader<'a> {
+    pub fn new(state: &'a ElectionState, events: &'a Events, lease: Duration) -> Self {
+        Self { state, events, lease, logged: None, foreign_since: None }
+    }
+
+    /// `theirs` is another site's present hold. Returns when to call it again, if sooner than the
+    /// next change.
+    pub fn review(
+        &mut self,
+        variant: &impl Variant,
+        snapshot: &Snapshot,
+        theirs: Option<&Hold>,
+    ) -> Option<Instant> {
+        let Self { state, events, lease, .. } = *self;
+        let leader = state.observer.leader();
+        if let Some(leader) =
+            leader.as_ref().filter(|leader| self.logged.as_ref() != Some(&leader.identity))
+        {
+            let election = state.id.to_string();
+            if !leader.is_us {
+                info!(election, leader = leader.identity, "standing by");
+            }
+            if !leader.same_servers {
+                warn!(
+                    election,
+                    leader = leader.identity,
+                    "the leader lists other Redis addresses; they must be the same servers"
+                );
+            }
+            self.logged = Some(leader.identity.clone());
+        }
+
+        let foreign = leader.filter(|leader| !leader.is_us && !snapshot.is_stale);
+        let of_hold = theirs.and_then(|hold| variant.conflict_with_hold(snapshot, hold));
+        let is_certain = of_hold.is_some();
+        let Some(note) = of_hold.or_else(|| self.conflict(variant, snapshot, &foreign?)) else {
+            self.foreign_since = None;
+            state.held_by_other_cluster.store(false, Relaxed);
+            return None;
+        };
+        // A leader in this cluster needs a moment to notice a new workload, or to start it.
+        let certain_at =
+            *self.foreign_since.get_or_insert_with(Instant::now) + lease * 2 + REQUEST_TIMEOUT;
+        if !is_certain && Instant::now() < certain_at {
+            return Some(certain_at);
+        }
+        if !state.held_by_other_cluster.swap(true, Relaxed) {
+            state.conflicts.fetch_add(1, Relaxed);
+        }
+        for workload in &snapshot.workloads {
+            events.lasts(workload, Reason::Conflict, &note);
+        }
+        None
+    }
+
+    fn conflict(
+        &self,
+        variant: &impl Variant,
+        snapshot: &Snapshot,
+        leader: &Leader,
+    ) -> Option<String> {
+        let site = leader.site.as_deref()?;
+        let Some(uid) = uid_of_unnamed_site(site) else {
+            return variant.conflict_with_leader(snapshot, &leader.identity, site);
+        };
+        let is_foreign = self.state.cache.read().workload(uid).is_none();
+        is_foreign.then(|| conflict_with_leader(&snapshot.election, &leader.identity))
+    }
+}

@@ -1,0 +1,70 @@
+//! What every leader does during its term: it keeps the workload as planned.
+
+use redleader_election::lifecycle::Transitions;
+use redleader_election::{Leadership, TransferRequest};
+
+use crate::k8s::error::ApiError;
+use crate::k8s::limiter::{Limiter, Permit};
+use crate::model::hold::HeldAs;
+use crate::model::snapshot::Snapshot;
+use crate::plan::leader::{Duty, duty};
+use crate::reconcile::reconciler::Reconciler;
+use crate::reconcile::retry::Requeue;
+
+pub struct Leader<'a> {
+    pub leadership: &'a Leadership,
+    pub reconciler: Reconciler<'a>,
+    limiter: &'a Limiter,
+    transitions: &'a Transitions,
+    is_asked: bool,
+    /// Taken for the next step, which either spends it or gives it back before it waits.
+    pub next_permit: Option<Permit>,
+}
+
+impl<'a> Leader<'a> {
+    pub fn new(
+        leadership: &'a Leadership,
+        reconciler: Reconciler<'a>,
+        limiter: &'a Limiter,
+        transitions: &'a Transitions,
+    ) -> Self {
+        Self { leadership, reconciler, limiter, transitions, is_asked: false, next_permit: None }
+    }
+
+    /// The transfer that asks it to step down. Each is logged once.
+    pub fn transfer(&mut self) -> Option<TransferRequest> {
+        let request = self.leadership.asked();
+        if let Some(request) = request.as_ref().filter(|_| !self.is_asked) {
+            self.transitions.note_asked(request);
+        }
+        self.is_asked = request.is_some();
+        request
+    }
+
+    pub async fn maintain(
+        &mut self,
+        snapshot: &Snapshot,
+        held_as: HeldAs<'_>,
+        permit: Option<Permit>,
+    ) -> Result<Requeue, ApiError> {
+        let reconciler = &mut self.reconciler;
+        match (duty(snapshot, held_as), permit) {
+            (Duty::ConfirmHold(workload, nonce), _) => {
+                reconciler.confirm_hold(workload, nonce).await?
+            }
+            (Duty::Idle, _) => return reconciler.reconcile(snapshot, held_as).await,
+            (Duty::Write | Duty::RecordHold(_), None) => {
+                // The snapshot is taken again afterwards: the workload may be paused by then.
+                self.next_permit = Some(self.limiter.take().await);
+                return Ok(Requeue::Now);
+            }
+            (Duty::Write, Some(permit)) => {
+                return permit.run(reconciler.reconcile(snapshot, held_as)).await;
+            }
+            (Duty::RecordHold(workload), Some(permit)) => {
+                permit.run(reconciler.record_hold(workload, held_as)).await?;
+            }
+        }
+        Ok(Requeue::OnChange)
+    }
+}

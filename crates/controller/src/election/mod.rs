@@ -1,0 +1,11 @@
+//! One task for each election, so that one bad workload holds up no other. It takes a snapshot, asks
+//! `plan` what to do, and has `reconcile` do it.
+
+pub mod foreign_leader;
+pub mod leader;
+pub mod overlap;
+pub mod single_cluster;
+pub mod site;
+pub mod state;
+pub mod task;
+pub mod variant;

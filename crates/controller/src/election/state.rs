@@ -1,0 +1,41 @@
+//! What an election's task shares with the supervisor and the monitor.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use redleader_election::Observer;
+use redleader_election::lifecycle::Transitions;
+use tokio::sync::Notify;
+
+use crate::cache::shared::SharedCache;
+use crate::model::id::ElectionId;
+
+pub struct ElectionState {
+    pub id: ElectionId,
+    pub cache: Arc<SharedCache>,
+    pub observer: Observer,
+    /// Wakes its task.
+    pub changed: Notify,
+    pub transitions: Transitions,
+    pub conflicts: AtomicU64,
+    pub held_by_other_cluster: AtomicBool,
+    pub is_draining: AtomicBool,
+    /// Whether its workload runs while another site holds it.
+    pub overlaps: AtomicBool,
+}
+
+impl ElectionState {
+    pub fn new(id: ElectionId, cache: Arc<SharedCache>, observer: Observer) -> Self {
+        Self {
+            transitions: Transitions::new(&id.to_string()),
+            id,
+            cache,
+            observer,
+            changed: Notify::new(),
+            conflicts: AtomicU64::new(0),
+            held_by_other_cluster: AtomicBool::new(false),
+            is_draining: AtomicBool::new(false),
+            overlaps: AtomicBool::new(false),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! One election's task: it stands by, is elected, leads, and stands by again.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use redleader_election::lifecycle::until_lapsed;
+use redleader_election::{Election, Leadership, Observer};
+use tokio::time::{Instant, sleep_until};
+
+use super::foreign_leader::ForeignLeader;
+use super::leader::Leader;
+use super::overlap::Overlap;
+use super::single_cluster::SingleCluster;
+use super::site::AtSite;
+use super::state::ElectionState;
+use super::variant::Variant;
+use crate::k8s::events::{Events, Reason};
+use crate::k8s::health::ApiHealth;
+use crate::k8s::limiter::Limiters;
+use crate::k8s::requests::ElectionApi;
+use crate::model::hold::Hold;
+use crate::model::id::Text;
+use crate::model::site::Site;
+use crate::model::snapshot::Snapshot;
+use crate::model::topology::Topology;
+use crate::plan::campaign::CampaignMode;
+use crate::plan::leader::Exit;
+use crate::plan::site::campaign::Campaign;
+use crate::plan::site::self_fence::SelfFence;
+use crate::reconcile::drain::Drainer;
+use crate::reconcile::reconciler::Reconciler;
+use crate::reconcile::retry::{Requeue, Retry};
+use crate::reconcile::self_fence::SelfFencer;
+
+/// Keeps lasting problems reported when nothing changes.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(5 * 60);
+const LONGEST_LEADER_RETRY: Duration = Duration::from_secs(5);
+/// Short, because another site does not wait for a stop that failed.
+const LONGEST_STANDBY_RETRY: Duration = Duration::from_millis(500);
+
+/// It owns what the election needs, and lends each part only what that part uses.
+pub struct Task {
+    pub election: Election,
+    pub state: Arc<ElectionState>,
+    pub api: ElectionApi,
+    pub events: Events,
+    pub limiters: Limiters,
+    pub health: Arc<ApiHealth>,
+    pub auto_workloads: Arc<AtomicUsize>,
+    pub topology: Topology,
+    pub identity: String,
+    pub lease: Duration,
+}
+
+impl Task {
+    /// Dropping the future gives the election up, and leaves it reserved for any site. A write that
+    /// is on its way then is fenced.
+    pub async fn run(self) {
+        match &self.topology {
+            Topology::SingleCluster => {
+                Loop::new(&self, SingleCluster { identity: &self.identity }).run().await;
+            }
+            Topology::Site(site) => Loop::new(&self, self.at_site(site)).run().await,
+        }
+    }
+
+    fn at_site<'a>(&'a self, site: &'a Site) -> AtSite<'a> {
+        let Self { api, events, limiters, auto_workloads, .. } = self;
+        let ElectionState { cache, observer, conflicts, is_draining, .. } = &*self.state;
+        let lease = self.lease;
+        AtSite {
+            site,
+            lease,
+            cache,
+            observer,
+            limiter: &limiters.work,
+            auto_workloads,
+            is_draining,
+            campaign: Campaign::default(),
+            drainer: Drainer { api, events, cache, limiters },
+            self_fencer: SelfFencer {
+                api,
+                events,
+                cache,
+                limiters,
+                conflicts,
+                observer,
+                site,
+                lease,
+                self_fence: SelfFence::new(lease, Instant::now()),
+                was_stop_refused: false,
+            },
+        }
+    }
+}
+
+struct Loop<'a, V: Variant> {
+    task: &'a Task,
+    variant: V,
+    mode: CampaignMode<V::Candidacy>,
+    observer: Observer,
+    foreign_leader: ForeignLeader<'a>,
+    overlap: Overlap,
+    reviews_at: Instant,
+}
+
+impl<'a, V: Variant> Loop<'a, V> {
+    fn new(task: &'a Task, variant: V) -> Self {
+        Self {
+            task,
+            variant,
+            mode: CampaignMode::Done,
+            observer: task.state.observer.clone(),
+            foreign_leader: ForeignLeader::new(&task.state, &task.events, task.lease),
+            overlap: Overlap::default(),
+            reviews_at: Instant::now(),
+        }
+    }
+
+    async fn run(mut self) {
+        let Task { election, state, .. } = self.task;
+        loop {
+            self.review(&BTreeSet::new());
+            let candidacy = match self.mode.clone() {
+                CampaignMode::Done => return,
+                CampaignMode::Abstain => {
+                    self.stand_by().await;
+                    continue;
+                }
+                CampaignMode::Stand(candidacy) => candidacy,
+            };
+            let election = self.variant.configure(election.clone(), &candidacy);
+            let leadership = tokio::select! {
+                biased;
+                // After an error the client has died, and the process is about to exit.
+                Ok(leadership) = election.campaign() => leadership,
+                () = self.stand_by() => continue,
+            };
+            state.transitions.note_elected(leadership.token());
+            let exit = tokio::select! {
+                biased;
+                () = until_lapsed(&leadership, state.observer.clone()) => None,
+                exit = self.lead(&leadership, candidacy) => Some(exit),
+            };
+            match exit {
+                None => state.transitions.note_lost(),
+                Some(_) => state.transitions.note_releasing(),
+            }
+            if exit == Some(Exit::Release) {
+                // The work has stopped, so a term that lapsed just now has done no harm.
+                let _ = leadership.release().await;
+            }
+        }
+    }
+
+    /// Returns when the campaign mode changes.
+    async fn stand_by(&mut self) {
+        let mode = self.mode.clone();
+        let mut retry = Retry::new(LONGEST_STANDBY_RETRY);
+        loop {
+            let snapshot = self.review(&BTreeSet::new());
+            if self.mode != mode {
+                return;
+            }
+            match self.variant.stand_by(&snapshot).await {
+                Ok(requeue) => {
+                    retry.reset();
+                    self.wait(requeue).await;
+                }
+                Err(failure) => retry.after(&self.task.events, &snapshot, failure).await,
+            }
+        }
+    }
+
+    /// Returns when there is a reason to step down.
+    async fn lead(&mut self, leadership: &Leadership, candidacy: V::Candidacy) -> Exit {
+        let Task { state, api, events, limiters, .. } = self.task;
+        let reconciler = Reconciler::new(api, events, &state.cache, &state.conflicts, leadership);
+        let mut leader = Leader::new(leadership, reconciler, &limiters.work, &state.transitions);
+        let mut term = self.variant.begin_term(candidacy);
+        let mut retry = Retry::new(LONGEST_LEADER_RETRY);
+        loop {
+            let snapshot = self.review(&leader.reconciler.remembered);
+            let permit = leader.next_permit.take();
+            match self.variant.lead(&mut term, &mut leader, &self.mode, &snapshot, permit).await {
+                Ok(Break(exit)) => return exit,
+                Ok(Continue(requeue)) => {
+                    if leader.next_permit.is_none() && leader.reconciler.has_caught_up() {
+                        retry.reset();
+                    }
+                    self.wait(requeue).await;
+                }
+                Err(failure) => retry.after(events, &snapshot, failure).await,
+            }
+        }
+    }
+
+    /// Takes a snapshot, reports its problems, and decides how to campaign. Every replica does.
+    fn review(&mut self, remembered: &BTreeSet<Text>) -> Snapshot {
+        let Task { state, events, health, topology, .. } = self.task;
+        let snapshot = state.cache.read().snapshot(&state.id, remembered);
+        for workload in &snapshot.workloads {
+            if let Some(problem) = snapshot.problem(workload) {
+                let note = format!("{problem} Until then, redleader leaves it alone.");
+                events.lasts(workload, Reason::InvalidConfig, &note);
+            }
+        }
+        let theirs = Hold::seen_by(&self.observer).filter(|it| it.is_current && !topology.has(it));
+        let soon = [
+            self.foreign_leader.review(&self.variant, &snapshot, theirs.as_ref()),
+            self.overlap.review(events, &state.overlaps, &snapshot, theirs.as_ref()),
+        ];
+        self.reviews_at =
+            soon.into_iter().flatten().fold(Instant::now() + REVIEW_INTERVAL, Instant::min);
+        self.mode = self.variant.campaign_mode(&snapshot, &self.mode, health.is_cut_off());
+        snapshot
+    }
+
+    async fn wait(&mut self, requeue: Requeue) {
+        match requeue {
+            Requeue::Now => return,
+            Requeue::At(at) => self.reviews_at = self.reviews_at.min(at),
+            Requeue::OnChange => {}
+        }
+        tokio::select! {
+            () = self.task.state.changed.notified() => {}
+            () = self.observer.changed() => {}
+            () = sleep_until(self.reviews_at) => {}
+        }
+    }
+}

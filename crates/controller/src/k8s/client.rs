@@ -1,0 +1,83 @@
+//! Finds the cluster, and makes the client for its API server.
+
+use std::time::Duration;
+
+use hyper_timeout::TimeoutConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::Config;
+use kube::client::ConfigExt;
+use kube::config::KubeConfigOptions;
+
+use crate::plan::site::delay::REQUEST_TIMEOUT;
+
+/// Ends a first list that hangs. It is longer than a watch, which may be silent throughout.
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The way to one cluster's API server.
+pub struct Cluster(pub(crate) kube::Client);
+
+/// A kubeconfig that is missing or cannot be used.
+#[derive(Debug)]
+pub struct ClusterError {
+    /// What failed, and the remedy.
+    pub what: &'static str,
+    /// The first line of kube's error.
+    pub cause: String,
+}
+
+impl Cluster {
+    /// From `KUBECONFIG`, else `~/.kube/config`, else the pod's ServiceAccount.
+    pub async fn find() -> Result<Self, ClusterError> {
+        connect().await.map(Self)
+    }
+}
+
+async fn connect() -> Result<kube::Client, ClusterError> {
+    // Only first lines: the parser goes on to quote the file, credentials and all.
+    let refuse = |what: &'static str, error: &dyn std::error::Error| {
+        let cause = error.to_string();
+        let cause = cause.lines().next().unwrap_or_default();
+        ClusterError { what, cause: cause.to_owned() }
+    };
+    // `infer` would turn from a broken KUBECONFIG to the pod's own cluster.
+    let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
+        Config::from_kubeconfig(&KubeConfigOptions::default()).await.map_err(|error| {
+            refuse("cannot find the cluster; set KUBECONFIG to valid files that all exist", &error)
+        })?
+    } else {
+        Config::infer().await.map_err(|error| {
+            refuse("cannot find the cluster; set KUBECONFIG, or run in a pod", &error)
+        })?
+    };
+    // A fenced write is planned again, never repeated.
+    config.default_retry = false;
+    config.connect_timeout = Some(REQUEST_TIMEOUT);
+    (config.read_timeout, config.reset_reader_on_write) = (Some(READ_TIMEOUT), true);
+    // Only kube's own client can tunnel through a proxy.
+    let client =
+        if config.proxy_url.is_some() { config.try_into() } else { without_nagle(&config) };
+    client.map_err(|error| refuse("cannot use the kubeconfig's login, CA or proxy", &error))
+}
+
+/// kube's own client leaves Nagle's algorithm on, and has no setting for it. The first request on a
+/// resumed TLS session then waits 40 ms for a delayed ACK, and most failovers open a connection.
+fn without_nagle(config: &Config) -> kube::Result<kube::Client> {
+    let mut tcp = HttpConnector::new();
+    tcp.set_nodelay(true);
+    tcp.enforce_http(false);
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_read_timeout(config.read_timeout);
+    connector.set_reset_reader_on_write(config.reset_reader_on_write);
+    let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .build(connector);
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(pool);
+    Ok(kube::Client::new(service, &config.default_namespace))
+}

@@ -1,0 +1,9 @@
+//! The API server: how to reach it, and every request but the watches.
+
+pub mod client;
+pub mod error;
+pub mod events;
+pub mod health;
+pub mod lenient;
+pub mod limiter;
+pub mod requests;

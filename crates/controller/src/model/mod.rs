@@ -1,0 +1,14 @@
+//! What the controller knows of Kubernetes objects and of holds. Plain data, with no I/O.
+
+pub mod hold;
+pub mod id;
+pub mod kind;
+pub mod labels;
+pub mod meta;
+pub mod objects;
+pub mod pod;
+pub mod site;
+pub mod snapshot;
+pub mod strategy;
+pub mod topology;
+pub mod workload;

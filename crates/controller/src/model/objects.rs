@@ -1,0 +1,81 @@
+//! The little that is kept of ReplicaSets, Jobs and autoscalers.
+
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
+use k8s_openapi::api::batch::v1 as batch;
+use kube::api::{PartialObjectMeta, ResourceExt};
+
+use super::id::Text;
+use super::kind::Kind;
+use super::meta::{owner, text};
+
+#[derive(Debug)]
+pub struct ReplicaSet {
+    pub uid: Text,
+    pub owner: Text,
+    pub revision: u64,
+}
+
+impl ReplicaSet {
+    /// `None` for one that nothing owns.
+    pub fn read(set: &PartialObjectMeta<apps::ReplicaSet>) -> Option<Self> {
+        let revision = set.annotations().get("deployment.kubernetes.io/revision");
+        Some(Self {
+            uid: text(&set.metadata.uid),
+            owner: owner(&set.metadata)?,
+            revision: revision.and_then(|number| number.parse().ok()).unwrap_or(0),
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Job {
+    pub name: Text,
+    pub uid: Text,
+    pub owner: Text,
+    pub terminating: bool,
+}
+
+impl Job {
+    /// `None` for one that has finished, or that nothing owns.
+    pub fn read(job: &batch::Job) -> Option<Self> {
+        let mut conditions =
+            job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        if conditions.any(|it| matches!(&*it.type_, "Complete" | "Failed") && it.status == "True") {
+            return None;
+        }
+        Some(Self {
+            name: text(&job.metadata.name),
+            uid: text(&job.metadata.uid),
+            owner: owner(&job.metadata)?,
+            terminating: job.metadata.deletion_timestamp.is_some(),
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Autoscaler {
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+    pub target_kind: Kind,
+    pub target_name: Text,
+}
+
+impl Autoscaler {
+    /// `None` for one that targets some other kind.
+    pub fn read(autoscaler: &HorizontalPodAutoscaler) -> Option<Self> {
+        let (meta, target) = (&autoscaler.metadata, &autoscaler.spec.as_ref()?.scale_target_ref);
+        // Other groups have kinds of the same names.
+        if target.api_version.as_ref().is_some_and(|version| !version.starts_with("apps/")) {
+            return None;
+        }
+        Some(Self {
+            namespace: text(&meta.namespace),
+            name: text(&meta.name),
+            uid: text(&meta.uid),
+            target_kind: Kind::ALL.into_iter().find(|kind| kind.name() == target.kind)?,
+            target_name: target.name.as_str().into(),
+        })
+    }
+}

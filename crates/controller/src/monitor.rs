@@ -1,0 +1,191 @@
+//! The controller's state, as its probes and metrics read it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use redleader_election::{Observer, Status};
+use tokio::time::Instant;
+
+use crate::cache::shared::SharedCache;
+use crate::cache::store::SyncState;
+use crate::election::state::ElectionState;
+use crate::k8s::health::ApiHealth;
+use crate::model::hold::{FailoverMode, Hold};
+use crate::model::snapshot::PodCounts;
+use crate::model::topology::Topology;
+use crate::plan::site::delay::delay;
+
+pub const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Says how a running controller is doing. Each answer is worked out when it is asked for.
+pub struct Monitor {
+    pub(crate) caches: Vec<Arc<SharedCache>>,
+    pub(crate) topology: Topology,
+    pub(crate) health: Arc<ApiHealth>,
+    /// The site's workloads in `auto`, rounded up to a step of the delay.
+    pub(crate) auto_workloads: Arc<AtomicUsize>,
+    states: Mutex<BTreeMap<String, Arc<ElectionState>>>,
+    last_heartbeat: Mutex<Instant>,
+    lease: Duration,
+}
+
+/// This replica's part in one election.
+pub struct ElectionReport {
+    /// `NAMESPACE/NAME`.
+    pub name: String,
+    /// Says who leads.
+    pub observer: Observer,
+    /// Times that this replica gained or lost it.
+    pub transitions: u64,
+    /// Times that this replica found someone working against it.
+    pub conflicts: u64,
+    /// Whether its leader is in a cluster that shares nothing with this one.
+    pub held_by_other_cluster: bool,
+    /// Whether this site holds it.
+    pub site_is_active: bool,
+    /// Whether this replica waits for the site's pods to end.
+    pub is_draining: bool,
+    /// Whether the workload runs here while another site holds it.
+    pub overlaps: bool,
+}
+
+/// One workload that has opted in.
+pub struct WorkloadReport {
+    /// Its election, its namespace, its kind and its name.
+    pub names: [String; 4],
+    /// At a standby site, none should be active.
+    pub pods: PodCounts,
+    /// False for a CronJob, and at a standby site.
+    pub is_paused: bool,
+}
+
+impl Monitor {
+    pub(crate) fn new(caches: Vec<Arc<SharedCache>>, topology: Topology, lease: Duration) -> Self {
+        Self {
+            caches,
+            topology,
+            health: Arc::default(),
+            auto_workloads: Arc::default(),
+            states: Mutex::default(),
+            last_heartbeat: Mutex::new(Instant::now()),
+            lease,
+        }
+    }
+
+    pub(crate) fn states(&self) -> MutexGuard<'_, BTreeMap<String, Arc<ElectionState>>> {
+        lock(&self.states)
+    }
+
+    pub(crate) fn note_heartbeat(&self) {
+        *lock(&self.last_heartbeat) = Instant::now();
+    }
+
+    /// By name.
+    pub fn elections(&self) -> Vec<ElectionReport> {
+        let report = |(name, state): (&String, &Arc<ElectionState>)| ElectionReport {
+            name: name.clone(),
+            observer: state.observer.clone(),
+            transitions: state.transitions.count(),
+            conflicts: state.conflicts.load(Relaxed),
+            held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
+            site_is_active: Hold::seen_by(&state.observer).is_some_and(|it| self.topology.has(&it)),
+            is_draining: state.is_draining.load(Relaxed),
+            overlaps: state.overlaps.load(Relaxed),
+        };
+        self.states().iter().map(report).collect()
+    }
+
+    /// `None` for an election that this replica takes no part in.
+    pub fn observer(&self, election: &str) -> Option<Observer> {
+        Some(self.states().get(election)?.observer.clone())
+    }
+
+    /// Only those whose caches are current: a stale count could hide an outage from an alert.
+    pub fn workloads(&self) -> Vec<WorkloadReport> {
+        let mut reports = Vec::new();
+        let states = self.states().clone();
+        for (election, state) in states.iter().filter(|_| !self.health.is_cut_off()) {
+            let snapshot = state.cache.read().snapshot(&state.id, &BTreeSet::new());
+            // Only while that site answers, so that a standby site's alerts notice a dead one.
+            let leading_site = state.observer.leader().and_then(|leader| leader.site);
+            let is_standby = leading_site.is_some_and(|site| self.topology.is_standby_to(&site));
+            for workload in snapshot.workloads.iter().filter(|_| !snapshot.is_stale) {
+                let mut pods = snapshot.pod_counts(workload);
+                pods.desired = pods.desired.map(|count| if is_standby { 0 } else { count });
+                let names = [election, &*workload.namespace, workload.kind.name(), &*workload.name];
+                let is_paused =
+                    workload.is_paused() && !workload.kind.is_scheduled() && !is_standby;
+                reports.push(WorkloadReport { names: names.map(str::to_owned), pods, is_paused });
+            }
+        }
+        reports
+    }
+
+    /// Each watch's resource, and whether it keeps failing.
+    pub fn watches(&self) -> Vec<(&'static str, bool)> {
+        let states = self.sync_states().into_iter();
+        states.map(|(resource, state)| (resource, state == SyncState::Stale)).collect()
+    }
+
+    /// A cache that can no longer be kept up counts as unfilled.
+    pub fn caches_are_filled(&self) -> bool {
+        !self.health.is_cut_off() && self.resources_not_current().is_empty()
+    }
+
+    /// What only a restart can mend.
+    pub fn needs_restart(&self) -> Option<&'static str> {
+        if lock(&self.last_heartbeat).elapsed() > HEARTBEAT * 6 {
+            return Some("the controller's loop has stopped\n");
+        }
+        let problem = "its kubeconfig has changed, and only the new one works\n";
+        self.health.has_outdated_login().then_some(problem)
+    }
+
+    /// Why it is not ready, apart from the quorum.
+    pub fn readiness_problem(&self, status: &Status) -> Option<String> {
+        if self.health.is_cut_off() {
+            return Some("the API server is out of reach, or refuses its login".to_owned());
+        }
+        let resources = Vec::from_iter(self.resources_not_current());
+        if !resources.is_empty() {
+            return Some(format!("it is not watching {}", resources.join(", ")));
+        }
+        // A rollout or a drain then waits, and stops no leader that nobody could follow.
+        let settling = self.settling_to_take_over()?;
+        let settled = status.servers.iter().filter(|it| it.settled_for >= settling).count();
+        let leads = |state: &Arc<ElectionState>| state.observer.leader().is_some_and(|it| it.is_us);
+        (settled * 2 <= status.servers.len() && !self.states().values().any(leads)).then(|| {
+            format!("it cannot take over until most servers have kept their data for {settling:?}")
+        })
+    }
+
+    fn sync_states(&self) -> Vec<(&'static str, SyncState)> {
+        self.caches.iter().flat_map(|cache| Vec::from_iter(cache.read().sync_states())).collect()
+    }
+
+    fn resources_not_current(&self) -> BTreeSet<&'static str> {
+        let states = self.sync_states().into_iter();
+        states.filter(|(_, it)| *it != SyncState::Current).map(|(resource, _)| resource).collect()
+    }
+
+    /// For how long servers must have settled before this replica can keep its site's work running.
+    fn settling_to_take_over(&self) -> Option<Duration> {
+        let graces = self.caches.iter().filter_map(|cache| {
+            let cache = cache.read();
+            let running = cache.workloads_in_auto().filter(|workload| {
+                let noted = workload.last_hold.as_ref().map(|hold| hold.failover);
+                workload.replicas > 0
+                    && workload.fence_token.is_some()
+                    && noted != Some(FailoverMode::Manual)
+            });
+            running.filter_map(|workload| Some(workload.opt_in.as_ref()?.grace)).max()
+        });
+        Some(self.lease + delay(self.lease, graces.max()?, self.auto_workloads.load(Relaxed)))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("a task that panics ends the process")
+}

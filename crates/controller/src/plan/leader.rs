@@ -1,0 +1,57 @@
+//! What any leader does next, while it has no reason to step down.
+
+use std::sync::Arc;
+
+use super::workload::plan;
+use super::writes::Plan;
+use crate::model::hold::{HeldAs, HoldCheck};
+use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
+
+/// How a leader steps down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// Anyone may lead next.
+    Release,
+    /// The election stays reserved for this site, if there is one.
+    Leave,
+}
+
+#[derive(Debug)]
+pub enum Duty<'a> {
+    Idle,
+    /// Answers a replica that cannot see Redis, with its nonce.
+    ConfirmHold(&'a Arc<Workload>, u64),
+    /// Carries out the plan.
+    Write,
+    /// Brings the workload's `LastHold` up to date.
+    RecordHold(&'a Arc<Workload>),
+}
+
+pub fn duty<'a>(snapshot: &'a Snapshot, held_as: HeldAs<'_>) -> Duty<'a> {
+    if let Some((workload, nonce)) = open_hold_check(snapshot) {
+        return Duty::ConfirmHold(workload, nonce);
+    }
+    match plan(snapshot) {
+        Plan::Idle => with_outdated_hold(snapshot, held_as).map_or(Duty::Idle, Duty::RecordHold),
+        _ => Duty::Write,
+    }
+}
+
+pub fn open_hold_check(snapshot: &Snapshot) -> Option<(&Arc<Workload>, u64)> {
+    let (workload, _) = snapshot.managed()?;
+    let HoldCheck::Asked(nonce) = workload.hold_check? else { return None };
+    Some((workload, nonce))
+}
+
+/// A workload whose `LastHold` says something else. One that is left alone gets no first one.
+pub fn with_outdated_hold<'a>(
+    snapshot: &'a Snapshot,
+    held_as: HeldAs<'_>,
+) -> Option<&'a Arc<Workload>> {
+    snapshot.workloads.iter().find(|workload| {
+        let noted = workload.last_hold.as_ref().map(|hold| (&*hold.site, hold.failover));
+        let runs_for_us = snapshot.managed().is_some() && workload.replicas > 0;
+        noted != held_as && (noted.is_some() || runs_for_us)
+    })
+}

@@ -1,0 +1,14 @@
+//! Every decision, as a function from what was observed to what to do. It does no I/O, and time is
+//! an argument, so `tests` has a table for each.
+
+pub mod campaign;
+pub mod label;
+pub mod leader;
+pub mod revert_backoff;
+pub mod scale;
+pub mod single_cluster;
+pub mod site;
+#[cfg(test)]
+mod tests;
+pub mod workload;
+pub mod writes;

@@ -1,0 +1,163 @@
+use redleader_election::Failover;
+
+use super::fixture::{LEASE, east, observed};
+use crate::plan::campaign::CampaignMode;
+use crate::plan::single_cluster;
+use crate::plan::site::campaign::{Campaign, Candidacy, Facts};
+
+/// Each row is a series of observations, parted by ` > `, and the mode after the last.
+#[test]
+fn a_single_cluster_stands_for_its_workload_while_it_can_see() {
+    for (series, expected) in [
+        ("", "Done"),
+        ("stale, cut-off", "Done"),
+        ("workload", r#"Stand(Some("workload:web"))"#),
+        ("workload paused", r#"Stand(Some("workload:web"))"#),
+        ("former", "Stand(None)"),
+        ("workload > former", r#"Stand(Some("workload:web"))"#),
+        ("workload > workload name=new, workload", r#"Stand(Some("workload:web"))"#),
+        ("workload > workload name=new", r#"Stand(Some("workload:new"))"#),
+        ("former > workload", r#"Stand(Some("workload:web"))"#),
+        ("workload > workload, stale", "Abstain"),
+        ("workload > workload, cut-off", "Abstain"),
+        ("workload, cut-off > workload", r#"Stand(Some("workload:web"))"#),
+    ] {
+        let mode = series.split(" > ").map(observed).fold(CampaignMode::Done, |previous, it| {
+            single_cluster::campaign_mode(&it.snapshot, &previous, it.is_cut_off)
+        });
+        assert_eq!(format!("{mode:?}"), expected, "{series}");
+    }
+}
+
+/// As above. `refused` stands for a stop that the API server has refused.
+#[track_caller]
+fn assert_site_modes(auto_workloads: usize, table: &[(&str, &str)]) {
+    for (series, expected) in table {
+        let (mut campaign, mut mode) = (Campaign::default(), CampaignMode::Done);
+        for text in series.split(" > ") {
+            if text == "refused" {
+                campaign.cannot_stop = true;
+                continue;
+            }
+            let seen = observed(&format!("site, {}", text.replace("deleted", "")));
+            mode = campaign.mode(&Facts {
+                site: &east(),
+                lease: LEASE,
+                snapshot: &seen.snapshot,
+                hold: seen.hold.as_ref(),
+                auto_workloads,
+                is_cut_off: seen.is_cut_off,
+                last_is_deleted: text.contains("deleted"),
+            });
+        }
+        assert_eq!(describe(&mode), *expected, "{series}");
+    }
+}
+
+fn describe(mode: &CampaignMode<Candidacy>) -> String {
+    let name = |failover| match failover {
+        Failover::After(delay) => format!("auto {delay:?}"),
+        Failover::Manual => "manual".to_owned(),
+    };
+    match *mode {
+        CampaignMode::Done => "done".to_owned(),
+        CampaignMode::Abstain => "abstain".to_owned(),
+        CampaignMode::Stand(Candidacy { by_transfer: Some(delay), failover, .. }) => {
+            format!("{}, by transfer {delay:?}", name(failover))
+        }
+        CampaignMode::Stand(Candidacy { failover, wanted, .. }) if failover != wanted => {
+            format!("{}, then {}", name(failover), name(wanted))
+        }
+        CampaignMode::Stand(Candidacy { failover, .. }) => name(failover),
+    }
+}
+
+#[test]
+fn in_auto_a_site_stands_with_a_delay_that_covers_its_slowest_stop() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload replicas=0", "auto 65s"),
+            ("workload replicas=0, hold west", "auto 65s"),
+            ("workload, pod a grace=50", "auto 85s"),
+            ("workload, pod a grace=50 finished", "auto 65s"),
+        ],
+    );
+    assert_site_modes(20, &[("workload", "auto 69s")]);
+}
+
+#[test]
+fn in_manual_a_site_stands_by_itself_only_where_the_workload_is_active() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload failover=manual", "manual"),
+            ("workload failover=manual replicas=0", "manual, by transfer 65s"),
+            ("workload failover=manual replicas=0, hold west", "manual, by transfer 65s"),
+            ("workload failover=manual replicas=0, hold east", "manual"),
+            (
+                "workload failover=manual replicas=0, hold east unconfirmed",
+                "manual, by transfer 65s",
+            ),
+            ("workload failover=manual replicas=0, hold east past", "manual, by transfer 65s"),
+        ],
+    );
+}
+
+#[test]
+fn a_workload_that_is_left_alone_never_fails_over() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload paused", "manual"),
+            ("workload paused replicas=0", "abstain"),
+            ("workload, autoscaler", "manual"),
+            ("workload strategy=label replicas=0", "abstain"),
+        ],
+    );
+}
+
+#[test]
+fn a_running_workload_leaves_manual_only_once_its_site_leads() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload noted=east:manual:7", "manual, then auto 65s"),
+            ("workload, hold east manual", "manual, then auto 65s"),
+            ("workload noted=east:manual:7, hold east token=8", "auto 65s"),
+            ("workload noted=east:auto:7, hold east manual", "auto 65s"),
+            ("workload replicas=0 noted=east:manual:7", "auto 65s"),
+        ],
+    );
+}
+
+#[test]
+fn a_site_keeps_its_hold_until_it_has_dealt_with_a_workload_that_left() {
+    assert_site_modes(
+        10,
+        &[
+            ("", "done"),
+            ("hold east", "done"),
+            ("workload > hold east, deleted", "auto 65s"),
+            ("workload > hold west, deleted", "done"),
+            ("workload > hold east", "manual"),
+            ("former fence=5", "manual"),
+            ("former replicas=0, hold east", "manual"),
+            ("former replicas=0, hold west", "abstain"),
+        ],
+    );
+}
+
+#[test]
+fn a_replica_that_cannot_see_gives_way_unless_it_cannot_stop_the_workload_either() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload, stale", "abstain"),
+            ("workload, cut-off", "abstain"),
+            ("workload, stale > refused > workload, stale", "auto 65s"),
+            ("refused > workload replicas=0, stale", "abstain"),
+            ("refused > workload > workload, stale", "abstain"),
+        ],
+    );
+}

@@ -1,0 +1,186 @@
+//! Makes what a replica has observed from a line of text, such as
+//! `site, workload replicas=0, pod a terminating, hold west`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::batch::v1::CronJob;
+use serde_json::{Value, from_value, json};
+
+use crate::model::hold::{FailoverMode, Hold};
+use crate::model::id::ElectionId;
+use crate::model::labels;
+use crate::model::objects::Job;
+use crate::model::pod::{Pod, Role};
+use crate::model::site::Site;
+use crate::model::snapshot::{Member, Membership, Snapshot};
+use crate::model::topology::Topology;
+use crate::model::workload::Workload;
+use crate::plan::writes::Plan;
+
+pub const LEASE: Duration = Duration::from_secs(10);
+
+pub struct Observed {
+    pub snapshot: Snapshot,
+    pub hold: Option<Hold>,
+    /// From the API server.
+    pub is_cut_off: bool,
+}
+
+/// The site under test.
+pub fn east() -> Site {
+    Site { name: "east".into(), failover: FailoverMode::Auto }
+}
+
+/// The election is `default/web`.
+pub fn observed(text: &str) -> Observed {
+    let mut snapshot = Snapshot {
+        election: ElectionId::new(&"default".into(), &"web".into()),
+        workloads: Vec::new(),
+        former: Vec::new(),
+        members: Vec::new(),
+        jobs: Vec::new(),
+        autoscaler: None,
+        topology: Topology::SingleCluster,
+        is_stale: false,
+    };
+    let (mut hold, mut is_cut_off) = (None, false);
+    for item in text.split(", ").filter(|item| !item.is_empty()) {
+        match item.split_once(' ').unwrap_or((item, "")) {
+            ("workload", words) => snapshot.workloads.push(workload(words, true)),
+            ("former", words) => snapshot.former.push(workload(words, false)),
+            ("pod", words) => snapshot.members.push(member(words)),
+            ("job", words) => {
+                let (name, owner, terminating) =
+                    ("tick".into(), "web".into(), words == "terminating");
+                snapshot.jobs.push(Arc::new(Job { name, uid: "tick".into(), owner, terminating }));
+            }
+            ("hold", words) => hold = Some(read_hold(words)),
+            ("autoscaler", "") => snapshot.autoscaler = Some("scaler".into()),
+            ("site", "") => snapshot.topology = Topology::Site(east()),
+            ("stale", "") => snapshot.is_stale = true,
+            ("cut-off", "") => is_cut_off = true,
+            _ => panic!("unknown item {item}"),
+        }
+    }
+    Observed { snapshot, hold, is_cut_off }
+}
+
+pub fn describe(plan: &Plan) -> String {
+    let names = |pods: &[Arc<Pod>]| pods.iter().map(|pod| &*pod.name).collect::<Vec<_>>().join(" ");
+    match plan {
+        Plan::Idle => "idle".to_owned(),
+        Plan::ScaleToOne => "scale to 1".to_owned(),
+        Plan::StandBy(pods) => format!("stand by {}", names(pods)),
+        Plan::Promote { chosen, others } => {
+            format!("fence {}, promote {}", names(others), chosen.name)
+        }
+        Plan::CleanUp { pods, workloads } => {
+            let all = pods.iter().map(|it| &*it.name).chain(workloads.iter().map(|it| &*it.name));
+            format!("clean up {}", all.collect::<Vec<_>>().join(" "))
+        }
+    }
+}
+
+fn pairs(words: &str) -> impl Iterator<Item = (&str, &str)> {
+    words.split_whitespace().map(|word| word.split_once('=').unwrap_or((word, "")))
+}
+
+/// It is the Deployment `web`, with one replica and 30 s of grace, unless a word says otherwise.
+/// It is read from a manifest, as a real one is.
+fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
+    let (mut kind, mut name, mut annotations) = ("Deployment", "web", json!({}));
+    let mut spec = json!({ "selector": {}, "template": { "spec": { "containers": [] } } });
+    for pair in pairs(words) {
+        match pair {
+            ("kind", value) => kind = value,
+            ("name", value) => name = value,
+            ("replicas", count) => spec["replicas"] = json!(count.parse::<i32>().unwrap()),
+            ("deletes-claims", _) => {
+                spec["volumeClaimTemplates"] = json!([{}]);
+                spec["persistentVolumeClaimRetentionPolicy"] = json!({ "whenScaled": "Delete" });
+            }
+            ("strategy", value) => annotations[labels::STRATEGY] = json!(value),
+            ("failover", value) => annotations[labels::FAILOVER] = json!(value),
+            ("paused", _) => annotations[labels::PAUSED] = json!("true"),
+            ("fence", value) => {
+                (annotations[labels::FENCE], annotations[labels::MEMBER_OF]) =
+                    (json!(value), json!("web"));
+            }
+            (verb @ ("asked" | "confirmed"), nonce) => {
+                annotations[labels::HOLD_CHECK] = json!(format!("{verb} {nonce}"))
+            }
+            ("noted", value) => {
+                let [site, failover, token] = value.split(':').collect::<Vec<_>>()[..] else {
+                    panic!("noted takes SITE:MODE:TOKEN")
+                };
+                let token: u64 = token.parse().unwrap();
+                let hold =
+                    json!({ "site": site, "failover": failover, "token": token, "uid": name });
+                annotations[labels::LAST_HOLD] = json!(hold.to_string());
+            }
+            _ => panic!("unknown word {pair:?}"),
+        }
+    }
+    if kind == "CronJob" {
+        let is_suspended = spec["replicas"] == 0;
+        spec = json!({ "schedule": "@daily", "suspend": is_suspended, "jobTemplate": { "spec": spec } });
+    }
+    let opt_in = if has_opted_in { json!({ labels::ELECTION: "web" }) } else { Value::Null };
+    let metadata = json!({ "namespace": "default", "name": name, "uid": name, "labels": opt_in, "annotations": annotations });
+    let manifest = json!({ "metadata": metadata, "spec": spec });
+    let workload = match kind {
+        "CronJob" => Workload::read(&from_value::<CronJob>(manifest).unwrap()),
+        "StatefulSet" => Workload::read(&from_value::<StatefulSet>(manifest).unwrap()),
+        _ => Workload::read(&from_value::<Deployment>(manifest).unwrap()),
+    };
+    Arc::new(workload.unwrap())
+}
+
+/// A pod is an owned, Ready, marked standby unless a word says otherwise.
+fn member(description: &str) -> Member {
+    let mut words = description.split(' ');
+    let name = words.next().unwrap();
+    let (mark, role) = (Some("web".into()), Some(Role::Standby));
+    let mut pod =
+        Pod { name: name.into(), uid: name.into(), ready: true, mark, role, ..Pod::default() };
+    let owned = |revision| Membership::Owned { workload: "web".into(), revision };
+    let mut membership = owned(1);
+    for word in words {
+        match word.split_once('=').unwrap_or((word, "")) {
+            ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
+            ("unready", _) => pod.ready = false,
+            ("terminating", _) => pod.terminating = true,
+            ("asked", _) => pod.is_asked_for = true,
+            ("new", _) => (pod.mark, pod.role) = (None, None),
+            ("mark", election) => pod.mark = Some(election.into()),
+            ("created", second) => pod.created_s = second.parse().unwrap(),
+            ("revision", number) => membership = owned(number.parse().unwrap()),
+            ("left", _) => membership = Membership::Left,
+            ("finished", _) => pod.finished = true,
+            ("grace", seconds) => pod.grace = Duration::from_secs(seconds.parse().unwrap()),
+            ("unowned", _) => membership = Membership::Unowned,
+            ("orphan", _) => membership = Membership::Orphan,
+            _ => panic!("unknown word {word}"),
+        }
+    }
+    Member { pod: Arc::new(pod), membership }
+}
+
+/// It is current, in `auto`, has token 7 and was just written, unless a word says otherwise.
+fn read_hold(words: &str) -> Hold {
+    let (site, words) = words.split_once(' ').unwrap_or((words, ""));
+    let (site, failover, age) = (site.to_owned(), FailoverMode::Auto, Some(Duration::ZERO));
+    let mut hold = Hold { site, token: 7, failover, is_current: true, age };
+    for pair in pairs(words) {
+        match pair {
+            ("manual", _) => hold.failover = FailoverMode::Manual,
+            ("token", token) => hold.token = token.parse().unwrap(),
+            ("past", _) => hold.is_current = false,
+            ("unconfirmed", _) => hold.age = None,
+            _ => panic!("unknown word {pair:?}"),
+        }
+    }
+    hold
+}

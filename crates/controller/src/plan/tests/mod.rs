@@ -1,0 +1,9 @@
+//! Each decision as a table: what was observed, in the words of `fixture`, and what follows.
+
+mod campaign;
+mod drain;
+mod fixture;
+mod label;
+mod leader;
+mod self_fence;
+mod workload;

@@ -1,0 +1,68 @@
+use super::fixture::{describe, observed};
+use crate::plan::workload::plan;
+
+#[track_caller]
+fn assert_plans(table: &[(&str, &str)]) {
+    for (text, expected) in table {
+        assert_eq!(describe(&plan(&observed(text).snapshot)), *expected, "{text}");
+    }
+}
+
+#[test]
+fn the_scale_strategy_keeps_one_replica_and_at_a_site_a_fence() {
+    assert_plans(&[
+        ("workload", "idle"),
+        ("workload replicas=0", "scale to 1"),
+        ("workload replicas=3 fence=5", "scale to 1"),
+        ("workload kind=StatefulSet replicas=2", "scale to 1"),
+        ("workload kind=CronJob replicas=0", "scale to 1"),
+        ("workload kind=CronJob", "idle"),
+        ("site, workload", "scale to 1"),
+        ("site, workload fence=stopped-1", "scale to 1"),
+        ("site, workload fence=5", "idle"),
+    ]);
+}
+
+#[test]
+fn a_workload_that_is_paused_or_invalid_gets_no_write() {
+    for (text, problem) in [
+        ("workload replicas=3 paused, pod a active=5 unready, pod b", None),
+        ("workload replicas=3 strategy=big", Some(r#"set it to "scale" or "label"."#)),
+        ("workload replicas=3 failover=soon", Some(r#"set it to "auto" or "manual"."#)),
+        ("workload kind=CronJob replicas=0 strategy=label", Some(r#"set it to "scale"."#)),
+        ("workload kind=StatefulSet replicas=3 deletes-claims", Some("would delete its volumes")),
+        ("workload replicas=3, autoscaler", Some("would undo the scale strategy")),
+        ("workload replicas=3, workload name=twin, pod a", Some("Deployment default/twin is in")),
+        ("site, workload strategy=label, pod a", Some("The label strategy cannot stop its pods")),
+    ] {
+        let snapshot = observed(text).snapshot;
+        assert_eq!(describe(&plan(&snapshot)), "idle", "{text}");
+        let found = snapshot.problem(&snapshot.workloads[0]);
+        assert_eq!(found.is_some(), problem.is_some(), "{text}: {found:?}");
+        assert!(found.iter().zip(problem).all(|(it, part)| it.contains(part)), "{text}: {found:?}");
+    }
+}
+
+#[test]
+fn what_only_harms_scaling_is_no_problem_for_the_label_strategy() {
+    assert_plans(&[
+        ("workload strategy=label, autoscaler, pod a, pod b", "fence b, promote a"),
+        ("workload kind=StatefulSet strategy=label deletes-claims, pod a new", "stand by a"),
+    ]);
+}
+
+#[test]
+fn marks_come_off_what_has_left_once_the_strategy_has_nothing_to_do() {
+    assert_plans(&[
+        ("", "idle"),
+        ("former", "clean up web"),
+        ("former, pod a active=5 left, pod b left, pod c left mark=other", "clean up a b web"),
+        ("workload, pod a active=5, pod b new", "clean up a"),
+        ("workload replicas=3, pod a active=5", "scale to 1"),
+        ("workload replicas=0, former name=old", "scale to 1"),
+        ("workload, former name=old", "clean up old"),
+        ("workload paused, pod a active=5, pod b left", "clean up b"),
+        ("workload strategy=label, pod a active=5, pod b left", "clean up b"),
+        ("workload strategy=label, pod a active=5 left, pod b", "fence a, promote b"),
+    ]);
+}

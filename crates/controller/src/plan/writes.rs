@@ -1,0 +1,24 @@
+//! The writes that a plan asks for.
+
+use std::sync::Arc;
+
+use crate::model::pod::Pod;
+use crate::model::workload::Workload;
+
+#[derive(Debug)]
+pub enum Plan {
+    Idle,
+    ScaleToOne,
+    /// Makes these pods standbys. That is safe however stale the snapshot is.
+    StandBy(Vec<Arc<Pod>>),
+    /// Fences every other pod, then makes one active. Only a fresh list makes that safe.
+    Promote {
+        chosen: Arc<Pod>,
+        others: Vec<Arc<Pod>>,
+    },
+    /// Takes our labels and annotations off.
+    CleanUp {
+        pods: Vec<Arc<Pod>>,
+        workloads: Vec<Arc<Workload>>,
+    },
+}

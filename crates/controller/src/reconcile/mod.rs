@@ -1,0 +1,9 @@
+//! Carries out what `plan` has decided, and reports it in Events.
+
+pub mod cleanup;
+pub mod drain;
+pub mod label;
+pub mod reconciler;
+pub mod retry;
+pub mod scale;
+pub mod self_fence;

@@ -1,0 +1,131 @@
+//! Carries out plans during one term, and waits for the cache to show each write before the next.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::atomic::AtomicU64;
+
+use redleader_election::Leadership;
+
+use super::cleanup::clean_up;
+use super::label::Labeller;
+use super::retry::Requeue;
+use super::scale::Scaler;
+use crate::cache::shared::SharedCache;
+use crate::k8s::error::ApiError;
+use crate::k8s::events::Events;
+use crate::k8s::requests::{ElectionApi, Version};
+use crate::model::hold::{HeldAs, HoldCheck, LastHold};
+use crate::model::id::Text;
+use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
+use crate::plan::workload::plan;
+use crate::plan::writes::Plan;
+
+pub struct Reconciler<'a> {
+    api: &'a ElectionApi,
+    events: &'a Events,
+    cache: &'a SharedCache,
+    leadership: &'a Leadership,
+    labeller: Labeller<'a>,
+    scaler: Scaler<'a>,
+    /// Workloads that were opted in during this term, until they have had their OptedOut Event.
+    pub remembered: BTreeSet<Text>,
+    /// Versions that our writes replaced. While the cache shows one, it is behind.
+    replaced: HashSet<Version>,
+}
+
+impl<'a> Reconciler<'a> {
+    pub fn new(
+        api: &'a ElectionApi,
+        events: &'a Events,
+        cache: &'a SharedCache,
+        conflicts: &'a AtomicU64,
+        leadership: &'a Leadership,
+    ) -> Self {
+        Self {
+            api,
+            events,
+            cache,
+            leadership,
+            labeller: Labeller::new(api, events, cache, conflicts, leadership),
+            scaler: Scaler::new(api, events, conflicts, leadership),
+            remembered: BTreeSet::new(),
+            replaced: HashSet::new(),
+        }
+    }
+
+    pub async fn reconcile(
+        &mut self,
+        snapshot: &Snapshot,
+        held_as: HeldAs<'_>,
+    ) -> Result<Requeue, ApiError> {
+        self.remembered.retain(|uid| snapshot.former.iter().any(|workload| workload.uid == *uid));
+        self.remembered.extend(snapshot.workloads.iter().map(|workload| workload.uid.clone()));
+        let pods = snapshot.members.iter().map(|member| Version::of_pod(&member.pod));
+        let mut versions =
+            pods.chain(snapshot.all_workloads().map(|workload| Version::of_workload(workload)));
+        if versions.any(|version| self.replaced.contains(&version)) {
+            return Ok(Requeue::OnChange);
+        }
+        self.replaced.clear();
+
+        let result = self.carry_out(snapshot, held_as).await;
+        if result.is_err() {
+            // Half-done work must not wait for a watch, which may be dead.
+            self.replaced.clear();
+        }
+        result
+    }
+
+    async fn carry_out(
+        &mut self,
+        snapshot: &Snapshot,
+        held_as: HeldAs<'_>,
+    ) -> Result<Requeue, ApiError> {
+        let Self { api, events, cache, leadership, labeller, scaler, remembered, replaced } = self;
+        match (plan(&labeller.pass_over_refusing(snapshot)), snapshot.managed()) {
+            (Plan::CleanUp { pods, workloads }, _) => {
+                replaced.extend(clean_up(api, events, cache, snapshot, &pods, &workloads).await?);
+                remembered.retain(|uid| !workloads.iter().any(|it| it.uid == *uid));
+                return Ok(Requeue::Now);
+            }
+            (Plan::ScaleToOne, Some((workload, opt_in))) => {
+                return scaler.scale_to_one(workload, opt_in, held_as, replaced).await;
+            }
+            (Plan::Promote { .. }, Some((workload, opt_in))) => {
+                labeller.promote(workload, opt_in, replaced).await?;
+            }
+            (Plan::StandBy(pods), Some((workload, _))) => {
+                let token = leadership.token();
+                labeller.stand_by(workload, &snapshot.members, &pods, token, replaced).await?;
+            }
+            (Plan::Idle, _) | (_, None) => {}
+        }
+        labeller.report_lack_of_pods(snapshot);
+        Ok(labeller.next_try())
+    }
+
+    /// Stores on the workload what this term holds the election as.
+    pub async fn record_hold(
+        &mut self,
+        workload: &Workload,
+        held_as: HeldAs<'_>,
+    ) -> Result<(), ApiError> {
+        if !self.replaced.contains(&Version::of_workload(workload)) {
+            let hold = LastHold::of(held_as, &workload.uid, self.leadership.token());
+            self.replaced.extend(self.api.record_hold(workload, hold).await?);
+        }
+        Ok(())
+    }
+
+    /// Answers a replica that cannot see Redis.
+    pub async fn confirm_hold(&self, workload: &Workload, nonce: u64) -> Result<(), ApiError> {
+        // A round that began after the question.
+        self.leadership.next_token().await?;
+        self.api.write_hold_check(workload, HoldCheck::Confirmed(nonce)).await.map(drop)
+    }
+
+    /// Whether the cache has shown all our writes.
+    pub fn has_caught_up(&self) -> bool {
+        self.replaced.is_empty()
+    }
+}

@@ -1,0 +1,175 @@
+//! Starts the watches, and one task for each election that they find.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::anyhow;
+use redleader_election::Client;
+use tokio::sync::mpsc;
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::cache::shared::{Change, SharedCache};
+use crate::election::state::ElectionState;
+use crate::election::task::Task;
+use crate::k8s::client::Cluster;
+use crate::k8s::events::Events;
+use crate::k8s::health;
+use crate::k8s::limiter::Limiters;
+use crate::k8s::requests::ElectionApi;
+use crate::model::id::ElectionId;
+use crate::model::topology::Topology;
+use crate::monitor::{HEARTBEAT, Monitor};
+use crate::plan::site::delay::WORKLOADS_PER_STEP;
+
+/// How long a shutdown waits for the last Events to be written.
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One replica of the controller.
+pub struct Controller {
+    client: Client,
+    kube: kube::Client,
+    monitor: Arc<Monitor>,
+    changes: mpsc::UnboundedReceiver<Change>,
+    events: Events,
+    event_sender: JoinHandle<()>,
+    limiters: Limiters,
+    /// The watches and the probes. None of them ever ends.
+    background: JoinSet<()>,
+    tasks: JoinSet<ElectionId>,
+}
+
+impl Controller {
+    /// With no namespaces, it watches all.
+    pub fn start(
+        client: Client,
+        cluster: Cluster,
+        namespaces: &[String],
+        topology: Topology,
+    ) -> Self {
+        let Cluster(kube) = cluster;
+        let (change_sender, changes) = mpsc::unbounded_channel();
+        let mut background = JoinSet::new();
+        let namespaces =
+            namespaces.iter().cloned().map(Some).chain(namespaces.is_empty().then_some(None));
+        let caches = namespaces.map(|namespace| {
+            SharedCache::watch(
+                &kube,
+                namespace,
+                topology.clone(),
+                change_sender.clone(),
+                &mut background,
+            )
+        });
+        let monitor = Arc::new(Monitor::new(caches.collect(), topology, client.lease()));
+        let on_change = move || _ = change_sender.send(Change::Everything);
+        background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change));
+        background.spawn(health::probe_login(kube.clone(), monitor.health.clone()));
+        let (events, event_sender) = Events::new(kube.clone(), client.identity());
+        Self {
+            client,
+            kube,
+            monitor,
+            changes,
+            events,
+            event_sender: tokio::spawn(event_sender),
+            limiters: Limiters::new(),
+            background,
+            tasks: JoinSet::new(),
+        }
+    }
+
+    /// For the probes and the metrics.
+    pub fn monitor(&self) -> Arc<Monitor> {
+        self.monitor.clone()
+    }
+
+    /// Returns only when a task has died.
+    pub async fn run(&mut self) -> anyhow::Error {
+        let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        loop {
+            tokio::select! {
+                Some(change) = self.changes.recv() => match (self.recount_auto_workloads(), change) {
+                    (false, Change::Election(election)) => self.wake(&election),
+                    // The count is part of every election's delay.
+                    _ => self.wake_all(),
+                },
+                Some(ended) = self.tasks.join_next() => match ended {
+                    Ok(election) => {
+                        self.monitor.states().remove(&election.to_string());
+                        // It may have come back while its task was ending.
+                        self.wake(&election);
+                    }
+                    Err(error) => return anyhow!("an election's task died: {error}"),
+                },
+                Some(ended) = self.background.join_next() => return anyhow!("a watch died: {ended:?}"),
+                _ = heartbeat.tick() => {
+                    if self.event_sender.is_finished() {
+                        return anyhow!("the task that writes Events died");
+                    }
+                    self.monitor.note_heartbeat();
+                }
+            }
+        }
+    }
+
+    /// Stops writing, then gives every election up. A site keeps its holds.
+    pub async fn stop(mut self) {
+        self.tasks.shutdown().await;
+        drop(self.events);
+        let _ = tokio::join!(
+            self.client.shutdown(),
+            tokio::time::timeout(EVENTS_TIMEOUT, self.event_sender)
+        );
+    }
+
+    /// True when the count has changed.
+    fn recount_auto_workloads(&self) -> bool {
+        let counts = self.monitor.caches.iter().map(|cache| cache.read().count_in_auto());
+        let count = counts.sum::<usize>().next_multiple_of(WORKLOADS_PER_STEP);
+        self.monitor.auto_workloads.swap(count, Relaxed) != count
+    }
+
+    fn wake_all(&mut self) {
+        let mut elections: BTreeSet<_> =
+            self.monitor.states().values().map(|state| state.id.clone()).collect();
+        elections.extend(self.monitor.caches.iter().flat_map(|cache| cache.read().elections()));
+        for election in &elections {
+            self.wake(election);
+        }
+    }
+
+    /// Wakes the election's task, or starts one if there is work for it.
+    fn wake(&mut self, id: &ElectionId) {
+        let name = id.to_string();
+        if let Some(state) = self.monitor.states().get(&name) {
+            return state.changed.notify_one();
+        }
+        let has_work =
+            |cache: &&Arc<SharedCache>| !cache.read().snapshot(id, &BTreeSet::new()).is_empty();
+        let cache = self.monitor.caches.iter().find(|cache| cache.covers(id));
+        let Some(cache) = cache.filter(has_work) else { return };
+        // A label's value is always a valid name. Only a mark that someone edited can fail.
+        let Ok(election) = self.client.election(&name) else { return };
+        let state = Arc::new(ElectionState::new(id.clone(), cache.clone(), election.observe()));
+        self.monitor.states().insert(name, state.clone());
+        let task = Task {
+            election,
+            state,
+            api: ElectionApi { kube: self.kube.clone(), election: id.clone() },
+            events: self.events.clone(),
+            limiters: self.limiters.clone(),
+            health: self.monitor.health.clone(),
+            auto_workloads: self.monitor.auto_workloads.clone(),
+            topology: self.monitor.topology.clone(),
+            identity: self.client.identity().to_owned(),
+            lease: self.client.lease(),
+        };
+        let id = id.clone();
+        self.tasks.spawn(async move {
+            task.run().await;
+            id
+        });
+    }
+}

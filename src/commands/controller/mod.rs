@@ -1,0 +1,124 @@
+//! `redleader controller`: its settings, and its start and stop. `redleader_controller` does the work.
+
+mod status_source;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use redleader::ClientBuilder;
+use redleader_controller::{Cluster, Controller, FailoverMode, Site, Topology, named_site};
+use tokio::runtime::Builder;
+use tracing::info;
+
+use super::job::{Job, block_on};
+use crate::config::error::UsageError;
+use crate::config::flags::{DaemonFlags, ServerFlags, completing, list, texts};
+use crate::config::layer::{Given, Key, Layer, split_names};
+use crate::config::{parse, settings};
+use crate::daemon::{Daemon, stop_signal};
+
+const MAX_NAMESPACES: usize = 256;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    servers: ServerFlags,
+    /// A namespace to watch; repeated or comma-separated [default: all]
+    #[arg(long, value_name = "NS")]
+    namespace: Vec<String>,
+    /// This cluster's name among several that share the Redis servers
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+    /// auto: another site takes over from a silent one; manual: only a transfer moves a workload
+    /// [required with --site]
+    #[arg(long, value_name = "MODE", value_parser = completing::<Failover>(), hide_possible_values = true)]
+    failover: Option<String>,
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Failover {
+    Auto,
+    Manual,
+}
+
+impl Flags {
+    pub fn job(self) -> Result<Job, UsageError> {
+        let own = Layer {
+            namespace: list("--namespace", &self.namespace, split_names),
+            ..texts([(Key::Site, self.site), (Key::Failover, self.failover)])
+        };
+        let layer = settings::merge([self.servers.layer(), self.daemon.layer(), own])?;
+        let namespaces = layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?;
+        let work = run(
+            settings::client(&layer)?,
+            settings::listen(&layer)?,
+            namespaces,
+            topology(&layer)?,
+        );
+        // Two threads, so that a long list from the API server does not delay a renewal.
+        let work = || block_on(Builder::new_multi_thread().worker_threads(2), work);
+        Ok(Job::new(settings::log(&layer)?, work))
+    }
+}
+
+async fn run(
+    client: ClientBuilder,
+    listen: Vec<SocketAddr>,
+    namespaces: Vec<String>,
+    topology: Topology,
+) -> anyhow::Result<ExitCode> {
+    let stop = stop_signal()?;
+    let cluster = Cluster::find().await.map_err(|error| UsageError::at(error.what, error.cause))?;
+    let mut daemon = Daemon::connect(client, Some(&listen))?;
+    let mut controller = Controller::start(daemon.client.clone(), cluster, &namespaces, topology);
+    daemon.serve(controller.monitor())?;
+    let result = tokio::select! {
+        () = stop => Ok(ExitCode::SUCCESS),
+        failure = controller.run() => Err(failure),
+        failure = daemon.death() => Err(failure),
+    };
+    info!("stopping, and releasing any election that is held");
+    controller.stop().await;
+    daemon.stop().await;
+    result
+}
+
+fn topology(layer: &Layer) -> Result<Topology, UsageError> {
+    let name = layer.read(Key::Site, |name| match named_site(name) {
+        None => Err("a name that starts with workload: is redleader's own".to_owned()),
+        Some(name) => parse::name(name),
+    })?;
+    let failover = layer.read(Key::Failover, parse::choice)?.map(|failover| match failover {
+        Failover::Auto => FailoverMode::Auto,
+        Failover::Manual => FailoverMode::Manual,
+    });
+    match (name, failover) {
+        (None, None) => Ok(Topology::SingleCluster),
+        (Some(name), Some(failover)) => Ok(Topology::Site(Site { name: name.into(), failover })),
+        (None, Some(_)) => {
+            Err(UsageError::at(&layer.texts[&Key::Failover].place, "it needs a site; set --site"))
+        }
+        (Some(_), None) => Err(UsageError::at(
+            &layer.texts[&Key::Site].place,
+            "a site needs --failover: auto (another site takes over by itself, and losing Redis \
+             stops the workload) or manual (only `redleader transfer` moves it)",
+        )),
+    }
+}
+
+fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageError> {
+    let names = list.value.iter().map(|name| name.read(|name| parse::namespace(name)));
+    let mut names = names.collect::<Result<Vec<_>, _>>()?;
+    names.sort_unstable();
+    names.dedup();
+    if names.len() > MAX_NAMESPACES {
+        let problem =
+            format!("{} namespaces are given, and the limit is {MAX_NAMESPACES}", names.len());
+        return Err(UsageError::at(&list.place, problem));
+    }
+    Ok(names)
+}

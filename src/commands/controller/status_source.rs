@@ -1,0 +1,89 @@
+//! What the controller tells the routes, and the metrics that only it has.
+
+use redleader::{Observer, Status};
+use redleader_controller::{ElectionReport, Monitor, WorkloadReport};
+
+use crate::server::scrape::Scrape;
+use crate::server::status_source::{ElectionStatus, StatusSource};
+
+impl StatusSource for Monitor {
+    fn elections(&self) -> Vec<ElectionStatus> {
+        let status = |ElectionReport { name, observer, transitions, .. }| ElectionStatus {
+            election: name,
+            observer,
+            transitions,
+        };
+        Monitor::elections(self).into_iter().map(status).collect()
+    }
+
+    fn observer(&self, election: &str) -> Option<Observer> {
+        Monitor::observer(self, election)
+    }
+
+    fn needs_restart(&self) -> Option<&'static str> {
+        Monitor::needs_restart(self)
+    }
+
+    fn readiness_problem(&self, status: &Status) -> Option<String> {
+        Monitor::readiness_problem(self, status)
+    }
+
+    fn caches_are_filled(&self) -> Option<bool> {
+        Some(Monitor::caches_are_filled(self))
+    }
+
+    fn add_metrics(&self, scrape: &Scrape) {
+        add_elections(scrape, &Monitor::elections(self));
+        let help = "Watches of this resource, one for each named namespace, that keep failing.";
+        let failing = scrape.gauge("redleader_failing_watches", help, &["resource"]);
+        for (resource, is_failing) in self.watches() {
+            failing.with_label_values(&[resource]).add(is_failing.into());
+        }
+        add_workloads(scrape, &self.workloads());
+    }
+}
+
+fn add_elections(scrape: &Scrape, elections: &[ElectionReport]) {
+    let help = "Times that this process found someone else working against it.";
+    let conflicts = scrape.counter("redleader_conflicts_total", help, &["election"]);
+    let help = "1 while a controller in another cluster holds the election.";
+    let held_elsewhere = scrape.gauge("redleader_held_by_other_cluster", help, &["election"]);
+    let help = "1 while this process's site holds the election.";
+    let active = scrape.gauge("redleader_site_active", help, &["election"]);
+    let help =
+        "1 while this process waits for its site's pods or Jobs to end, so that it can release.";
+    let draining = scrape.gauge("redleader_site_draining", help, &["election"]);
+    let help = "1 while the workload runs here and another site holds the election.";
+    let overlap = scrape.gauge("redleader_site_overlap", help, &["election"]);
+    for election in elections {
+        let labels = [&election.name];
+        conflicts.with_label_values(&labels).inc_by(election.conflicts);
+        held_elsewhere.with_label_values(&labels).set(election.held_by_other_cluster.into());
+        active.with_label_values(&labels).set(election.site_is_active.into());
+        draining.with_label_values(&labels).set(election.is_draining.into());
+        overlap.with_label_values(&labels).set(election.overlaps.into());
+    }
+}
+
+fn add_workloads(scrape: &Scrape, workloads: &[WorkloadReport]) {
+    // Prometheus would rename a label called `namespace`.
+    let names = ["election", "workload_namespace", "workload_kind", "workload"];
+    let help = "Pods with the active label or, under the scale strategy, Ready pods.";
+    let active = scrape.gauge("redleader_active_pods", help, &names);
+    let running =
+        scrape.gauge("redleader_running_pods", "Running pods, terminating ones too.", &names);
+    let help = "How many pods should be active. A paused workload or a CronJob has no such series.";
+    let desired = scrape.gauge("redleader_desired_active_pods", help, &names);
+    let serving = scrape.gauge("redleader_serving_pods", "Active pods that are Ready.", &names);
+    let help = "1 for a paused workload, unless it is a CronJob or another site leads.";
+    let paused = scrape.gauge("redleader_paused", help, &names);
+    for WorkloadReport { names, pods, is_paused } in workloads {
+        active.with_label_values(names).set(pods.active.into());
+        running.with_label_values(names).set(pods.running.into());
+        serving.with_label_values(names).set(pods.serving.into());
+        paused.with_label_values(names).set((*is_paused).into());
+        if let Some(count) = pods.desired {
+            desired.with_label_values(names).set(count.into());
+        }
+    }
+}

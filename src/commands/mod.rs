@@ -1,0 +1,94 @@
+//! The subcommands. Each has a file, with its own flags, and makes a `Job` of them.
+
+mod check;
+mod controller;
+mod exec;
+mod install;
+mod job;
+mod sidecar;
+mod status;
+mod transfer;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::error::{ContextKind, ContextValue};
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+
+use crate::config::error::hide_passwords;
+use crate::config::flags::{SHARED_SOURCES, SOURCES};
+use crate::logging::LogSettings;
+use job::Job;
+
+/// Keeps one replica of a workload active, by an election over independent Redis servers.
+#[derive(Parser)]
+#[command(version)]
+pub enum Command {
+    /// Keep one replica active in each workload that has the label redleader.io/election
+    #[command(after_help = SOURCES, args_override_self = true)]
+    Controller(controller::Flags),
+    /// Run a program only while elected, and stop it before anyone else can be
+    #[command(after_help = format!("{}\n\n{SOURCES}", exec::STATUS_HELP), args_override_self = true)]
+    Exec(exec::Flags),
+    /// Stand in one election, and say over HTTP who leads
+    #[command(after_help = SOURCES, args_override_self = true)]
+    Sidecar(sidecar::Flags),
+    /// Say what is wrong with the Redis servers; exit with 1 if they cannot elect a leader
+    #[command(after_help = SOURCES, args_override_self = true)]
+    Check(check::Flags),
+    /// Show each server and who leads each election; exit with 1 if there is no quorum
+    #[command(after_help = SHARED_SOURCES.replace(", --lease and --election", " and --lease"), args_override_self = true)]
+    Status(status::Flags),
+    /// Ask a leader to stop its work and step down, and wait for the next; exit with 1 if that fails
+    #[command(after_help = SHARED_SOURCES, args_override_self = true)]
+    Transfer(transfer::Flags),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: Shell },
+    /// Copy this program to DIR/redleader, as an init container does for exec
+    Install(install::Flags),
+}
+
+impl Command {
+    /// Exits after `--help`, or on a usage error.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            if !error.use_stderr() {
+                error.exit();
+            }
+            // A stray word may be the half of a password that the shell split off.
+            if error.kind() != clap::error::ErrorKind::MissingRequiredArgument
+                && let Some(word) = error.get(ContextKind::InvalidArg)
+                && !word.to_string().starts_with('-')
+            {
+                error.insert(ContextKind::InvalidArg, ContextValue::String("***".to_owned()));
+            }
+            eprintln!("{}", hide_passwords(&error.to_string()));
+            std::process::exit(error.exit_code());
+        })
+    }
+
+    pub fn run(self) -> ExitCode {
+        let job = match self {
+            Self::Controller(flags) => flags.job(),
+            Self::Exec(flags) => flags.job(),
+            Self::Sidecar(flags) => flags.job(),
+            Self::Check(flags) => flags.job(),
+            Self::Status(flags) => flags.job(),
+            Self::Transfer(flags) => flags.job(),
+            Self::Install(flags) => flags.job(),
+            Self::Completions { shell } => {
+                Ok(Job::new(LogSettings::default(), move || Self::print_completions(shell)))
+            }
+        };
+        job.map_or_else(job::refuse, Job::run)
+    }
+
+    fn print_completions(shell: Shell) -> anyhow::Result<ExitCode> {
+        // Into memory first: the generator panics on a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut Self::command(), "redleader", &mut script);
+        std::io::stdout().write_all(&script)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,77 @@
+//! `redleader sidecar`: stands in one election, and tells whoever asks over HTTP.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use clap::Args;
+use redleader::ClientBuilder;
+use tracing::info;
+
+use super::job::Job;
+use crate::candidate::Candidate;
+use crate::config::error::UsageError;
+use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags};
+use crate::config::settings;
+use crate::daemon::{Daemon, stop_signal};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    election: ElectionFlag,
+    #[command(flatten)]
+    servers: ServerFlags,
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+impl Flags {
+    pub fn job(self) -> Result<Job, UsageError> {
+        let layer =
+            settings::merge([self.election.layer(), self.servers.layer(), self.daemon.layer()])?;
+        let work =
+            run(settings::client(&layer)?, settings::election(&layer)?, settings::listen(&layer)?);
+        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+    }
+}
+
+async fn run(
+    client: ClientBuilder,
+    election: String,
+    listen: Vec<SocketAddr>,
+) -> anyhow::Result<ExitCode> {
+    let stop = stop_signal()?;
+    let mut daemon = Daemon::connect(client, Some(&listen))?;
+    let candidate = Candidate::new(&daemon.client, &election)?;
+    daemon.serve(candidate.clone())?;
+    let result = tokio::select! {
+        () = stop => Ok(ExitCode::SUCCESS),
+        failure = daemon.death() => Err(failure),
+        failure = keep_campaigning(&candidate) => Err(failure.into()),
+    };
+    info!("stopping, and releasing the election if it is held");
+    daemon.stop().await;
+    result
+}
+
+/// Dropping it releases.
+async fn keep_campaigning(candidate: &Candidate) -> redleader::Error {
+    loop {
+        match candidate.election.campaign().await {
+            Ok(leadership) => {
+                candidate.transitions.note_elected(leadership.token());
+                leadership.ending().await;
+                match leadership.asked() {
+                    None => candidate.transitions.note_lost(),
+                    Some(request) => {
+                        candidate.transitions.note_asked(&request);
+                        candidate.transitions.note_releasing();
+                        // The app may work for as long as its last answer said, so the term lapses.
+                        leadership.abandon();
+                    }
+                }
+            }
+            Err(error) => return error,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! What the user has asked of `exec`.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use clap::ValueEnum;
+
+use super::health::Health;
+
+pub struct Options {
+    /// The program and its arguments. It is never empty.
+    pub command: Vec<OsString>,
+    pub election: String,
+    pub listen: Option<Vec<SocketAddr>>,
+    pub stop_grace: Duration,
+    /// Zero tries once.
+    pub timeout: Option<Duration>,
+    pub on_loss: OnLoss,
+    pub health: Option<Health>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OnLoss {
+    Exit,
+    Restart,
+}

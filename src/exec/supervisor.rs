@@ -1,0 +1,167 @@
+//! The process that the user starts: it stands, and holds the election while the command runs.
+
+use std::mem::ManuallyDrop;
+use std::pin::pin;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::bail;
+use futures_util::FutureExt;
+use nix::sys::signal::Signal::SIGTERM;
+use redleader::{ClientBuilder, Error, Leadership};
+use tracing::{info, warn};
+
+use super::exit_status::{LOST, TIMED_OUT, UNHEALTHY, status_after_signal};
+use super::ipc::{Ending, Order};
+use super::options::{OnLoss, Options};
+use super::signals::Signals;
+use super::watchdog_handle::{WatchdogHandle, kill_orphans};
+use super::{clock, launcher, process_tree};
+use crate::candidate::Candidate;
+use crate::daemon::Daemon;
+use redleader_election::lifecycle::until_lapsed;
+
+struct Supervisor {
+    options: Options,
+    daemon: Daemon,
+    candidate: Arc<Candidate>,
+    signals: Signals,
+    watchdog: WatchdogHandle,
+    /// Whether someone has asked the command to stop.
+    is_draining: bool,
+}
+
+/// It must run on the process's only thread.
+pub async fn run(client: ClientBuilder, options: Options) -> anyhow::Result<ExitCode> {
+    let signals = Signals::listen()?;
+    if let Err(status) = launcher::check_program(&options.command[0]) {
+        return Ok(status.into());
+    }
+    process_tree::adopt_orphans()?;
+    let mut daemon = Daemon::connect(client, options.listen.as_deref())?;
+    let candidate = Candidate::new(&daemon.client, &options.election)?;
+    daemon.serve(candidate.clone())?;
+    let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
+    let mut supervisor =
+        Supervisor { options, daemon, candidate, signals, watchdog, is_draining: false };
+    let status = supervisor.stand_and_lead().await;
+    supervisor.daemon.stop().await;
+    supervisor.watchdog.dismiss().await;
+    status.map(ExitCode::from)
+}
+
+impl Supervisor {
+    async fn stand_and_lead(&mut self) -> anyhow::Result<u8> {
+        let client = self.daemon.client.clone();
+        loop {
+            let elected = tokio::select! {
+                biased;
+                // Not 0: whoever waits for this job must not think that it ran.
+                signal = self.signals.next_to_end_a_standby() => {
+                    return Ok(status_after_signal(signal as i32));
+                }
+                _ = self.watchdog.ending() => bail!("the watchdog died"),
+                failure = self.daemon.death() => return Err(failure),
+                elected = campaign(&client, &self.options) => elected?,
+            };
+            let Some(leadership) = elected else { return self.give_up().await };
+
+            // Neither an error nor a panic may release while the command could be running.
+            let leadership = ManuallyDrop::new(leadership);
+            let ending = self.lead(&leadership).await;
+            drop(ManuallyDrop::into_inner(leadership));
+            // The release goes out before the log line.
+            tokio::task::yield_now().await;
+
+            let (ending, was_asked) = ending?;
+            match ending {
+                Ending::Lapsed => self.candidate.transitions.note_lost(),
+                Ending::Exited(_) | Ending::Stopped => self.candidate.transitions.note_releasing(),
+            }
+            match ending {
+                Ending::Exited(status) if !was_asked => return Ok(status),
+                _ if self.options.on_loss == OnLoss::Restart && !self.is_draining => {}
+                Ending::Stopped => return Ok(UNHEALTHY),
+                Ending::Lapsed | Ending::Exited(_) => return Ok(LOST),
+            }
+            self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
+        }
+    }
+
+    /// Returns, with an error too, only once the command and its descendants are gone.
+    /// It also says whether a transfer stopped them.
+    async fn lead(&mut self, leadership: &Leadership) -> anyhow::Result<(Ending, bool)> {
+        let watchdog = &mut self.watchdog;
+        if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
+            kill_orphans().await;
+            bail!("cannot tell the watchdog to start the command: {error}");
+        }
+        self.candidate.transitions.note_elected(leadership.token());
+        let health = self.options.health.as_ref();
+        let mut unhealthy = pin!(async { Some(health?.failure().await) });
+        let mut is_probing = health.is_some();
+        let mut lapsed = pin!(until_lapsed(leadership, self.candidate.observer.clone()).fuse());
+        let mut is_asked = false;
+        let ending = loop {
+            tokio::select! {
+                ending = watchdog.ending() => break ending,
+                () = self.daemon.renewed.notified() => {
+                    watchdog.order(Order::Extend { deadline: clock::deadline(leadership) });
+                }
+                () = &mut lapsed => watchdog.order(Order::Lapse),
+                received = self.signals.next() => {
+                    let (signal, from_terminal) = (received.signal as i32, received.from_terminal);
+                    watchdog.order(Order::Forward { signal, from_terminal });
+                    self.is_draining |= received.is_planned_stop();
+                }
+                // A planned stop, as after SIGTERM: the term is renewed for as long as it takes.
+                Some(request) = async { leadership.ending().await; leadership.asked() },
+                    if !is_asked && !self.is_draining =>
+                {
+                    is_asked = true;
+                    self.candidate.transitions.note_asked(&request);
+                    watchdog.order(Order::Forward { signal: SIGTERM as i32, from_terminal: false });
+                }
+                // A program that drains often fails its own health check.
+                Some(problem) = &mut unhealthy, if is_probing && !self.is_draining && !is_asked => {
+                    is_probing = false;
+                    watchdog.order(Order::Stop);
+                    warn!(problem, "stopping the command, because --health-url stays unhealthy");
+                }
+            }
+        };
+        let Some(ending) = ending else {
+            kill_orphans().await;
+            bail!("the watchdog died, so the command was killed");
+        };
+        Ok((ending, is_asked))
+    }
+
+    /// A held election is no news to cron. An outage is.
+    async fn give_up(&self) -> anyhow::Result<u8> {
+        let election = &self.options.election;
+        if self.daemon.client.status().await?.has_quorum {
+            info!(election, "not elected within --timeout");
+        } else {
+            warn!(election, "not elected within --timeout: {}", Error::NoQuorum);
+        }
+        Ok(TIMED_OUT)
+    }
+}
+
+/// `None` once `--timeout` has passed.
+async fn campaign(
+    client: &redleader::Client,
+    options: &Options,
+) -> Result<Option<Leadership>, Error> {
+    let lock = client.lock(&options.election)?;
+    match options.timeout {
+        None => lock.lock().await.map(Some),
+        Some(Duration::ZERO) => match lock.try_lock().await {
+            Err(Error::NoQuorum) => Ok(None),
+            tried => tried,
+        },
+        Some(timeout) => lock.lock_timeout(timeout).await,
+    }
+}

@@ -1,0 +1,25 @@
+//! The `redleader` program.
+
+mod candidate;
+mod commands;
+mod config;
+mod daemon;
+mod escape;
+mod exec;
+mod logging;
+mod server;
+#[cfg(target_env = "gnu")]
+mod static_nss;
+
+use std::process::ExitCode;
+
+use commands::Command;
+
+fn main() -> ExitCode {
+    if let Some(status) = exec::run_as_helper() {
+        return status;
+    }
+    #[cfg(target_env = "gnu")]
+    static_nss::use_built_in_sources();
+    Command::read().run()
+}

@@ -1,0 +1,132 @@
+//! The routes that say who leads, and their long poll.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Path, RawQuery, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use redleader::Observer;
+use serde::Serialize;
+
+use super::shared::{Shared, answer};
+use super::status_source::ElectionStatus;
+use crate::config::parse::duration;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+
+#[derive(Serialize)]
+struct LeaderName {
+    name: String,
+}
+
+#[derive(Serialize)]
+struct LedElections {
+    elections: Vec<String>,
+    is_leader: bool,
+}
+
+#[derive(Serialize)]
+struct Term<'a> {
+    election: &'a str,
+    is_leader: bool,
+    leader: Option<&'a str>,
+    remaining_ms: u128,
+    token: Option<u64>,
+}
+
+pub(super) async fn name(State(shared): State<Arc<Shared>>) -> Response {
+    let source = &shared.source;
+    let Some(observer) = source.only_election().and_then(|election| source.observer(election))
+    else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let name = observer.leader().map(|leader| leader.identity).unwrap_or_default();
+    answer(true, LeaderName { name })
+}
+
+pub(super) async fn leads(State(shared): State<Arc<Shared>>, query: RawQuery) -> Response {
+    if let Some(election) = shared.source.only_election().map(str::to_owned) {
+        return leads_named(State(shared), Path(election), query).await;
+    }
+    let led = shared.source.elections().into_iter().filter(ElectionStatus::is_leader);
+    let led: Vec<_> = led.map(|election| election.election).collect();
+    answer(!led.is_empty(), LedElections { is_leader: !led.is_empty(), elections: led })
+}
+
+pub(super) async fn leads_named(
+    State(shared): State<Arc<Shared>>,
+    Path(election): Path<String>,
+    RawQuery(query): RawQuery,
+) -> Response {
+    let poll = match LongPoll::parse(&query.unwrap_or_default()) {
+        Ok(poll) => poll,
+        Err(problem) => return (StatusCode::BAD_REQUEST, format!("{problem}\n")).into_response(),
+    };
+    let mut observer = shared.source.observer(&election);
+    if let Some(observer) = &mut observer
+        && !poll.wait.is_zero()
+    {
+        tokio::select! {
+            () = until_change(observer, poll.seen_token) => {}
+            () = tokio::time::sleep(poll.wait) => {}
+            () = shared.client.closed() => {}
+        }
+    }
+    let leader = observer.as_ref().and_then(Observer::leader);
+    let us = leader.as_ref().filter(|leader| leader.is_us);
+    let body = Term {
+        election: &election,
+        is_leader: us.is_some(),
+        leader: leader.as_ref().map(|leader| &*leader.identity),
+        remaining_ms: us.map_or(0, |us| us.remaining.as_millis()),
+        token: leader.as_ref().map(|leader| leader.token),
+    };
+    let mut response = answer(us.is_some(), body);
+    if observer.is_none() {
+        *response.status_mut() = StatusCode::NOT_FOUND;
+    }
+    response
+}
+
+#[derive(Default)]
+struct LongPoll {
+    wait: Duration,
+    /// The token in the caller's last answer, or 0 if that had no leader.
+    seen_token: Option<u64>,
+}
+
+impl LongPoll {
+    /// Other parameters are ignored: caches and probes add their own.
+    fn parse(query: &str) -> Result<Self, &'static str> {
+        let mut poll = Self::default();
+        for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+            match (&*name, &*value) {
+                ("wait", text) => {
+                    let wait = duration(text).ok().filter(|wait| *wait <= LONGEST_WAIT);
+                    poll.wait = wait.ok_or("wait: expected a duration up to 5m, such as 30s")?;
+                }
+                ("token", "" | "null") => poll.seen_token = Some(0),
+                ("token", text) => {
+                    let problem = "token: expected the last answer's token, or 0 if it had none";
+                    poll.seen_token = Some(text.parse().map_err(|_| problem)?);
+                }
+                _ => {}
+            }
+        }
+        Ok(poll)
+    }
+}
+
+async fn until_change(observer: &mut Observer, mut seen_token: Option<u64>) {
+    loop {
+        let leader = observer.leader();
+        let token = leader.as_ref().map_or(0, |leader| leader.token);
+        if token != *seen_token.get_or_insert(token) {
+            return;
+        }
+        // A term that runs out changes the answer, whether or not anyone says so.
+        let remaining = leader.map_or(LONGEST_WAIT, |leader| leader.remaining);
+        let _ = tokio::time::timeout(remaining, observer.changed()).await;
+    }
+}

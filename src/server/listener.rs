@@ -1,0 +1,92 @@
+//! The HTTP server. It has its own thread and a bounded number of connections, so that its clients
+//! take neither time nor file descriptors from the election.
+
+use std::collections::VecDeque;
+use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, getrlimit};
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+
+const MAX_CONNECTIONS: u64 = 256;
+const MAX_REQUEST_BYTES: usize = 32 * 1024;
+/// How long a shutdown waits for answers on their way.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// Takes the first address that can be bound.
+pub fn bind(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(addresses)
+        .with_context(|| format!("cannot listen on {}; see --listen", addresses[0]))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+pub struct Server {
+    stop: oneshot::Sender<()>,
+    /// Closes when its thread ends.
+    running: oneshot::Sender<()>,
+}
+
+impl Server {
+    pub fn start(listener: TcpListener, routes: Router) -> anyhow::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = {
+            let _context = runtime.enter();
+            tokio::net::TcpListener::from_std(listener)?
+        };
+        let ((stop, stopped), (running, is_running)) = (oneshot::channel(), oneshot::channel());
+        std::thread::Builder::new().name("http".to_owned()).spawn(move || {
+            let _is_running = is_running;
+            runtime.block_on(serve(listener, routes, stopped));
+        })?;
+        Ok(Self { stop, running })
+    }
+
+    pub async fn death(&mut self) -> anyhow::Error {
+        self.running.closed().await;
+        anyhow!("the HTTP server died")
+    }
+
+    pub async fn stop(mut self) {
+        drop(self.stop);
+        self.running.closed().await;
+    }
+}
+
+async fn serve(
+    mut listener: tokio::net::TcpListener,
+    routes: Router,
+    mut stopped: oneshot::Receiver<()>,
+) {
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let limit = MAX_CONNECTIONS.min(descriptors / 4);
+    let mut connections = VecDeque::<JoinHandle<_>>::new();
+    let shutdown = GracefulShutdown::new();
+    loop {
+        let (stream, _) = tokio::select! {
+            accepted = Listener::accept(&mut listener) => accepted,
+            _ = &mut stopped => break,
+        };
+        connections.retain(|connection| !connection.is_finished());
+        // The oldest makes room. Refusing the newest would let idle clients fail a probe.
+        if connections.len() as u64 >= limit
+            && let Some(oldest) = connections.pop_front()
+        {
+            oldest.abort();
+            let _ = oldest.await;
+        }
+        let connection = http1::Builder::new()
+            .max_buf_size(MAX_REQUEST_BYTES)
+            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+        connections.push_back(tokio::spawn(shutdown.watch(connection)));
+    }
+    let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown.shutdown()).await;
+}
