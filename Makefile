@@ -5,9 +5,21 @@ CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 # The last release. crates/testkit/src/released.rs names it too.
 RELEASED := redleader-0ef2445
+QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap promtool $(RELEASED)
 SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
 
-.PHONY: demo demo-sites static bench test test-api test-packages simulate simulate-without-rules faults lint tools
+# Tests spend most of their time waiting for leases, so several share each core.
+THREADS ?= $(shell echo $$((4 * $$(nproc))))
+# tests/main.rs has the rule.
+NEEDS_CONTROL_PLANE := controller:: sites:: ::cluster::
+# With --workspace throughout, every run uses one build.
+TEST := cargo test --locked --workspace --no-fail-fast
+END_TO_END := $(TEST) --test end_to_end -- --test-threads $(THREADS)
+TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
+  election:: protocol:: sim::tests::differential
+test test-quick: export TEST_REDIS_SERVER := redis-server-8
+
+.PHONY: demo demo-sites static bench check test test-quick test-api test-packages simulate simulate-without-rules faults lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -25,16 +37,29 @@ bench: static
 	scripts/tools.sh $(CLUSTER) kube-scheduler etcdctl
 	cargo bench --locked --bench suite -- --program target/installed/bin/redleader $(SECTIONS)
 
-test: tools
-	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --workspace --no-fail-fast
-	TEST_REDIS_SERVER=redis-server-7 cargo test --locked --workspace --no-fail-fast --lib --test election -- --skip sim::tests::seeds
-	TEST_REDIS_SERVER=valkey-server cargo test --locked --workspace --no-fail-fast --lib --test election -- --skip sim::tests::seeds
-	TEST_REDIS_SERVER=redis-server-8 cargo test --locked --bench suite -- --smoke
+check: lint test-quick
 
-# The library's API is the same with the program's feature as without.
+test: tools test-quick
+	$(END_TO_END) $(NEEDS_CONTROL_PLANE)
+	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
+	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
+	$(TEST) --bench suite -- --smoke
+
+test-quick:
+	scripts/tools.sh $(QUICK_TOOLS)
+	$(TEST) --no-run
+	$(TEST) --lib --bins -- --test-threads $(THREADS)
+	$(TEST) --doc -- --test-threads $(THREADS)
+	NO_CONTROL_PLANE=1 $(END_TO_END) $(addprefix --skip ,$(NEEDS_CONTROL_PLANE))
+
+# The checker sees no item that is re-exported from another crate, so it compares the election
+# crate with the release under that name. tests/released/library.rs checks the re-exports.
 test-api:
 	scripts/tools.sh cargo-semver-checks $(RELEASED)
-	cargo semver-checks --baseline-root .tools/$(RELEASED) --release-type minor --only-explicit-features
+	mkdir -p .tools/api && cp -r .tools/$(RELEASED)/. .tools/api
+	sed -i '0,/^name = .*/s//name = "redleader-election"/' .tools/api/Cargo.toml
+	cargo semver-checks --package redleader-election --baseline-root .tools/api \
+	  --release-type minor --only-explicit-features
 
 test-packages: tools
 	scripts/tools.sh buildah
@@ -51,15 +76,16 @@ simulate-without-rules:
 faults:
 	scripts/tools.sh redis-server faketime
 	cargo build --locked --example contender
-	cargo test --locked --test faults -- --nocapture
+	cargo test --locked --test end_to_end -- --nocapture faults::
 
 tools:
-	scripts/tools.sh $(CLUSTER) $(OTHER_SERVERS) faketime kube-scheduler etcdctl helm bwrap prometheus promtool haproxy $(RELEASED)
+	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) kube-scheduler etcdctl prometheus haproxy
 
 lint:
 	scripts/tools.sh shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test packages -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
+	cargo test --locked --quiet --package imports
 	shellcheck scripts/*.sh charts/redleader/files/*.sh .ci/run
 	actionlint

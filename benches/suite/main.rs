@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
+use futures_util::{StreamExt, stream};
 use peers::Peer;
 use sizes::Sizes;
 
@@ -78,7 +79,7 @@ async fn main() {
     let sizes = if smoke { Sizes::SMOKE } else { Sizes::FULL };
     let sizes = &Sizes { long_run: long_run.unwrap_or(sizes.long_run), ..sizes };
     let peers = or_all(&peers);
-    for section in or_all(&sections) {
+    let run = async |section: &Section| {
         let table = match section {
             Section::Handover => handover::planned(peers, &program, sizes, &plot).await,
             Section::Failover => handover::after_a_crash(peers, &program, sizes).await,
@@ -97,7 +98,8 @@ async fn main() {
             Section::OtherPods => controller::other_pods(sizes).await,
         };
         println!("{table}");
-    }
+    };
+    stream::iter(or_all(&sections)).for_each_concurrent(sizes.sections_at_once, run).await;
 }
 
 fn or_all<T: ValueEnum>(chosen: &[T]) -> &[T] {

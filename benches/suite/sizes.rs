@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 pub struct Sizes {
+    /// Only a run whose figures mean nothing may share the machine.
+    pub sections_at_once: usize,
     /// What the proxy adds each way. Zero is no proxy.
     pub delays: &'static [Duration],
     /// Everyone's.
@@ -25,6 +27,7 @@ pub struct Sizes {
 
 impl Sizes {
     pub const FULL: Self = Self {
+        sections_at_once: 1,
         delays: &[Duration::ZERO, Duration::from_millis(1), Duration::from_millis(20)],
         lease: Duration::from_secs(5),
         rounds: 100,
@@ -42,6 +45,7 @@ impl Sizes {
     };
 
     pub const SMOKE: Self = Self {
+        sections_at_once: 4,
         delays: &[Duration::from_millis(1)],
         lease: Duration::from_secs(3),
         rounds: 2,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::helm::Manifests;
+use super::helm::Manifests;
 use testkit::process::{Outcome, program};
 
 const CASES: &str = include_str!("alerts.yaml");

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::helm::{self, Manifests};
-use crate::release::Release;
+use super::cluster::release::Release;
+use super::helm::{self, Manifests};
 use testkit::cluster::sample;
 use testkit::process::{Outcome, program};
 
@@ -144,39 +144,6 @@ async fn keys_that_are_left_blank_count_as_empty() {
     assert!(bundled.get("Secret", "redleader-redis")["data"]["password"].is_string());
 }
 
-#[tokio::test]
-async fn the_api_server_takes_every_option_and_any_release_name() {
-    let release = Release::prepare().await;
-    release.add_monitoring_kinds().await;
-    let long = "x".repeat(52);
-    let mut names = Vec::new();
-    for name in ["redleader", "1.10", &format!("{long}a"), &format!("{long}b")] {
-        let manifests = Manifests::parse(&helm::template(name, &everything()).await.success());
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(
-            &file,
-            json!({ "apiVersion": "v1", "kind": "List", "items": manifests.0 }).to_string(),
-        )
-        .unwrap();
-        let apply =
-            ["apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "--filename"];
-        release
-            .apps
-            .cluster
-            .kubectl(&[&apply[..], &[file.path().to_str().unwrap()]].concat())
-            .await;
-        names
-            .push(manifests.all("StatefulSet")[0]["metadata"]["name"].as_str().unwrap().to_owned());
-    }
-    assert!(names.iter().all(|name| name.len() <= 52) && names[2] != names[3], "{names:?}");
-
-    let manifests = Manifests::render(&everything()).await;
-    let pod = &pod_template(&manifests)["metadata"];
-    assert_eq!(pod["labels"]["build"], "20260101");
-    assert_eq!(pod["labels"]["app.kubernetes.io/component"], "controller");
-    assert_eq!(pod["annotations"]["note"], "{{ .Release.Name }}: \"a\"\nb");
-}
-
 /// The dotted names of the values that a schema allows. Each map on the way must be closed.
 fn value_names(schema: &Value, root: &Value, path: &str) -> Vec<String> {
     if let Some(target) = schema["$ref"].as_str() {
@@ -221,4 +188,47 @@ fn every_published_image_is_named_with_its_registry() {
     let short =
         images.filter(|image| !image.split_once('/').is_some_and(|(host, _)| host.contains('.')));
     assert_eq!(short.collect::<Vec<_>>(), ["redleader"], "only our own, which users must set");
+}
+
+mod cluster {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_api_server_takes_every_option_and_any_release_name() {
+        let release = Release::prepare().await;
+        release.add_monitoring_kinds().await;
+        let long = "x".repeat(52);
+        let mut names = Vec::new();
+        for name in ["redleader", "1.10", &format!("{long}a"), &format!("{long}b")] {
+            let manifests = Manifests::parse(&helm::template(name, &everything()).await.success());
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(
+                &file,
+                json!({ "apiVersion": "v1", "kind": "List", "items": manifests.0 }).to_string(),
+            )
+            .unwrap();
+            let apply = [
+                "apply",
+                "--server-side",
+                "--dry-run=server",
+                "--warnings-as-errors",
+                "--filename",
+            ];
+            release
+                .apps
+                .cluster
+                .kubectl(&[&apply[..], &[file.path().to_str().unwrap()]].concat())
+                .await;
+            names.push(
+                manifests.all("StatefulSet")[0]["metadata"]["name"].as_str().unwrap().to_owned(),
+            );
+        }
+        assert!(names.iter().all(|name| name.len() <= 52) && names[2] != names[3], "{names:?}");
+
+        let manifests = Manifests::render(&everything()).await;
+        let pod = &pod_template(&manifests)["metadata"];
+        assert_eq!(pod["labels"]["build"], "20260101");
+        assert_eq!(pod["labels"]["app.kubernetes.io/component"], "controller");
+        assert_eq!(pod["annotations"]["note"], "{{ .Release.Name }}: \"a\"\nb");
+    }
 }

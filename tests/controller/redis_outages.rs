@@ -75,7 +75,6 @@ async fn all_servers_are_flushed_at_once_and_the_leader_and_its_token_stay() {
 async fn with_two_servers_down_nobody_leads_and_the_workload_is_untouched_until_they_return() {
     let (mut fixture, controllers, active) = Fixture::with_web().await;
     let route = fixture.route("web");
-    let versions = fixture.watcher.versions().await;
 
     fixture.redis[0].kill();
     fixture.redis[1].kill();
@@ -92,13 +91,20 @@ async fn with_two_servers_down_nobody_leads_and_the_workload_is_untouched_until_
         );
     }
     assert!(controllers[0].metric("redleader_renewal_failures_total").await.unwrap() > 0.0);
+
+    // Now there is work to do. A controller with servers of its own shows how long it would take.
+    fixture.set_ready(&active.name, false).await;
+    let versions = fixture.watcher.versions().await;
+    let (control, [working, _], old) = Fixture::with_web().await;
+    control.set_ready(&old.name, false).await;
+    control.watcher.successor("web", &old).await;
+    working.outlast_renewals(4).await;
     assert_eq!(fixture.watcher.versions().await, versions);
     for controller in &controllers {
         // For each server: that it closed the connection, and that it refuses new ones.
         assert!(controller.count_logged("Redis server is down") <= 4);
     }
 
-    fixture.set_ready(&active.name, false).await;
     fixture.redis[0].restart().await;
     fixture.redis[1].restart().await;
     assert!(fixture.watcher.successor("web", &active).await.token > active.token);

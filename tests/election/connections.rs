@@ -2,7 +2,7 @@
 
 use tokio::net::TcpListener;
 
-use crate::{client, client_at, lead, until_problem, until_up};
+use super::{client, client_at, lead, until_problem, until_up};
 use testkit::cluster::NoCluster;
 use testkit::controller::{Controller, controller_command};
 use testkit::process::program;
@@ -56,8 +56,8 @@ async fn a_half_open_connection_is_redialled_before_the_term_ends() {
     let server = Redis::start().await;
     let proxy = TcpProxy::start(server.address()).await;
     let url = format!("redis://{}", proxy.address);
-    let leader = crate::builder("a", [url.parse().unwrap()])
-        .lease(crate::LEASE * 2)
+    let leader = super::builder("a", [url.parse().unwrap()])
+        .lease(super::LEASE * 2)
         .unwrap()
         .build()
         .unwrap();
@@ -85,7 +85,7 @@ async fn redials_back_off_while_a_server_stays_down() {
         dials.push(tokio::time::Instant::now());
     }
     // A lower bound, which a slow machine cannot break.
-    assert!(dials[9] - dials[6] >= crate::LEASE / 8, "{dials:?}");
+    assert!(dials[9] - dials[6] >= super::LEASE / 8, "{dials:?}");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use redleader::Endpoint;
 use tempfile::NamedTempFile;
 
-use crate::{builder, client_at, lead, until_problem, until_up};
+use super::{builder, client_at, lead, until_problem, until_up};
 use testkit::pki::Pki;
 use testkit::redis_server::Redis;
 use testkit::tls_redis::TlsRedis;

@@ -2,7 +2,7 @@
 
 use redleader::Error;
 
-use crate::{client, lead};
+use super::{client, lead};
 use testkit::operator::{check, command, status};
 use testkit::process::Outcome;
 use testkit::redis_server::Redis;
@@ -76,5 +76,5 @@ async fn the_runbook_s_repair_of_a_server_s_own_fields_keeps_its_records() {
     servers[0].run(&["HSET"].into_iter().chain(repair.split(' ')).collect::<Vec<_>>());
     assert_eq!(servers[0].record("job"), record);
     check(&servers, &[]).await.success();
-    lead(&crate::client("b", &servers)).await.release().await.unwrap();
+    lead(&super::client("b", &servers)).await.release().await.unwrap();
 }

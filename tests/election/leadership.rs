@@ -6,7 +6,7 @@ use std::time::Duration;
 use redleader::{Error, Observer, Progress};
 use tokio::sync::watch;
 
-use crate::{LEASE, builder, client, lead};
+use super::{LEASE, builder, client, lead};
 use testkit::redis_server::Redis;
 use testkit::wait::{WAIT_TIMEOUT, soon, until};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use redleader::{Client, Error, Leadership, Lock};
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::{LEASE, builder, client, client_at, lead};
+use super::{LEASE, builder, client, client_at, lead};
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::{soon, until};
@@ -163,7 +163,7 @@ async fn a_dropped_waiter_leaves_no_vote_and_no_place_behind() {
         }
     }
     let guard = lead(&client).await;
-    let other = crate::client("b", &servers);
+    let other = super::client("b", &servers);
     join_queue(&other, &servers).await.abort();
     until("it has left", async || servers.iter().all(|server| waiters(server) == 0)).await;
     drop(guard);

@@ -1,6 +1,6 @@
 //! Servers that answer, but cannot vote.
 
-use crate::{client, lead, until_problem, until_up};
+use super::{client, lead, until_problem, until_up};
 use testkit::cluster::NoCluster;
 use testkit::controller::{Controller, controller_command};
 use testkit::process::Port;

@@ -1,6 +1,6 @@
 //! One address leads two candidates to two primaries, and then both to one.
 
-use crate::{client_at, lead};
+use super::{client_at, lead};
 use testkit::operator::check;
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::wait::soon;
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use axum::routing::get;
 use rustix::process::Signal;
 use tokio::net::TcpListener;
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::process::Port;
 use testkit::wait::until;
 

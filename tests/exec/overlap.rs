@@ -2,7 +2,7 @@
 
 use rustix::process::{Signal, kill_process, kill_process_group};
 
-use crate::fixture::{Fixture, only_child};
+use super::fixture::{Fixture, only_child};
 use testkit::process::{Process, status_field};
 use testkit::wait::until;
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::controller::Controller;
 use testkit::process::{Outcome, Process, program, wrapped};
 use testkit::redis_server::Redis;

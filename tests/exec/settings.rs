@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::controller::redleader;
 use testkit::process::{Outcome, Process, wrapped};
 

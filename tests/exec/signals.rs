@@ -7,7 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use rustix::process::{Signal, kill_process, kill_process_group};
 use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
 
-use crate::fixture::{Fixture, only_child};
+use super::fixture::{Fixture, only_child};
 use testkit::process::{Outcome, Process, children, program, wrapped};
 use testkit::wait::until;
 

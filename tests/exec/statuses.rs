@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use futures_util::future::join_all;
 use rustix::process::Signal;
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::process::Outcome;
 use testkit::wait::until;
 

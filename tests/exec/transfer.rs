@@ -1,6 +1,6 @@
 //! `redleader transfer` on a command.
 
-use crate::fixture::Fixture;
+use super::fixture::Fixture;
 use testkit::operator::transfer;
 
 /// On TERM, it goes on until the file `drained` is there.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use crate::history::Resource;
+use super::history::Resource;
 use testkit::process::{Process, example};
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::fixture::{Fixture, Lock, evict, lagging_replica};
+use super::fixture::{Fixture, Lock, evict, lagging_replica};
 use testkit::process::Process;
 use testkit::wait::until;
 

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 
-use crate::fixture::{Fixture, Lock, evict, lagging_replica};
+use super::fixture::{Fixture, Lock, evict, lagging_replica};
 use testkit::process::Process;
 use testkit::redis_server::Redis;
 use testkit::setting::setting;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use redleader::Failover;
 use serde_json::{Value, json};
 
-use crate::{candidate, lead, with_a_leader};
+use super::{candidate, lead, with_a_leader};
 use testkit::operator::{command, status, until_state};
 use testkit::process::Outcome;
 use testkit::redis_server::Redis;

@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::{candidate, lead, with_a_leader};
+use super::{candidate, lead, with_a_leader};
 use testkit::operator::{command, status, transfer, until_state};
 use testkit::process::Process;
 use testkit::redis_server::Redis;

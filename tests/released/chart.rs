@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{BOTH, assert_kept, shape};
+use super::{BOTH, assert_kept, shape};
 use testkit::process::{Outcome, program};
 use testkit::released::Version;
 

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::sidecar;
+use super::sidecar;
 use testkit::cluster::CONTROLLER;
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, workload};
@@ -58,57 +58,61 @@ async fn sidecars_hand_over_by_a_transfer_a_release_and_a_crash() {
     .await;
 }
 
-#[tokio::test]
-async fn a_controller_keeps_the_other_s_active_pod_and_then_replaces_it() {
-    join_all(DIRECTIONS.map(async |versions| {
-        let fixture = Fixture::new().await;
-        fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
-        let start = async |version: Version| {
-            let mut command =
-                fixture.command(&format!("{version:?}"), &fixture.cluster.kubeconfig(CONTROLLER));
-            command.args(["--namespace", &fixture.namespace]);
-            Controller::start(&mut version.of(command)).await
-        };
-        let first = start(versions[0]).await;
-        let active = fixture.watcher.settled("web", 3).await;
-        let (second, pods) = (start(versions[1]).await, fixture.watcher.versions().await);
-        fixture.until_leads(&first, &second).await;
+mod cluster {
+    use super::*;
 
-        drop(first);
-        second.until_status(&fixture.route("web"), 200).await;
-        second.outlast_renewals(2).await;
-        assert_eq!(fixture.watcher.versions().await, pods);
-        fixture.set_ready(&active.name, false).await;
-        assert!(fixture.watcher.successor("web", &active).await.token > active.token);
-        fixture.watcher.assert_never_two_active().await;
-    }))
-    .await;
-}
+    #[tokio::test]
+    async fn a_controller_keeps_the_other_s_active_pod_and_then_replaces_it() {
+        join_all(DIRECTIONS.map(async |versions| {
+            let fixture = Fixture::new().await;
+            fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
+            let start = async |version: Version| {
+                let mut command = fixture
+                    .command(&format!("{version:?}"), &fixture.cluster.kubeconfig(CONTROLLER));
+                command.args(["--namespace", &fixture.namespace]);
+                Controller::start(&mut version.of(command)).await
+            };
+            let first = start(versions[0]).await;
+            let active = fixture.watcher.settled("web", 3).await;
+            let (second, pods) = (start(versions[1]).await, fixture.watcher.versions().await);
+            fixture.until_leads(&first, &second).await;
 
-#[tokio::test]
-async fn a_site_changes_version_with_no_restart_and_fails_over_to_one_that_has_not() {
-    join_all(DIRECTIONS.map(async |[old, new]| {
-        let mut sites = Sites::start("auto").await;
-        for site in &mut sites.sites {
-            site.version = old;
-            site.start_controllers().await;
-        }
-        sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-        sites[EAST].version = new;
-        for slot in [0, 1] {
-            sites[EAST].upgrade(slot).await;
-            sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(4).await;
-        }
-        sites.assert_undisturbed("web").await;
-        let annotations =
-            sites[EAST].fixture.get(DEPLOYMENT, "web").await["metadata"]["annotations"].take();
-        assert_ne!(annotations["redleader.io/last-hold"], json!(null));
+            drop(first);
+            second.until_status(&fixture.route("web"), 200).await;
+            second.outlast_renewals(2).await;
+            assert_eq!(fixture.watcher.versions().await, pods);
+            fixture.set_ready(&active.name, false).await;
+            assert!(fixture.watcher.successor("web", &active).await.token > active.token);
+            fixture.watcher.assert_never_two_active().await;
+        }))
+        .await;
+    }
 
-        sites[EAST].cut_off_from_redis();
-        sites[WEST].until_pod_runs("web").await;
-        sites[EAST].reconnect();
-        sites.transfer("web", &["--to=east"]).await.success();
-        until("it is back", async || sites.runs("web") == ["east", "west", "east"]).await;
-    }))
-    .await;
+    #[tokio::test]
+    async fn a_site_changes_version_with_no_restart_and_fails_over_to_one_that_has_not() {
+        join_all(DIRECTIONS.map(async |[old, new]| {
+            let mut sites = Sites::start("auto").await;
+            for site in &mut sites.sites {
+                site.version = old;
+                site.start_controllers().await;
+            }
+            sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+            sites[EAST].version = new;
+            for slot in [0, 1] {
+                sites[EAST].upgrade(slot).await;
+                sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(4).await;
+            }
+            sites.assert_undisturbed("web").await;
+            let annotations =
+                sites[EAST].fixture.get(DEPLOYMENT, "web").await["metadata"]["annotations"].take();
+            assert_ne!(annotations["redleader.io/last-hold"], json!(null));
+
+            sites[EAST].cut_off_from_redis();
+            sites[WEST].until_pod_runs("web").await;
+            sites[EAST].reconnect();
+            sites.transfer("web", &["--to=east"]).await.success();
+            until("it is back", async || sites.runs("web") == ["east", "west", "east"]).await;
+        }))
+        .await;
+    }
 }

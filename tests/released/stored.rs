@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::{BOTH, assert_kept, sidecar};
+use super::{BOTH, assert_kept, sidecar};
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, has_our_marks, labels, workload};
 use testkit::operator;
 use testkit::process::Outcome;
@@ -61,26 +61,30 @@ async fn a_new_term_has_a_higher_token_and_leaves_the_sites_holds_as_they_were()
     }
 }
 
-#[tokio::test]
-async fn stored_roles_are_kept_with_no_write_and_stored_marks_come_off() {
-    let stored: Value = serde_json::from_str(include_str!("format-1/kubernetes.json")).unwrap();
-    let fixture = Fixture::new().await;
-    fixture.create(workload(STATEFUL_SET, "web", "label", 2)).await;
-    fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
-    fixture.until_running("web", 2).await;
-    fixture.patch_pod("web-0", json!({ "metadata": stored["standby pod"] })).await;
-    fixture.patch_pod("web-1", json!({ "metadata": stored["active pod"] })).await;
-    fixture.patch(DEPLOYMENT, "job", json!({ "metadata": stored["scaled workload"] })).await;
-    fixture.patch(DEPLOYMENT, "job", labels("redleader.io/election", None)).await;
-    let pods = fixture.watcher.versions().await;
+mod cluster {
+    use super::*;
 
-    let controller = fixture.controller("a").await;
-    fixture.until_event("job", "OptedOut", "left the election").await;
-    assert!(!has_our_marks(&fixture.get(DEPLOYMENT, "job").await["metadata"]));
-    controller.until_status(&fixture.route("web"), 200).await;
-    controller.outlast_renewals(2).await;
-    assert_eq!(fixture.watcher.versions().await, pods);
+    #[tokio::test]
+    async fn stored_roles_are_kept_with_no_write_and_stored_marks_come_off() {
+        let stored: Value = serde_json::from_str(include_str!("format-1/kubernetes.json")).unwrap();
+        let fixture = Fixture::new().await;
+        fixture.create(workload(STATEFUL_SET, "web", "label", 2)).await;
+        fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
+        fixture.until_running("web", 2).await;
+        fixture.patch_pod("web-0", json!({ "metadata": stored["standby pod"] })).await;
+        fixture.patch_pod("web-1", json!({ "metadata": stored["active pod"] })).await;
+        fixture.patch(DEPLOYMENT, "job", json!({ "metadata": stored["scaled workload"] })).await;
+        fixture.patch(DEPLOYMENT, "job", labels("redleader.io/election", None)).await;
+        let pods = fixture.watcher.versions().await;
 
-    fixture.patch(STATEFUL_SET, "web", labels("redleader.io/election", None)).await;
-    fixture.until_unmarked("web").await;
+        let controller = fixture.controller("a").await;
+        fixture.until_event("job", "OptedOut", "left the election").await;
+        assert!(!has_our_marks(&fixture.get(DEPLOYMENT, "job").await["metadata"]));
+        controller.until_status(&fixture.route("web"), 200).await;
+        controller.outlast_renewals(2).await;
+        assert_eq!(fixture.watcher.versions().await, pods);
+
+        fixture.patch(STATEFUL_SET, "web", labels("redleader.io/election", None)).await;
+        fixture.until_unmarked("web").await;
+    }
 }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{BOTH, assert_kept, shape, sidecar};
+use super::{BOTH, assert_kept, shape, sidecar};
 use testkit::cluster::CONTROLLER;
 use testkit::controller::{Controller, redleader};
 use testkit::fixture::{DEPLOYMENT, Fixture, workload};
@@ -95,23 +95,6 @@ async fn served(process: &Controller, routes: &[&str]) -> BTreeSet<String> {
 }
 
 #[tokio::test]
-async fn a_controller_s_routes_json_and_metrics_are_kept() {
-    let fixture = Fixture::new().await;
-    fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
-    let route = fixture.route("web");
-    let found = of_both(async |version| {
-        let mut command = fixture.command("a", &fixture.cluster.kubeconfig(CONTROLLER));
-        command.args(["--namespace", &fixture.namespace]);
-        let controller = Controller::start(&mut version.of(command)).await;
-        controller.until_status(&route, 200).await;
-        controller.until_servers_settled().await;
-        served(&controller, &["/", "/healthz", "/readyz", "/leader", &route, "/leader/no/such"])
-            .await
-    });
-    assert_kept("answers", found.await);
-}
-
-#[tokio::test]
 async fn a_sidecar_s_routes_and_the_json_of_status_are_kept() {
     let found = join_all(BOTH.map(async |version| {
         let servers = Redis::start_many(3).await;
@@ -133,4 +116,25 @@ async fn a_sidecar_s_routes_and_the_json_of_status_are_kept() {
         found
     }));
     assert_kept("answers", found.await.try_into().unwrap());
+}
+
+mod cluster {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_controller_s_routes_json_and_metrics_are_kept() {
+        let fixture = Fixture::new().await;
+        fixture.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+        let route = fixture.route("web");
+        let found = of_both(async |version| {
+            let mut command = fixture.command("a", &fixture.cluster.kubeconfig(CONTROLLER));
+            command.args(["--namespace", &fixture.namespace]);
+            let controller = Controller::start(&mut version.of(command)).await;
+            controller.until_status(&route, 200).await;
+            controller.until_servers_settled().await;
+            served(&controller, &["/", "/healthz", "/readyz", "/leader", &route, "/leader/no/such"])
+                .await
+        });
+        assert_kept("answers", found.await);
+    }
 }

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use crate::canary;
+use super::canary;
 use testkit::cluster::TENANT;
 use testkit::fixture::{DEPLOYMENT, STATEFUL_SET};
 use testkit::sites::{EAST, Sites, WEST, stopped};
@@ -20,7 +20,8 @@ async fn when_both_sites_start_at_once_one_runs_each_workload() {
         until("one site runs it", async || !sites.runs(name).is_empty()).await;
     }
     let winner = usize::from(sites.runs("f") == ["west"]);
-    sites[winner].controllers[sites[winner].leader("f").await].outlast_renewals(48).await;
+    // Past the lease and the delay, when the other site could take over.
+    sites[winner].controllers[sites[winner].leader("f").await].outlast_renewals(28).await;
     for name in names {
         let status = sites.until_state(name, "led").await;
         assert_eq!(sites.runs(name), [status["site"].as_str().unwrap()]);

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::canary;
+use super::canary;
 use testkit::fixture::{
     DEPLOYMENT, STATEFUL_SET, annotations, autoscaler, has_our_marks, labels, when_scaled,
     with_claims,

@@ -1,6 +1,6 @@
 //! Every Redis server loses its data while both sites are up. `web` is in `manual`.
 
-use crate::canary;
+use super::canary;
 use testkit::fixture::DEPLOYMENT;
 use testkit::redis_server::Redis;
 use testkit::sites::{EAST, Sites, WEST, stopped};

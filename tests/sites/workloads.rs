@@ -3,9 +3,11 @@
 use kube::api::DeleteParams;
 use serde_json::json;
 
+use super::canary;
 use testkit::fixture::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
 use testkit::kubelet::IS_STUCK;
 use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::wait::until;
 
 const ELECTION: &str = "redleader.io/election";
 
@@ -33,7 +35,7 @@ async fn a_running_workload_opts_in_under_manual_and_goes_on_to_auto_with_no_res
 }
 
 #[tokio::test]
-async fn the_delay_follows_the_grace_period_and_a_paused_workload_never_fails_over() {
+async fn the_delay_follows_the_grace_period_and_a_pause_makes_the_hold_manual() {
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     let grace =
@@ -46,6 +48,29 @@ async fn the_delay_follows_the_grace_period_and_a_paused_workload_never_fails_ov
         .patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true")))
         .await;
     sites.until_status_has("web", "failover", json!("manual")).await;
+}
+
+#[tokio::test]
+async fn a_paused_workload_neither_stops_nor_fails_over_when_its_site_is_cut_off() {
+    let sites = Sites::start("auto").await;
+    sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+    // With more grace, so that `web` would fail over first.
+    let mut slower = canary();
+    slower["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = json!(7);
+    sites.run_in_the_east(slower).await;
+    let east = &sites[EAST].fixture;
+    east.patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true"))).await;
+    sites.until_status_has("web", "failover", json!("manual")).await;
+    until("the workload says manual too", async || {
+        let annotations = &east.get(DEPLOYMENT, "web").await["metadata"]["annotations"];
+        annotations["redleader.io/last-hold"].to_string().contains("manual")
+    })
+    .await;
+
+    sites[EAST].cut_off_from_redis();
+    sites[WEST].until_pod_runs("canary").await;
+    sites.assert_undisturbed("web").await;
+    assert_eq!(sites.until_state("web", "reserved").await["site"], "east");
 }
 
 #[tokio::test]

@@ -10,14 +10,14 @@ use tempfile::{NamedTempFile, TempDir};
 use tokio::sync::Mutex;
 
 use crate::etcd::Etcd;
-use crate::pki::Pki;
+use crate::pki::{self, Pki};
 use crate::process::{Outcome, Port, Process, program};
 use crate::project;
 use crate::wait::until;
 
 pub const ADMIN: &str = "admin";
 /// Has the rights of `config/rbac.yaml` everywhere.
-pub const CONTROLLER: &str = "controller";
+pub const CONTROLLER: &str = pki::CLIENT;
 /// Has no rights until a test binds some.
 pub const TENANT: &str = "tenant";
 
@@ -69,6 +69,10 @@ impl Cluster {
     }
 
     async fn launch(is_complete: bool) -> Self {
+        assert!(
+            std::env::var_os("NO_CONTROL_PLANE").is_none(),
+            "`make check` starts no control plane; move this test into a module named `cluster`"
+        );
         let mut cluster = Self {
             is_complete,
             is_throttled: false,

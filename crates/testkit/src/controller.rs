@@ -97,12 +97,26 @@ impl Controller {
         assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stderr));
     }
 
-    /// Waits until this many more renewals have succeeded. Four take a lease.
-    pub async fn outlast_renewals(&self, count: u8) {
-        let renewals =
-            async || self.metric("redleader_renewal_duration_seconds_count").await.unwrap();
-        let target = renewals().await + f64::from(count);
-        until("it has renewed again", async || renewals().await >= target).await;
+    /// Waits until it has renewed each election that it leads this many more times. Four take a lease.
+    pub async fn outlast_renewals(&self, count: u32) {
+        // The process has one count for all its elections.
+        let renewals_and_elections = async || {
+            let (_, text) = self.get("/metrics").await;
+            let sum = |name: &str| {
+                let series = text.lines().filter(|line| line.starts_with(name));
+                series
+                    .map(|line| line.rsplit(' ').next().unwrap().parse::<u32>().unwrap())
+                    .sum::<u32>()
+            };
+            (sum("redleader_renewal_duration_seconds_count"), sum("redleader_is_leader"))
+        };
+        let (before, mut most_elections) = renewals_and_elections().await;
+        until("it has renewed again", async || {
+            let (renewals, elections) = renewals_and_elections().await;
+            most_elections = most_elections.max(elections).max(1);
+            renewals >= before + count * most_elections
+        })
+        .await;
     }
 
     pub async fn until_servers_settled(&self) {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 
-use crate::cluster::CONTROLLER;
+/// The user that the certificate logs in as.
+pub const CLIENT: &str = "controller";
 
 pub const FILES: [&str; 3] = ["ca.crt", "tls.crt", "tls.key"];
 
@@ -29,7 +30,7 @@ impl Pki {
         let key = KeyPair::generate().unwrap();
         let mut names =
             CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()]).unwrap();
-        names.distinguished_name.push(DnType::CommonName, CONTROLLER);
+        names.distinguished_name.push(DnType::CommonName, CLIENT);
         change(&mut names);
         let certificate = names.signed_by(&key, &authority).unwrap();
 

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::attempt::Attempt;
 use super::candidacy::Candidacy;
-use super::context::{Context, Output, Rival};
-use super::hold::Hold;
+use super::context::Context;
 use super::message::{Answer, Claim, Name, RoundId};
+use super::output::{Hold, Output, Rival};
 use super::queue::QueueEntry;
 use super::quorum_view::QuorumView;
 use super::round::Outcome;

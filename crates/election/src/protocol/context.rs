@@ -4,13 +4,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::candidacy::{Candidacy, Names};
-use super::hold::Hold;
-use super::message::{Action, Claim, Name, Request, RoundId, Transfer};
+use super::message::{Action, Claim, Name, Request, RoundId};
+use super::output::Output;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::server_set::ServerSet;
-use super::time::{Instant, Timing};
-use super::transfer::requester::Stage;
+use super::time::Timing;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
@@ -40,82 +39,6 @@ pub(crate) enum Rule {
     Delay,
     Reservation,
     SettlingForDelay,
-}
-
-/// A term is named by its claim's value.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Output {
-    Elected {
-        election: Name,
-        term: Name,
-        token: u64,
-        deadline: Instant,
-    },
-    Renewed {
-        election: Name,
-        token: u64,
-        deadline: Instant,
-        took: Duration,
-    },
-    RenewalFailed,
-    Expired {
-        election: Name,
-    },
-    /// The term has ended before its deadline, because a higher token holds the servers.
-    Outranked {
-        election: Name,
-    },
-    /// This field has begun to hold junk.
-    Unreadable {
-        server: usize,
-        field: Name,
-    },
-    /// A majority has answered the release, or no majority will.
-    Released {
-        term: Name,
-    },
-    /// The leader, when it is someone else.
-    RivalChanged {
-        election: Name,
-        rival: Option<Rival>,
-    },
-    HoldChanged {
-        election: Name,
-        hold: Option<Hold>,
-    },
-    /// A transfer asks the present term to end, or no longer does.
-    Asked {
-        election: Name,
-        transfer: Option<Transfer>,
-    },
-    /// The transfer that this node asked for has reached a new stage.
-    TransferAdvanced {
-        election: Name,
-        stage: Stage,
-    },
-    HealthChanged {
-        server: usize,
-        health: Health,
-    },
-    /// The answer to `Node::ask_for_refusal`.
-    Refused {
-        election: Name,
-        refusal: Refusal,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Taken,
-    NoQuorum,
-}
-
-/// Another candidate whose committed record stands on a majority.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Rival {
-    pub(crate) claim: Claim,
-    /// When that stops being known, unless it renews.
-    pub(crate) until: Instant,
 }
 
 #[derive(Debug)]

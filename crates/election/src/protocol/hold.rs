@@ -1,24 +1,11 @@
 //! Which site holds an election, and since when that is certain (rule 10).
 
-use std::time::Duration;
-
 use super::context::Context;
-use super::message::{Claim, Name};
+use super::message::Claim;
+use super::output::Hold;
 use super::quorum_view::QuorumView;
 use super::term::Term;
 use super::time::Instant;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Hold {
-    pub(crate) site: Name,
-    pub(crate) token: u64,
-    /// The longest that a majority of the servers is known to keep other sites out for.
-    pub(crate) delay: Duration,
-    /// False when this is only the last that was known.
-    pub(crate) is_current: bool,
-    /// No other site gets a majority until a lease and a delay after this, unless it is released.
-    pub(crate) confirmed_at: Option<Instant>,
-}
 
 impl Hold {
     pub(super) fn of_term(term: &Term) -> Self {

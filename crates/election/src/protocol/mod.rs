@@ -7,6 +7,7 @@ mod candidate;
 mod context;
 mod hold;
 mod message;
+mod output;
 mod queue;
 mod quorum_view;
 mod round;
@@ -27,23 +28,22 @@ use std::time::Duration;
 
 pub(crate) use candidacy::Candidacy;
 use candidate::Candidate;
+pub(crate) use context::Config;
 use context::Context;
 #[cfg(test)]
 pub(crate) use context::Rule;
-pub(crate) use context::{Config, Output, Refusal, Rival};
-pub(crate) use hold::Hold;
 pub(crate) use message::{
     Action, Call, Claim, FOREVER, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
     Sighting, Step, Transfer, Version, unless_empty,
 };
 use message::{Answer, RoundId};
+pub(crate) use output::{Hold, Output, Refusal, Rival, Stage};
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use term_state::TermState;
 pub(crate) use time::{Instant, Now, Timing};
 use transfer::requester::Requester;
-pub(crate) use transfer::requester::Stage;
 
 /// One process's part in all its elections.
 #[derive(Debug)]

@@ -1,8 +1,9 @@
 //! What a candidate has seen of one election on all servers, and what follows from that.
 
 use super::candidacy::Candidacy;
-use super::context::{Context, Output, Refusal, Rival};
+use super::context::Context;
 use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
+use super::output::{Output, Refusal, Rival};
 use super::server::Health;
 use super::server_view::{Report, ServerView};
 use super::time::Instant;

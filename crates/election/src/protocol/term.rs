@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::context::{Context, Output, Rule};
+use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name, Transfer, Version};
+use super::output::Output;
 use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::time::{Instant, Now, Timing};

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use super::read::Reading;
-use super::{ElectionSurvey, State};
-use crate::protocol::unless_empty;
-use crate::protocol::{Claim, LockKey};
+use super::report::{ElectionSurvey, State};
+use crate::protocol::{Claim, LockKey, unless_empty};
 use crate::{Failover, TransferRequest};
 
 pub(super) fn classify(

@@ -2,6 +2,7 @@
 
 mod classify;
 pub(crate) mod read;
+mod report;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -11,78 +12,7 @@ use futures_util::future::join_all;
 use crate::driver::Settings;
 use crate::redis::failure;
 use crate::redis::script::Keyspace;
-use crate::{Failover, TransferRequest};
-
-/// What [`ClientBuilder::survey`](crate::ClientBuilder::survey) found.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Survey {
-    /// Whether a majority of the servers answered.
-    pub has_quorum: bool,
-    /// For how long a server must have kept its data to vote in all these elections: the lease, and
-    /// the longest delay that their records show.
-    pub settling: Duration,
-    /// In the order in which they were given.
-    pub servers: Vec<ServerSurvey>,
-    /// By name.
-    pub elections: Vec<ElectionSurvey>,
-}
-
-/// One server.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ServerSurvey {
-    /// `host:port`.
-    pub address: String,
-    /// The time of one call, or else why it cannot vote.
-    pub round_trip: Result<Duration, String>,
-    /// For how long candidates have seen it keep its data.
-    pub settled_for: Duration,
-    /// Whether that covers [`Survey::settling`].
-    pub settled: bool,
-    /// Each field that costs one election this server's vote, with the remedy.
-    pub unreadable: Vec<String>,
-}
-
-/// One election, as the record that most servers agree on shows it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ElectionSurvey {
-    /// The election's name.
-    pub name: String,
-    /// Whether someone leads, or why not.
-    pub state: State,
-    /// The record's identity.
-    pub holder: Option<String>,
-    /// The record's site.
-    pub site: Option<String>,
-    /// Set when the record holds the election for its whole site.
-    pub failover: Option<Failover>,
-    /// The record's fencing token.
-    pub token: Option<u64>,
-    /// How many servers have that record.
-    pub agreeing: usize,
-    /// A transfer that is under way.
-    pub transfer: Option<TransferRequest>,
-}
-
-/// Whether someone leads an election, or why not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum State {
-    /// The holder renews it on a majority.
-    Led,
-    /// No majority of the servers is up, and can read its fields.
-    NoQuorum,
-    /// Too few servers have kept their data for long enough to vote.
-    Settling,
-    /// The holder has stopped renewing, and has not released.
-    WaitingOutLease,
-    /// Nobody leads, and only the record's site may until its [`Failover`] lets another.
-    Reserved,
-    /// Nobody has won it.
-    Free,
-}
+pub use report::{ElectionSurvey, ServerSurvey, State, Survey};
 
 pub(crate) async fn take(settings: &Settings, only: Option<&str>) -> Survey {
     let keyspace = Keyspace::new(&settings.prefix);

@@ -1,35 +1,12 @@
 //! The node that asks for a transfer: it writes the request, and follows it to its end.
 
 use crate::protocol::candidacy::Names;
-use crate::protocol::context::{Context, Output};
+use crate::protocol::context::Context;
 use crate::protocol::message::{Action, Claim, Name, Transfer};
+use crate::protocol::output::{Output, Stage};
 use crate::protocol::quorum_view::QuorumView;
 use crate::protocol::server::Health;
 use crate::protocol::time::{Instant, Now};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    NoQuorum,
-    /// This site leads, and nobody has offered to take over.
-    Offered {
-        site: Name,
-    },
-    Asked {
-        identity: Name,
-    },
-    /// This site holds the election, and nobody there renews it.
-    Silent {
-        site: Name,
-    },
-    Open,
-    /// The rest end it.
-    Led {
-        by: Claim,
-        is_wanted: bool,
-    },
-    NobodyHolds,
-    Replaced,
-}
 
 #[derive(Clone, Debug, Default)]
 struct OnServer {

@@ -1,6 +1,7 @@
 //! What the last release offered still works, and its program shares an election with today's.
 
 mod chart;
+mod library;
 mod mixed;
 mod stored;
 mod surface;

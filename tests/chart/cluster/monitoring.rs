@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::prometheus::Prometheus;
-use crate::release::{NAMESPACE, Release};
+use super::prometheus::Prometheus;
+use super::release::{NAMESPACE, Release};
 use testkit::fixture::{DEPLOYMENT, annotations, workload};
 use testkit::redis_server::Redis;
 use testkit::wait::until;

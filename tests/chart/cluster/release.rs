@@ -9,8 +9,8 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::helm;
-use crate::nodes::Nodes;
+use super::nodes::Nodes;
+use crate::chart::helm;
 use testkit::cluster::{ADMIN, Cluster};
 use testkit::controller::{get, http_agent};
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};

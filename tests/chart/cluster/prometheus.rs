@@ -6,9 +6,9 @@ use kube::api::ListParams;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::container::address;
-use crate::helm::selector;
-use crate::release::{NAMESPACE, Release, ip};
+use super::container::address;
+use super::release::{NAMESPACE, Release, ip};
+use crate::chart::helm::selector;
 use testkit::controller::{get, http_agent};
 use testkit::process::{Port, Process, program};
 use testkit::wait::until;

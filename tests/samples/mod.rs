@@ -1,6 +1,4 @@
 //! The samples in `config/` for `exec` and the sidecar, applied and run.
 
-mod deployment;
-mod dns;
+mod cluster;
 mod hosts;
-mod kubernetes;

@@ -13,7 +13,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use crate::container::Container;
+use super::container::Container;
 
 /// How each container ended, by its pod's name: its exit code and its log.
 type Endings = Arc<Mutex<BTreeMap<String, (Option<i32>, String)>>>;

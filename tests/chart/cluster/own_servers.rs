@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::release::{Release, settled_servers, uids};
+use super::release::{Release, settled_servers, uids};
 use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
 use testkit::pki::Pki;
 use testkit::tls_redis::TlsRedis;

@@ -7,8 +7,8 @@ use kube::api::{EvictParams, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::helm::{Manifests, selector};
-use crate::release::{NAMESPACE, Release, ask, ip, settled_servers, uids};
+use super::release::{NAMESPACE, Release, ask, ip, settled_servers, uids};
+use crate::chart::helm::{Manifests, selector};
 use testkit::wait::until;
 
 /// The stand-in's DNS has no cache.

@@ -1,12 +1,14 @@
 //! The manifests.
 
+mod deployment;
+mod dns;
+
 use tempfile::NamedTempFile;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
-use crate::deployment::{APP_PORT, Deployment};
-use crate::dns;
+use deployment::{APP_PORT, Deployment};
 use testkit::fixture::DEPLOYMENT;
 use testkit::process::{Port, Process, program};
 

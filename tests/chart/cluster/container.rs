@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
-use crate::volumes;
+use super::volumes;
 use testkit::controller::{get, http_agent, redleader};
 use testkit::process::{Process, children, program, random_loopback_ip};
 

@@ -1,0 +1,121 @@
+//! What a node tells its driver.
+
+use std::time::Duration;
+
+use super::message::{Claim, Name, Transfer};
+use super::server::Health;
+use super::time::Instant;
+
+/// A term is named by its claim's value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Output {
+    Elected {
+        election: Name,
+        term: Name,
+        token: u64,
+        deadline: Instant,
+    },
+    Renewed {
+        election: Name,
+        token: u64,
+        deadline: Instant,
+        took: Duration,
+    },
+    RenewalFailed,
+    Expired {
+        election: Name,
+    },
+    /// The term has ended before its deadline, because a higher token holds the servers.
+    Outranked {
+        election: Name,
+    },
+    /// This field has begun to hold junk.
+    Unreadable {
+        server: usize,
+        field: Name,
+    },
+    /// A majority has answered the release, or no majority will.
+    Released {
+        term: Name,
+    },
+    /// The leader, when it is someone else.
+    RivalChanged {
+        election: Name,
+        rival: Option<Rival>,
+    },
+    HoldChanged {
+        election: Name,
+        hold: Option<Hold>,
+    },
+    /// A transfer asks the present term to end, or no longer does.
+    Asked {
+        election: Name,
+        transfer: Option<Transfer>,
+    },
+    /// The transfer that this node asked for has reached a new stage.
+    TransferAdvanced {
+        election: Name,
+        stage: Stage,
+    },
+    HealthChanged {
+        server: usize,
+        health: Health,
+    },
+    /// The answer to `Node::ask_for_refusal`.
+    Refused {
+        election: Name,
+        refusal: Refusal,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refusal {
+    Taken,
+    NoQuorum,
+}
+
+/// Another candidate whose committed record stands on a majority.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Rival {
+    pub(crate) claim: Claim,
+    /// When that stops being known, unless it renews.
+    pub(crate) until: Instant,
+}
+
+/// Which site holds an election.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Hold {
+    pub(crate) site: Name,
+    pub(crate) token: u64,
+    /// The longest that a majority of the servers is known to keep other sites out for.
+    pub(crate) delay: Duration,
+    /// False when this is only the last that was known.
+    pub(crate) is_current: bool,
+    /// No other site gets a majority until a lease and a delay after this, unless it is released.
+    pub(crate) confirmed_at: Option<Instant>,
+}
+
+/// How far a transfer has got.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    NoQuorum,
+    /// This site leads, and nobody has offered to take over.
+    Offered {
+        site: Name,
+    },
+    Asked {
+        identity: Name,
+    },
+    /// This site holds the election, and nobody there renews it.
+    Silent {
+        site: Name,
+    },
+    Open,
+    /// The rest end it.
+    Led {
+        by: Claim,
+        is_wanted: bool,
+    },
+    NobodyHolds,
+    Replaced,
+}
