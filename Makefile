@@ -9,7 +9,7 @@ QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap promtool $(RELE
 SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
 
 # Tests spend most of their time waiting for leases, so several share each core.
-THREADS ?= $(shell echo $$((4 * $$(nproc))))
+THREADS ?= $(shell echo $$((6 * $$(nproc))))
 # tests/main.rs has the rule.
 NEEDS_CONTROL_PLANE := controller:: sites:: ::cluster::
 # With --workspace throughout, every run uses one build.

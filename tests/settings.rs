@@ -11,13 +11,13 @@ use testkit::redis_server::Redis;
 use testkit::wait::until;
 
 /// Ports that nothing listens on: the program needs no server to start.
-struct Desk {
+struct Fixture {
     ports: [Port; 3],
     cluster: NoCluster,
     directory: TempDir,
 }
 
-impl Desk {
+impl Fixture {
     fn new() -> Self {
         let ports = [(); 3].map(|()| Port::claim());
         Self { ports, cluster: NoCluster::new(), directory: TempDir::new().unwrap() }
@@ -70,34 +70,34 @@ async fn assert_refused(command: &mut Command, expected: &str) {
 
 #[tokio::test]
 async fn flags_win_over_variables_which_win_over_the_file() {
-    let desk = Desk::new();
-    let mut command = desk.with_file(format!("identity: file\nredis: {}", desk.url(0)));
+    let fixture = Fixture::new();
+    let mut command = fixture.with_file(format!("identity: file\nredis: {}", fixture.url(0)));
     let controller = start(&mut command).await;
     assert_eq!(
         (controller.identity.as_str(), servers(&controller).await),
-        ("file", vec![desk.address(0)])
+        ("file", vec![fixture.address(0)])
     );
 
     command
         .env("REDLEADER_IDENTITY", "variable")
-        .env("REDLEADER_REDIS", format!("{}, {},", desk.url(1), desk.url(2)));
+        .env("REDLEADER_REDIS", format!("{}, {},", fixture.url(1), fixture.url(2)));
     let controller = start(&mut command).await;
     assert_eq!(
         (controller.identity.as_str(), servers(&controller).await),
-        ("variable", vec![desk.address(1), desk.address(2)])
+        ("variable", vec![fixture.address(1), fixture.address(2)])
     );
 
-    let controller = start(command.args(["--identity=flag", "--redis", &desk.url(2)])).await;
+    let controller = start(command.args(["--identity=flag", "--redis", &fixture.url(2)])).await;
     assert_eq!(
         (controller.identity.as_str(), servers(&controller).await),
-        ("flag", vec![desk.address(2)])
+        ("flag", vec![fixture.address(2)])
     );
 }
 
 #[tokio::test]
 async fn variables_that_kubernetes_injects_and_empty_ones_are_ignored() {
-    let desk = Desk::new();
-    let mut command = desk.command(&["--redis", &desk.url(0)]);
+    let fixture = Fixture::new();
+    let mut command = fixture.command(&["--redis", &fixture.url(0)]);
     for name in ["PORT", "PORT_4040_TCP", "SERVICE_HOST", "REDIS_PORT", "REDIS_SERVICE_HOST"] {
         command.env(format!("REDLEADER_{name}"), "tcp://10.96.0.7:4040");
     }
@@ -107,14 +107,14 @@ async fn variables_that_kubernetes_injects_and_empty_ones_are_ignored() {
 
 #[tokio::test]
 async fn the_example_file_reads_the_same_however_it_was_saved() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let mut clean = std::fs::read_to_string(sample("redleader.yaml"))
         .unwrap()
         .replace("# identity: controller-a", "identity: zoë")
         .replace("# site: ", "site: ")
         .replace("# failover: ", "failover: ");
     for (index, port) in (6379..=6381).enumerate() {
-        clean = clean.replace(&format!("127.0.0.1:{port}"), &desk.address(index));
+        clean = clean.replace(&format!("127.0.0.1:{port}"), &fixture.address(index));
     }
     let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in [
@@ -125,38 +125,41 @@ async fn the_example_file_reads_the_same_however_it_was_saved() {
         clean.replace(": ", ":\u{a0}").into_bytes(),
         utf16,
     ] {
-        let controller = start(&mut desk.with_file(saved)).await;
+        let controller = start(&mut fixture.with_file(saved)).await;
         assert_eq!(controller.identity, "zoë");
-        assert_eq!(servers(&controller).await, [0, 1, 2].map(|index| desk.address(index)));
+        assert_eq!(servers(&controller).await, [0, 1, 2].map(|index| fixture.address(index)));
     }
 }
 
 #[tokio::test]
 async fn durations_are_read_as_people_write_them() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for lease in ["1500ms", "1.5s", "1m30s", "1m 30s", "500ms", "5m", "5M", "5S"] {
-        start(&mut desk.command(&["--redis", &desk.url(0), "--lease", lease]))
+        start(&mut fixture.command(&["--redis", &fixture.url(0), "--lease", lease]))
             .await
             .process
             .assert_running();
     }
     for lease in ["5", "0s", "-1s", "499ms", "301s", "soon", "99999999999999999999h"] {
-        assert_refused(&mut desk.command(&["--redis", &desk.url(0), "--lease", lease]), " 5s")
-            .await;
+        assert_refused(
+            &mut fixture.command(&["--redis", &fixture.url(0), "--lease", lease]),
+            " 5s",
+        )
+        .await;
     }
 }
 
 #[tokio::test]
 async fn bad_flags_and_variables_exit_2_and_name_the_place_but_no_password() {
-    let desk = Desk::new();
-    let url = format!("redis://:hunter2@{}", desk.address(0));
+    let fixture = Fixture::new();
+    let url = format!("redis://:hunter2@{}", fixture.address(0));
     let ten = (1..=10).map(|n| format!("redis://127.0.0.{n}")).collect::<Vec<_>>().join(",");
     let namespaces = (0..257).map(|n| format!("n{n}")).collect::<Vec<_>>().join(",");
     for (arguments, expected) in [
         (&["--redis", "redis://:hunter2@127.0.0.1:port"][..], "--redis[1]: the URL has a port"),
         (
-            &["--redis", &format!("{}/3", desk.url(0))],
-            &format!("--redis: {} is listed twice", desk.address(0)),
+            &["--redis", &format!("{}/3", fixture.url(0))],
+            &format!("--redis: {} is listed twice", fixture.address(0)),
         ),
         (&["--redis", "redis://LOCALHOST,rediss://localhost.:6379"], "listed twice"),
         (&["--redis", "redis://hunter2@127.0.0.1"], "has a user and no password"),
@@ -185,27 +188,27 @@ async fn bad_flags_and_variables_exit_2_and_name_the_place_but_no_password() {
         (&[&url], "unexpected argument"),
         (&["hunter2"], "unexpected argument"),
     ] {
-        assert_refused(desk.command(&["--redis", &url]).args(arguments), expected).await;
+        assert_refused(fixture.command(&["--redis", &url]).args(arguments), expected).await;
     }
-    assert_refused(&mut desk.command(&[]), "set --redis, REDLEADER_REDIS").await;
+    assert_refused(&mut fixture.command(&[]), "set --redis, REDLEADER_REDIS").await;
     assert_refused(
-        desk.command(&[]).env("REDLEADER_REDIS", ":hunter2@host"),
+        fixture.command(&[]).env("REDLEADER_REDIS", ":hunter2@host"),
         "REDLEADER_REDIS[0]: the URL must start",
     )
     .await;
     assert_refused(
-        desk.command(&["--redis", &url]).env("REDLEADER_LEASE", "5"),
+        fixture.command(&["--redis", &url]).env("REDLEADER_LEASE", "5"),
         "REDLEADER_LEASE: expected",
     )
     .await;
 
-    let help = desk.command(&["--help"]).env("REDLEADER_REDIS", &url).output().unwrap();
+    let help = fixture.command(&["--help"]).env("REDLEADER_REDIS", &url).output().unwrap();
     assert!(help.status.success() && !String::from_utf8_lossy(&help.stdout).contains("hunter2"));
 }
 
 #[tokio::test]
 async fn a_bad_file_exits_2_and_names_the_place_but_no_password() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let laughs: String =
         (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     for (content, expected) in [
@@ -241,31 +244,32 @@ async fn a_bad_file_exits_2_and_names_the_place_but_no_password() {
         (&format!("a0: &a0 x\n{laughs}"), "limit"),
         (&"#".repeat(64 * 1024 + 1), "limit of 64 KiB"),
     ] {
-        assert_refused(&mut desk.with_file(content), expected).await;
+        assert_refused(&mut fixture.with_file(content), expected).await;
     }
-    assert_refused(&mut desk.with_file(b"identity: zo\xeb"), "identity: this is not UTF-8").await;
+    assert_refused(&mut fixture.with_file(b"identity: zo\xeb"), "identity: this is not UTF-8")
+        .await;
 }
 
 #[tokio::test]
 async fn a_broken_kubeconfig_exits_2_and_shows_no_credential() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     for content in ["users:\n- name: a\n  user: {token: hunter2\nclusters: 3", "kind: Config"] {
-        std::fs::write(&desk.cluster.kubeconfig, content).unwrap();
-        assert_refused(&mut desk.command(&["--redis", &desk.url(0)]), "set KUBECONFIG").await;
+        std::fs::write(&fixture.cluster.kubeconfig, content).unwrap();
+        assert_refused(&mut fixture.command(&["--redis", &fixture.url(0)]), "set KUBECONFIG").await;
     }
 }
 
 #[tokio::test]
 async fn passwords_work_in_a_list_and_from_a_file_and_reach_no_output() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let servers = [
         Redis::start_with(&["--requirepass", "hunter2, with a comma"]).await,
         Redis::start_with(&["--user", "app", "on", ">hunter2", "~*", "&*", "+@all"]).await,
         Redis::start_with(&["--requirepass", "something else"]).await,
     ];
     let [first, second, third] = [0, 1, 2].map(|index| servers[index].address());
-    std::fs::write(desk.directory.path().join("password"), "hunter2\n").unwrap();
-    let mut command = desk.with_file(format!(
+    std::fs::write(fixture.directory.path().join("password"), "hunter2\n").unwrap();
+    let mut command = fixture.with_file(format!(
         "log-level: debug\nredis:\n- 'redis://:hunter2, with a comma@{first},redis://:hunter2@{third}'\n\
          - {{url: 'redis://app@{second}', password_file: password}}"
     ));
@@ -289,9 +293,9 @@ async fn passwords_work_in_a_list_and_from_a_file_and_reach_no_output() {
 
 #[tokio::test]
 async fn it_listens_on_ipv6_logs_text_by_default_and_exits_0_on_sigterm_with_all_servers_down() {
-    let desk = Desk::new();
-    let address = format!("[::1]:{}", desk.ports[2].number);
-    let mut command = desk.command(&["--redis", &desk.url(1), "--listen", &address]);
+    let fixture = Fixture::new();
+    let address = format!("[::1]:{}", fixture.ports[2].number);
+    let mut command = fixture.command(&["--redis", &fixture.url(1), "--listen", &address]);
     let mut process = Process::spawn("redleader", &mut command);
     let agent = http_agent();
     until("it serves", async || {
@@ -310,10 +314,11 @@ async fn it_listens_on_ipv6_logs_text_by_default_and_exits_0_on_sigterm_with_all
 
 #[tokio::test]
 async fn a_port_alone_listens_on_ipv4_and_ipv6() {
-    let desk = Desk::new();
-    let port = desk.ports[2].number;
-    let arguments = ["--redis", &desk.url(0), "--log-format=json", "--listen", &port.to_string()];
-    let _controller = Controller::start(&mut desk.command(&arguments)).await;
+    let fixture = Fixture::new();
+    let port = fixture.ports[2].number;
+    let arguments =
+        ["--redis", &fixture.url(0), "--log-format=json", "--listen", &port.to_string()];
+    let _controller = Controller::start(&mut fixture.command(&arguments)).await;
     for host in ["127.0.0.1", "[::1]"] {
         assert_eq!(
             get(&http_agent(), format!("http://{host}:{port}/healthz")).await.unwrap().0,
@@ -324,7 +329,7 @@ async fn a_port_alone_listens_on_ipv4_and_ipv6() {
 
 #[tokio::test]
 async fn a_small_file_that_would_be_slow_or_huge_to_parse_is_refused() {
-    let desk = Desk::new();
+    let fixture = Fixture::new();
     let list = |item: &str, count| format!("[{}]", vec![item; count].join(","));
     for (text, cause) in [
         ("[".repeat(65_000), "more [ and { than the limit of 256"),
@@ -336,6 +341,6 @@ async fn a_small_file_that_would_be_slow_or_huge_to_parse_is_refused() {
     ] {
         let mut limited = program("prlimit");
         limited.arg("--data=100000000");
-        assert_refused(&mut wrapped(limited, &desk.with_file(text)), cause).await;
+        assert_refused(&mut wrapped(limited, &fixture.with_file(text)), cause).await;
     }
 }

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::peers::{Arena, Peer};
+use crate::peers::{Fixture, Peer};
 use crate::plot;
 use crate::report::{Spread, Table, network};
 use crate::sizes::Sizes;
@@ -23,13 +23,13 @@ pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Pat
     let mut table = Table::of_times("Planned handover", &["Elector", "Network", "Case"]);
     let mut drawn = Vec::new();
     for &peer in peers {
-        let mut arena = Arena::start(peer, redleader, sizes.lease).await;
+        let mut fixture = Fixture::start(peer, redleader, sizes.lease).await;
         for &delay in sizes.delays {
-            arena.set_delay(delay);
-            let is_slow = arena.start_up_time() > SLOW_START;
+            fixture.set_delay(delay);
+            let is_slow = fixture.start_up_time() > SLOW_START;
             let rounds = if is_slow { sizes.slow_rounds } else { sizes.rounds };
             let mut measure = async |case: &str, standbys| {
-                let spread = Spread::of(race(&arena, Signal::TERM, standbys, rounds).await);
+                let spread = Spread::of(race(&fixture, Signal::TERM, standbys, rounds).await);
                 table.add_times(&[&peer, &network(delay), &case], spread);
                 spread
             };
@@ -38,9 +38,9 @@ pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Pat
                 measure(&format!("{} standbys", sizes.many_standbys), sizes.many_standbys).await;
             }
             if peer == Peer::Redleader {
-                arena.redis()[0].freeze();
+                fixture.redis()[0].freeze();
                 measure("a silent server", 1).await;
-                arena.redis()[0].thaw();
+                fixture.redis()[0].thaw();
             }
         }
     }
@@ -51,32 +51,33 @@ pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Pat
 pub async fn after_a_crash(peers: &[Peer], redleader: &Path, sizes: &Sizes) -> Table {
     let mut table = Table::of_times("Failover after kill -9", &["Elector", "Network"]);
     for &peer in peers {
-        let mut arena = Arena::start(peer, redleader, sizes.lease).await;
+        let mut fixture = Fixture::start(peer, redleader, sizes.lease).await;
         let rounds = if peer == Peer::ClientGo { sizes.slow_rounds } else { sizes.rounds };
         let crashes = rounds.min(CRASHES_PER_ELECTION);
         for &delay in sizes.delays {
-            arena.set_delay(delay);
-            let races = (0..rounds / crashes).map(|_| race(&arena, Signal::KILL, 1, crashes));
+            fixture.set_delay(delay);
+            let races = (0..rounds / crashes).map(|_| race(&fixture, Signal::KILL, 1, crashes));
             table.add_times(&[&peer, &network(delay)], Spread::of(join_all(races).await.concat()));
         }
     }
     table
 }
 
-async fn race(arena: &Arena, signal: Signal, standbys: usize, rounds: usize) -> Vec<Duration> {
+async fn race(fixture: &Fixture, signal: Signal, standbys: usize, rounds: usize) -> Vec<Duration> {
     let name = format!("race-{:08x}", fastrand::u32(..));
     let (sender, mut elected) = mpsc::unbounded_channel();
     let mut next_leader = async || soon("a candidate leads", elected.recv()).await.unwrap();
-    let mut candidates = vec![arena.stand(&name, sender.clone())];
+    let mut candidates = vec![fixture.stand(&name, sender.clone())];
     let (mut leader, _) = next_leader().await;
     let mut gaps = Vec::new();
     while gaps.len() < rounds {
         while candidates.len() <= standbys {
-            candidates.push(arena.stand(&name, sender.clone()));
-            sleep(arena.start_up_time()).await;
+            candidates.push(fixture.stand(&name, sender.clone()));
+            sleep(fixture.start_up_time()).await;
         }
         // At any point of a standby's polls, and for a crash of the leader's renewals too.
-        let span = if signal == Signal::KILL { arena.lease / 3 } else { arena.start_up_time() / 2 };
+        let span =
+            if signal == Signal::KILL { fixture.lease / 3 } else { fixture.start_up_time() / 2 };
         sleep(span.mul_f64(fastrand::f64())).await;
         let old = candidates.extract_if(.., |it| it.pid() == leader).next().unwrap();
         let signalled_at = now();

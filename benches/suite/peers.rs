@@ -44,7 +44,7 @@ enum Servers {
 }
 
 /// One peer's servers, at some distance.
-pub struct Arena {
+pub struct Fixture {
     peer: Peer,
     servers: Servers,
     urls: Vec<String>,
@@ -53,7 +53,7 @@ pub struct Arena {
     redleader: PathBuf,
 }
 
-impl Arena {
+impl Fixture {
     pub async fn start(peer: Peer, redleader: &Path, lease: Duration) -> Self {
         let servers = match peer {
             Peer::Redleader | Peer::Rslock => Servers::Redis(Redis::start_many(3).await),

@@ -38,7 +38,7 @@ async fn the_trace_shows_an_overlap_where_nothing_prevents_one() {
 }
 
 #[tokio::test]
-async fn when_the_wrapper_is_frozen() {
+async fn when_the_supervisor_is_frozen() {
     let fixture = Fixture::new().await;
     let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.signal(Signal::STOP);
@@ -50,7 +50,7 @@ async fn when_the_wrapper_is_frozen() {
 }
 
 #[tokio::test]
-async fn when_the_wrapper_is_killed() {
+async fn when_the_supervisor_is_killed() {
     let fixture = Fixture::new().await;
     let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.kill();
@@ -58,7 +58,7 @@ async fn when_the_wrapper_is_killed() {
 }
 
 #[tokio::test]
-async fn when_the_wrappers_whole_group_is_frozen_or_killed() {
+async fn when_the_supervisors_whole_group_is_frozen_or_killed() {
     for signal in [Signal::STOP, Signal::KILL] {
         let fixture = Fixture::new().await;
         let (a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
@@ -88,7 +88,7 @@ async fn when_the_watchdog_is_frozen_and_then_the_wrapper() {
 }
 
 #[tokio::test]
-async fn when_the_wrapper_and_the_watchdog_are_killed_together() {
+async fn when_the_supervisor_and_the_watchdog_are_killed_together() {
     let fixture = Fixture::new().await;
     let mut a = fixture.leader(&[], "trap '' TERM; tick").await;
     let _b = fixture.standby("b").await;
@@ -110,7 +110,7 @@ async fn when_the_leader_is_cut_off_from_redis() {
 }
 
 #[tokio::test]
-async fn when_the_wrapper_gets_sigterm_and_the_command_drains_for_over_a_lease() {
+async fn when_the_supervisor_gets_sigterm_and_the_command_drains_for_over_a_lease() {
     let fixture = Fixture::new().await;
     let drain = "until [ -e drained ]; do note draining; sleep 0.02; done; exit 7";
     let mut a = fixture.leader(&[], &format!("trap '{drain}' TERM; tick")).await;

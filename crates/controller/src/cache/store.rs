@@ -143,8 +143,9 @@ impl Indexed for Pod {
             return Vec::from_iter(election.map(Key::FinishedIn));
         }
         let mark = election.map(Key::Election);
-        let stray = self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
-        [mark, stray, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
+        let unowned =
+            self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
+        [mark, unowned, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
     }
 }
 
