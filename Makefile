@@ -8,18 +8,20 @@ RELEASED := redleader-0ef2445
 QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap promtool $(RELEASED)
 SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
 
-# Tests spend most of their time waiting for leases, so several share each core.
-THREADS ?= $(shell echo $$((6 * $$(nproc))))
+# Tests spend most of their time waiting for leases, so many run at once even on two cores.
+THREADS ?= 12
+CLUSTER_THREADS ?= 8
 # tests/main.rs has the rule.
 NEEDS_CONTROL_PLANE := controller:: sites:: ::cluster::
 # With --workspace throughout, every run uses one build.
 TEST := cargo test --locked --workspace --no-fail-fast
-END_TO_END := $(TEST) --test end_to_end -- --test-threads $(THREADS)
+END_TO_END := $(TEST) --test end_to_end --
 TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
   election:: protocol:: sim::tests::differential
-test test-quick: export TEST_REDIS_SERVER := redis-server-8
+test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
-.PHONY: demo demo-sites static bench check test test-quick test-api test-packages simulate simulate-without-rules faults lint tools
+.PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
+  test-api test-packages simulate simulate-without-rules faults lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -40,7 +42,7 @@ bench: static
 check: lint test-quick
 
 test: tools test-quick
-	$(END_TO_END) $(NEEDS_CONTROL_PLANE)
+	$(END_TO_END) --test-threads $(CLUSTER_THREADS) $(NEEDS_CONTROL_PLANE)
 	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
 	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
 	$(TEST) --bench suite -- --smoke
@@ -48,9 +50,15 @@ test: tools test-quick
 test-quick:
 	scripts/tools.sh $(QUICK_TOOLS)
 	$(TEST) --no-run
-	$(TEST) --lib --bins -- --test-threads $(THREADS)
-	$(TEST) --doc -- --test-threads $(THREADS)
-	NO_CONTROL_PLANE=1 $(END_TO_END) $(addprefix --skip ,$(NEEDS_CONTROL_PLANE))
+	$(MAKE) --jobs=2 --output-sync --no-print-directory test-units test-without-cluster
+
+# These keep the processor busy, so they give way to the tests that have real leases to renew.
+test-units:
+	nice $(TEST) --lib --bins
+	MAKEFLAGS= nice $(TEST) --doc -- --test-threads $(THREADS)
+
+test-without-cluster:
+	NO_CONTROL_PLANE=1 $(END_TO_END) --test-threads $(THREADS) $(addprefix --skip ,$(NEEDS_CONTROL_PLANE))
 
 # The checker sees no item that is re-exported from another crate, so it compares the election
 # crate with the release under that name. tests/released/library.rs checks the re-exports.
@@ -63,7 +71,7 @@ test-api:
 
 test-packages: tools
 	scripts/tools.sh buildah
-	cargo test --locked --no-fail-fast --test packages
+	$(TEST) --test packages
 
 # Both take SEEDS=1000000 and FIRST_SEED=0.
 simulate:

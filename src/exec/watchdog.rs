@@ -32,7 +32,7 @@ struct Watchdog {
     to_launcher: OwnedFd,
     /// The supervisor's, which the command shares so that a terminal treats them as one job.
     process_group: nix::unistd::Pid,
-    wrapper_is_alive: bool,
+    supervisor_is_alive: bool,
     /// `None` until the election is won.
     stop_timer: Option<StopTimer>,
     child_signals: SignalFd,
@@ -52,7 +52,7 @@ pub fn run() -> anyhow::Result<u8> {
         command: Some(launcher),
         to_launcher,
         process_group,
-        wrapper_is_alive: true,
+        supervisor_is_alive: true,
         stop_timer: None,
         child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK)?,
         timer: timerfd_create(TimerfdClockId::Boottime, TimerfdFlags::empty())?,
@@ -87,7 +87,7 @@ impl Watchdog {
                     Step::Kill => process_tree::signal_all(&[Signal::KILL]),
                 }
                 self.set_timer(wakes_at)?;
-            } else if !self.wrapper_is_alive {
+            } else if !self.supervisor_is_alive {
                 process_tree::signal_all(&[Signal::KILL]);
             }
             self.sleep()?;
@@ -95,12 +95,12 @@ impl Watchdog {
     }
 
     fn take_orders(&mut self) -> anyhow::Result<()> {
-        while self.wrapper_is_alive {
+        while self.supervisor_is_alive {
             match ipc::receive(stdin(), RecvFlags::DONTWAIT) {
                 Ok(Some((order, input))) => self.obey(order, input)?,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Ok(None) | Err(_) => {
-                    self.wrapper_is_alive = false;
+                    self.supervisor_is_alive = false;
                     self.stop(Ending::Stopped);
                 }
             }
@@ -164,7 +164,7 @@ impl Watchdog {
     fn sleep(&self) -> anyhow::Result<()> {
         let orders = stdin();
         let mut shared = vec![self.child_signals.as_fd(), self.timer.as_fd()];
-        shared.extend(self.wrapper_is_alive.then(|| orders.as_fd()));
+        shared.extend(self.supervisor_is_alive.then(|| orders.as_fd()));
         let mut shared: Vec<_> = shared.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         retry_on_intr(|| poll(&mut shared, None))?;
         Ok(())

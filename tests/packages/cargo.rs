@@ -1,4 +1,4 @@
-//! `cargo install` and `cargo package`.
+//! `cargo install`, `cargo package`, and a dependency on the root package.
 
 use std::process::Command;
 
@@ -7,11 +7,13 @@ use tempfile::TempDir;
 use crate::{SOURCE, assert_does_the_main_job};
 use testkit::process::Outcome;
 
-/// One target directory for all of these, so that the dependencies are built once.
+/// One for all of these, so that the dependencies are built once.
+const TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/packages");
+
 pub fn cargo(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.current_dir(SOURCE).args(arguments).arg("--locked");
-    command.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/packages"));
+    command.env("CARGO_TARGET_DIR", TARGET);
     command
 }
 
@@ -31,6 +33,38 @@ async fn an_install_from_a_path_or_from_git_works() {
 }
 
 #[tokio::test]
-async fn the_packaged_crate_builds() {
-    Outcome::of(cargo(&["package", "--allow-dirty"])).await.success();
+async fn the_packaged_crates_build() {
+    Outcome::of(cargo(&[
+        "package",
+        "--allow-dirty",
+        "--workspace",
+        "--exclude=testkit",
+        "--exclude=imports",
+    ]))
+    .await
+    .success();
+}
+
+#[tokio::test]
+async fn a_path_or_git_dependency_builds_with_and_without_default_features() {
+    for source in [format!("path = {SOURCE:?}"), format!("git = \"file://{SOURCE}\"")] {
+        for default_features in [false, true] {
+            let user = TempDir::new().unwrap();
+            let manifest = user.path().join("Cargo.toml");
+            let text = format!(
+                "package = {{ name = \"user\", edition = \"2024\" }}\n\
+                 lib.path = \"lib.rs\"\n\
+                 profile.dev = {{ debug = \"line-tables-only\", package.\"*\".debug = false }}\n\
+                 dependencies.redleader = {{ {source}, default-features = {default_features} }}\n"
+            );
+            std::fs::write(&manifest, text).unwrap();
+            std::fs::write(user.path().join("lib.rs"), "pub use redleader::{Client, Lock};")
+                .unwrap();
+            // The same versions, so that what is built already serves.
+            std::fs::copy(format!("{SOURCE}/Cargo.lock"), user.path().join("Cargo.lock")).unwrap();
+            let mut build = Command::new(env!("CARGO"));
+            build.args(["build", "--manifest-path"]).arg(manifest).env("CARGO_TARGET_DIR", TARGET);
+            Outcome::of(build).await.success();
+        }
+    }
 }

@@ -127,8 +127,8 @@ impl Candidate {
                 Outcome::Open => {}
                 Outcome::Lost => attempt.gives_up_at = now.instant,
                 Outcome::Won => {
-                    let slot = self.number / MAX_REQUESTS_PER_CALL as u64;
-                    let term = Term::new(attempt, context.timing(), slot);
+                    let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
+                    let term = Term::new(attempt, context.timing(), batch);
                     context.outputs.push_back(Output::Elected {
                         election: self.election.clone(),
                         term: term.claim.value.clone(),

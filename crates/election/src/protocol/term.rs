@@ -28,13 +28,13 @@ pub(super) struct Term {
     pub(super) outwaited_transfer: u64,
     pub(super) asked_by: Option<Transfer>,
     pub(super) renews_at: Instant,
-    slot: u64,
+    batch: u64,
     /// Oldest first. They overlap when servers take longer than the interval to answer.
     renewals: Vec<Renewal>,
 }
 
 impl Term {
-    pub(super) fn new(attempt: &Attempt, timing: Timing, slot: u64) -> Self {
+    pub(super) fn new(attempt: &Attempt, timing: Timing, batch: u64) -> Self {
         Self {
             claim: attempt.claim.clone(),
             confirmed_token: attempt.claim.token,
@@ -42,8 +42,8 @@ impl Term {
             deadline: timing.deadline(attempt.started),
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
-            renews_at: timing.renews_at(attempt.started, slot),
-            slot,
+            renews_at: timing.renews_at(attempt.started, batch),
+            batch,
             renewals: Vec::new(),
         }
     }
@@ -80,7 +80,7 @@ impl Term {
             token: *token,
             delay: *delay,
         });
-        self.renews_at = context.timing().renews_at(now, self.slot);
+        self.renews_at = context.timing().renews_at(now, self.batch);
         self.renewals.push(Renewal { round, started: now, token: *token });
         self.conclude(context, election, self.renewals.len() - 1, now);
     }
@@ -94,7 +94,7 @@ impl Term {
     ) {
         let request = answer.request;
         // Also after its round has ended: a restarted server is often the last to answer.
-        // A re-seed is tried again, or a rival that renews on the same slot would foil each one.
+        // A re-seed is tried again, or a rival that renews at the same instants would foil each one.
         if let Action::Renew { value, .. } | Action::Reseed { claim: Claim { value, .. }, .. } =
             &request.action
             && let Some((reply, sighting)) = answer.reply

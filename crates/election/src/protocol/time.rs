@@ -55,14 +55,14 @@ impl Timing {
         self.lease / 4
     }
 
-    /// The next slot, which is at most an interval away. Terms on one slot share calls. The slots
+    /// A batch's next renewal, which is at most an interval away. Terms in one batch share calls. The batches
     /// are spread over the interval, so that many terms make no burst.
-    pub(crate) fn renews_at(self, round_started: Instant, slot: u64) -> Instant {
-        const SLOTS: u64 = 32;
+    pub(crate) fn renews_at(self, round_started: Instant, batch: u64) -> Instant {
+        const BATCHES: u64 = 32;
         let interval = self.renewal_interval();
-        let offset = interval * (slot % SLOTS) as u32 / SLOTS as u32;
-        let since_slot = (round_started.0 + interval - offset).as_nanos() % interval.as_nanos();
-        round_started + (interval - Duration::from_nanos_u128(since_slot))
+        let offset = interval * (batch % BATCHES) as u32 / BATCHES as u32;
+        let since_batch = (round_started.0 + interval - offset).as_nanos() % interval.as_nanos();
+        round_started + (interval - Duration::from_nanos_u128(since_batch))
     }
 
     /// Longer than the renewal interval, so a standby that hears of each renewal never polls.

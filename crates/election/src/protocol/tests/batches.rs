@@ -80,19 +80,19 @@ async fn steps_share_calls_across_elections_and_keep_their_order_within_one() {
 }
 
 #[test]
-fn a_slot_comes_once_in_each_quarter_lease_and_slots_spread_over_it() {
+fn a_batch_renews_once_in_each_quarter_lease_and_batches_spread_over_it() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..1000 {
         let timing = Timing { lease: Duration::from_millis(random.u64(500..=300_000)) };
         let (started, interval) = (Instant(Duration::from_nanos(random.u64(..))), timing.lease / 4);
-        let slots: BTreeSet<_> = (0..100).map(|slot| timing.renews_at(started, slot)).collect();
-        assert!(slots.iter().all(|at| started < *at && *at <= started + interval));
-        let gaps = slots.iter().zip(slots.iter().skip(1)).map(|(at, next)| next.since(*at));
-        assert!(slots.len() == 32 && gaps.min().unwrap() >= interval / 33);
+        let batches: BTreeSet<_> = (0..100).map(|batch| timing.renews_at(started, batch)).collect();
+        assert!(batches.iter().all(|at| started < *at && *at <= started + interval));
+        let gaps = batches.iter().zip(batches.iter().skip(1)).map(|(at, next)| next.since(*at));
+        assert!(batches.len() == 32 && gaps.min().unwrap() >= interval / 33);
 
-        let slot = random.u64(..);
-        let first = timing.renews_at(started, slot);
-        assert_eq!(timing.renews_at(first, slot), first + interval);
+        let batch = random.u64(..);
+        let first = timing.renews_at(started, batch);
+        assert_eq!(timing.renews_at(first, batch), first + interval);
     }
 }
 

@@ -90,7 +90,7 @@ impl Fixture {
         let mut fixture = Self {
             servers: Redis::start_many(3).await,
             processes: leases.into_iter().enumerate().map(process).collect(),
-            // On the first slot, so that a term's first renewal is a whole quarter away.
+            // In the first batch, so that a term's first renewal is a whole quarter away.
             now: Instant(LEASE / 4),
             notices: true,
             connections: Vec::new(),

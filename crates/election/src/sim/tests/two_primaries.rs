@@ -10,7 +10,7 @@ fn play(seed: u64) {
     let servers = pick(&mut rng, &[1, 3, 5]);
     let latency = MOMENT / 40..=MOMENT / pick(&mut rng, &[40, 20, 10]);
     let mut setup = Setup { servers, latency, has_pub_sub: rng.bool(), ..Setup::plain() };
-    // With none, both renew on the same slot.
+    // With none, both renew at the same instants.
     setup.processes[Y].1.drift_ppm = pick(&mut rng, &[0, MOST_DRIFT_PPM]);
     let mut world = World::new(setup, rng.fork());
     world.trace.text = Some(String::new());
