@@ -20,20 +20,20 @@ async fn in_two_apps_each_worker_unlocks_before_the_next_locks() {
 
     // Both processes write to one pipe, so the lines are in the order of events.
     let lines: Vec<_> = output.lines().collect();
-    let holds = lines.chunks(2).map(|pair| {
+    let terms = lines.chunks(2).map(|pair| {
         let worker = pair[0].strip_suffix(": locks")?;
         let seconds = pair.get(1)?.strip_prefix(&format!("{worker}: unlocks after "))?;
         Some((worker, seconds.strip_suffix(" s")?.parse::<f64>().ok()?))
     });
-    let mut holds = holds.collect::<Option<Vec<_>>>().unwrap_or_else(|| panic!("{output}"));
-    holds.sort_by_key(|(worker, _)| *worker);
-    let workers: Vec<_> = holds.iter().map(|(worker, _)| *worker).collect();
+    let mut terms = terms.collect::<Option<Vec<_>>>().unwrap_or_else(|| panic!("{output}"));
+    terms.sort_by_key(|(worker, _)| *worker);
+    let workers: Vec<_> = terms.iter().map(|(worker, _)| *worker).collect();
     assert_eq!(
         workers,
         ["app 1, worker 1", "app 1, worker 2", "app 2, worker 1", "app 2, worker 2"]
     );
     let least = [4.0, 1.2, 1.2, 1.2];
-    assert!(holds.iter().zip(least).all(|((_, seconds), least)| *seconds >= least), "{output}");
+    assert!(terms.iter().zip(least).all(|((_, seconds), least)| *seconds >= least), "{output}");
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ async fn until_it_holds(fixture: &Fixture, process: &mut Process) {
     let pid = process.pid().as_raw_pid();
     until("the contender holds the lock", async || {
         process.assert_running();
-        fixture.resource.history().holds.iter().any(|hold| hold.pid == pid)
+        fixture.resource.history().terms.iter().any(|term| term.pid == pid)
     })
     .await;
 }
@@ -100,7 +100,7 @@ async fn write_after_a_freeze(lock: Lock) -> (usize, usize) {
     until("Y has written", async || !fixture.resource.history().writes.is_empty()).await;
     x.signal(Signal::CONT);
     until("X sees that it has lost the lock", async || {
-        fixture.resource.history().holds[0].has_stopped
+        fixture.resource.history().terms[0].has_stopped
     })
     .await;
 

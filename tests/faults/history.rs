@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 
 /// The time for which a process believed that it held the lock, on the machine's clock.
 #[derive(Clone, Copy, Debug)]
-pub struct Hold {
+pub struct Term {
     pub pid: i32,
     pub token: u64,
     pub from_us: u64,
@@ -19,8 +19,8 @@ pub struct Hold {
 
 #[derive(Debug, Default)]
 pub struct History {
-    pub holds: Vec<Hold>,
-    /// The index of the hold that made each write that was taken.
+    pub terms: Vec<Term>,
+    /// The index of the term that made each write that was taken.
     pub writes: Vec<usize>,
     pub refused_writes: usize,
     highest_token: u64,
@@ -34,15 +34,15 @@ impl History {
         };
         let [token, from_us, until_us] = [token, from_us, until_us].map(|it| it.parse().unwrap());
         let pid = pid.parse().unwrap();
-        let known = self.holds.iter().rposition(|hold| (hold.pid, hold.from_us) == (pid, from_us));
+        let known = self.terms.iter().rposition(|term| (term.pid, term.from_us) == (pid, from_us));
         let index = known.unwrap_or_else(|| {
-            self.holds.push(Hold { pid, token, from_us, until_us: from_us, has_stopped: false });
-            self.holds.len() - 1
+            self.terms.push(Term { pid, token, from_us, until_us: from_us, has_stopped: false });
+            self.terms.len() - 1
         });
-        let hold = &mut self.holds[index];
+        let term = &mut self.terms[index];
         match verb {
-            "holds" => hold.until_us = hold.until_us.max(until_us),
-            "stops" => (hold.until_us, hold.has_stopped) = (hold.until_us.min(until_us), true),
+            "holds" => term.until_us = term.until_us.max(until_us),
+            "stops" => (term.until_us, term.has_stopped) = (term.until_us.min(until_us), true),
             _ if token < self.highest_token => self.refused_writes += 1,
             _ => {
                 self.highest_token = token;
@@ -52,14 +52,14 @@ impl History {
     }
 
     /// Each hold beside the next. One whose process froze before its first check never began.
-    fn neighbours(&self) -> Vec<(Hold, Hold)> {
-        let mut holds: Vec<_> = self.holds.iter().filter(|it| it.from_us < it.until_us).collect();
-        holds.sort_by_key(|hold| hold.from_us);
-        holds.windows(2).map(|pair| (*pair[0], *pair[1])).collect()
+    fn neighbours(&self) -> Vec<(Term, Term)> {
+        let mut terms: Vec<_> = self.terms.iter().filter(|it| it.from_us < it.until_us).collect();
+        terms.sort_by_key(|term| term.from_us);
+        terms.windows(2).map(|pair| (*pair[0], *pair[1])).collect()
     }
 
     /// A process that was killed counts as a holder until its deadline.
-    pub fn overlaps(&self) -> Vec<(Hold, Hold)> {
+    pub fn overlaps(&self) -> Vec<(Term, Term)> {
         self.neighbours().into_iter().filter(|(one, next)| next.from_us < one.until_us).collect()
     }
 
@@ -70,7 +70,7 @@ impl History {
     /// Writes that were taken after a later holder's.
     pub fn stale_writes(&self) -> usize {
         let mut newest = 0;
-        let starts = self.writes.iter().map(|hold| self.holds[*hold].from_us);
+        let starts = self.writes.iter().map(|term| self.terms[*term].from_us);
         let is_stale = |from_us: &u64| {
             newest = newest.max(*from_us);
             *from_us < newest

@@ -160,11 +160,11 @@ async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_t
     let (contenders, _) = tokio::join!(contenders, join_all(troubled));
 
     let history = || run.fixture.resource.history();
-    let terms_under_faults = history().holds.len();
+    let terms_under_faults = history().terms.len();
     for mut process in contenders {
         until("each contender gets the lock again", async || {
             process.assert_running();
-            history().holds[terms_under_faults..]
+            history().terms[terms_under_faults..]
                 .iter()
                 .any(|it| it.pid == process.pid().as_raw_pid())
         })
@@ -174,9 +174,9 @@ async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_t
     let history = history();
     println!("Faults: {:?}", run.counts.lock().unwrap());
     let (taken, refused) = (history.writes.len(), history.refused_writes);
-    println!("{terms_under_faults} holds; {taken} writes taken, {refused} refused as stale");
+    println!("{terms_under_faults} terms; {taken} writes taken, {refused} refused as stale");
     assert!(terms_under_faults > 1, "the faults let nobody contend");
     assert!(history.overlaps().is_empty(), "{:?}", history.overlaps());
-    assert!(history.tokens_rise(), "{:?}", history.holds);
+    assert!(history.tokens_rise(), "{:?}", history.terms);
     assert_eq!(history.stale_writes(), 0);
 }

@@ -71,6 +71,10 @@ async fn a_site_obeys_the_manual_that_redis_last_confirmed_across_a_restart() {
     .await;
 
     sites[EAST].cut_off_from_redis();
+    // A leader would try to tell Redis of the change, and must then assume that Redis has it.
+    for controller in &sites[EAST].controllers {
+        controller.until_status(&east.route("web"), 503).await;
+    }
     east.patch(DEPLOYMENT, "web", annotations(FAILOVER, Some("auto"))).await;
     sites[EAST].restart_unready().await;
     sites[WEST].until_pod_runs("canary").await;

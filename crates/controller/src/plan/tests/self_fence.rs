@@ -27,6 +27,7 @@ fn a_standby_stops_the_workload_for_another_site_s_hold_or_in_auto_for_silence()
         ("workload paused noted=east:auto:7", ["wait", "stop"]),
         ("former fence=7 noted=east:auto:7", ["wait", "stop"]),
         ("workload noted=east:manual:7", ["wait", "wait"]),
+        ("workload noted=east:auto:7, hold east manual", ["wait", "stop"]),
         ("workload noted=east:auto:7, hold east manual token=8", ["wait", "wait"]),
         // What it may never stop.
         ("workload paused noted=east:manual:7, hold west", ["leave", "leave"]),
