@@ -9,12 +9,12 @@ use std::ffi::{c_char, c_int};
 #[expect(unsafe_code, reason = "only this function of glibc's overrides that file")]
 pub fn use_built_in_sources() {
     unsafe extern "C" {
-        fn __nss_configure_lookup(database: *const c_char, shared: *const c_char) -> c_int;
+        fn __nss_configure_lookup(database: *const c_char, sources: *const c_char) -> c_int;
     }
     if cfg!(target_feature = "crt-static") {
-        for (database, shared) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+        for (database, sources) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
             // SAFETY: it only reads two C strings, which are static, and no lookup has begun.
-            unsafe { __nss_configure_lookup(database.as_ptr(), shared.as_ptr()) };
+            unsafe { __nss_configure_lookup(database.as_ptr(), sources.as_ptr()) };
         }
     }
 }

@@ -163,10 +163,10 @@ impl Watchdog {
 
     fn sleep(&self) -> anyhow::Result<()> {
         let orders = stdin();
-        let mut shared = vec![self.child_signals.as_fd(), self.timer.as_fd()];
-        shared.extend(self.supervisor_is_alive.then(|| orders.as_fd()));
-        let mut shared: Vec<_> = shared.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        retry_on_intr(|| poll(&mut shared, None))?;
+        let mut sources = vec![self.child_signals.as_fd(), self.timer.as_fd()];
+        sources.extend(self.supervisor_is_alive.then(|| orders.as_fd()));
+        let mut sources: Vec<_> = sources.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        retry_on_intr(|| poll(&mut sources, None))?;
         Ok(())
     }
 }

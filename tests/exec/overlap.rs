@@ -126,7 +126,7 @@ async fn when_the_supervisor_gets_sigterm_and_the_command_drains_for_over_a_leas
 }
 
 #[tokio::test]
-async fn when_the_command_ignores_a_planned_stop_until_the_supervisor_kills_the_supervisor() {
+async fn when_the_command_ignores_a_planned_stop_until_the_supervisor_is_killed() {
     let fixture = Fixture::new().await;
     let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.signal(Signal::TERM);

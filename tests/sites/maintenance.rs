@@ -39,7 +39,7 @@ async fn every_signal_waits_for_the_delay_and_a_restart_after_it_stops_nothing()
     let check = operator::check(&sites.redis, &["--lease=3s"]).await;
     assert_eq!(check.code, Some(1));
     assert!(check.stdout.contains("lease and delay need 32s"), "{}", check.stdout);
-    assert_eq!(server_statuses(&sites,).await[2]["settled"], false);
+    assert_eq!(server_statuses(&sites).await[2]["settled"], false);
     let table = Outcome::of(operator::command(&sites.redis, &["status"])).await.success();
     assert!(table.contains("s of 32s)"), "{table}");
     let settled =
@@ -61,7 +61,7 @@ async fn every_signal_waits_for_the_delay_and_a_restart_after_it_stops_nothing()
         operator::check(&sites.redis, &["--require-all"]).await.code == Some(0)
     })
     .await;
-    assert_eq!(server_statuses(&sites,).await[2]["settled"], true);
+    assert_eq!(server_statuses(&sites).await[2]["settled"], true);
     sites[EAST].start_controllers().await;
     sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(12).await;
     sites.assert_undisturbed("web").await;
