@@ -43,8 +43,6 @@ pub struct ElectionReport {
     pub conflicts: u64,
     /// Whether its leader is in a cluster that shares nothing with this one.
     pub held_by_other_cluster: bool,
-    /// Whether this site holds it.
-    pub site_is_active: bool,
     /// Whether this replica waits for the site's pods to end.
     pub is_draining: bool,
     /// Whether the workload runs here while another site holds it.
@@ -90,11 +88,15 @@ impl Monitor {
             transitions: state.transitions.count(),
             conflicts: state.conflicts.load(Relaxed),
             held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
-            site_is_active: Hold::seen_by(&state.observer).is_some_and(|it| self.topology.has(&it)),
             is_draining: state.is_draining.load(Relaxed),
             overlaps: state.overlaps.load(Relaxed),
         };
         self.states().iter().map(report).collect()
+    }
+
+    /// Whether this site holds the election.
+    pub fn site_is_active(&self, election: &ElectionReport) -> bool {
+        Hold::seen_by(&election.observer).is_some_and(|hold| self.topology.has(&hold))
     }
 
     /// `None` for an election that this replica takes no part in.

@@ -33,7 +33,7 @@ impl StatusSource for Monitor {
     }
 
     fn add_metrics(&self, scrape: &Scrape) {
-        add_elections(scrape, &Monitor::elections(self));
+        add_elections(scrape, self);
         let help = "Watches of this resource, one for each named namespace, that keep failing.";
         let failing = scrape.gauge("redleader_failing_watches", help, &["resource"]);
         for (resource, is_failing) in self.watches() {
@@ -43,7 +43,7 @@ impl StatusSource for Monitor {
     }
 }
 
-fn add_elections(scrape: &Scrape, elections: &[ElectionReport]) {
+fn add_elections(scrape: &Scrape, monitor: &Monitor) {
     let help = "Times that this process found someone else working against it.";
     let conflicts = scrape.counter("redleader_conflicts_total", help, &["election"]);
     let help = "1 while a controller in another cluster holds the election.";
@@ -55,11 +55,11 @@ fn add_elections(scrape: &Scrape, elections: &[ElectionReport]) {
     let draining = scrape.gauge("redleader_site_draining", help, &["election"]);
     let help = "1 while the workload runs here and another site holds the election.";
     let overlap = scrape.gauge("redleader_site_overlap", help, &["election"]);
-    for election in elections {
+    for election in &monitor.elections() {
         let labels = [&election.name];
         conflicts.with_label_values(&labels).inc_by(election.conflicts);
         held_elsewhere.with_label_values(&labels).set(election.held_by_other_cluster.into());
-        active.with_label_values(&labels).set(election.site_is_active.into());
+        active.with_label_values(&labels).set(monitor.site_is_active(election).into());
         draining.with_label_values(&labels).set(election.is_draining.into());
         overlap.with_label_values(&labels).set(election.overlaps.into());
     }
