@@ -7,6 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use futures_util::future::join_all;
 use rustix::process::Signal;
+use strum::VariantArray;
 use tokio::time::{Instant, sleep};
 
 use super::fixture::{Fixture, Lock, evict, lagging_replica};
@@ -18,7 +19,7 @@ use testkit::wait::until;
 const LEASE: Duration = Duration::from_millis(500);
 const CONTENDERS: usize = 4;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 enum ServerFault {
     KillServer,
     RestartFromSnapshot,
@@ -30,7 +31,7 @@ enum ServerFault {
     Promote,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, VariantArray)]
 enum ContenderFault {
     Kill,
     Stop,
@@ -70,17 +71,7 @@ impl RandomRun {
 
     async fn trouble_server(&self, index: usize, server: &mut Redis, mut rng: Rng) {
         use ServerFault::*;
-        let faults = [
-            KillServer,
-            RestartFromSnapshot,
-            StopServer,
-            Flush,
-            EvictKey,
-            EvictAll,
-            JumpClock,
-            Promote,
-        ];
-        for fault in self.deal(&faults, rng.fork()) {
+        for fault in self.deal(ServerFault::VARIANTS, rng.fork()) {
             sleep(LEASE.mul_f64(rng.f64() * 8.0)).await;
             let lasts = sleep(LEASE.mul_f64(rng.f64() * 1.5));
             match fault {
@@ -116,7 +107,7 @@ impl RandomRun {
     async fn trouble_contender(&self, index: usize, mut rng: Rng) -> Process {
         use ContenderFault::*;
         let mut process = self.fixture.contend(index, false);
-        for fault in self.deal(&[Kill, Stop, DelayCalls, DelayReplies, Cut, Silence], rng.fork()) {
+        for fault in self.deal(ContenderFault::VARIANTS, rng.fork()) {
             sleep(LEASE.mul_f64(rng.f64() * 3.0)).await;
             process.assert_running();
             let (lasts, lag) =
