@@ -31,6 +31,10 @@ listen: 4040
 # The namespaces to watch. The default is all.
 # namespace: [billing, reports]
 
+# Both need the rights in rbac-options.yaml. See docs/handover.md.
+# watch-nodes: true
+# endpoint-slices: true
+
 # This cluster's name among several that share the servers, and when another takes over from it:
 # auto, or manual for only by `redleader transfer`. See docs/sites.md.
 # site: east

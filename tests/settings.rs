@@ -173,6 +173,7 @@ async fn bad_flags_and_variables_exit_2_and_name_the_place_but_no_password() {
         (&["--namespace", ""], "--namespace[0]: expected a namespace's name"),
         (&["--namespace", "ok,Not/ok"], "--namespace[1]:"),
         (&["--namespace", &namespaces], "the limit is 256"),
+        (&["--watch-nodes=maybe"], "--watch-nodes: expected true or false"),
         (&["--site", "east"], "--site: a site needs --failover: auto"),
         (&["--failover", "auto"], "--failover: it needs a site"),
         (&["--site", "east", "--failover", "never"], "--failover: expected auto or manual"),

@@ -62,6 +62,10 @@ redis:
 
 # Empty means all. With a list, the chart makes a Role in each, and nothing cluster-wide.
 watchNamespaces: []
+# Both add rights; see docs/handover.md. Take cordons and nodes' labels into account:
+watchNodes: false
+# Point Services at the active pod. With this right, the controller could redirect any Service.
+endpointSlices: false
 lease: 5s
 prefix: redleader
 logFormat: json

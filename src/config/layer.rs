@@ -54,6 +54,8 @@ pub enum Key {
     LogLevel,
     Site,
     Failover,
+    WatchNodes,
+    EndpointSlices,
     Election,
     StopGrace,
     Timeout,
@@ -64,7 +66,7 @@ pub enum Key {
 
 impl Key {
     /// Each with its flag's name.
-    pub const ALL: [(Self, &str); 15] = [
+    pub const ALL: [(Self, &str); 17] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -74,6 +76,8 @@ impl Key {
         (Self::LogLevel, "log-level"),
         (Self::Site, "site"),
         (Self::Failover, "failover"),
+        (Self::WatchNodes, "watch-nodes"),
+        (Self::EndpointSlices, "endpoint-slices"),
         (Self::Election, "election"),
         (Self::StopGrace, "stop-grace"),
         (Self::Timeout, "timeout"),

@@ -46,6 +46,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .map_err(|_| "expected a duration with its unit, such as 5s, 1500ms or 1m30s".to_owned())
 }
 
+pub fn switch(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("expected true or false"),
+    }
+}
+
 /// `[::]` takes IPv4 too. The second address is for a kernel without IPv6.
 pub fn all_interfaces(port: u16) -> Vec<SocketAddr> {
     vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()]

@@ -40,6 +40,19 @@ tests:
           - exp_labels: {severity: critical, namespace: system, election: apps/web}
             exp_annotations: {summary: apps/web has 2 active pods.}
 
+  - name: a failover by probe is silent, and one controller that cannot reach the pod warns
+    interval: 1m
+    input_series:
+      - {series: 'redleader_probe_failing{instance="a",election="apps/web"}', values: 1 0x12}
+      - {series: 'redleader_probe_failing{instance="b",election="apps/web"}', values: 1 0x4 1x6}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: RedleaderProbeFailing}
+      - eval_time: 11m
+        alertname: RedleaderProbeFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/web}
+            exp_annotations: {summary: The active pod of apps/web does not answer a controller's probes.}
+
   - name: of three servers, the first loss warns, and the second pages once
     interval: 1m
     input_series:

@@ -9,6 +9,8 @@ redis:
     topologySpreadConstraints:
       - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
 watchNamespaces: [apps, system]
+watchNodes: true
+endpointSlices: true
 lease: 1.5s
 replicaCount: 3
 image: {repository: "registry.example.com:5000/ops/redleader", tag: "1.10", pullPolicy: Always}

@@ -130,6 +130,24 @@ async fn both_kinds_of_role_have_the_rules_of_the_sample() {
 }
 
 #[tokio::test]
+async fn each_option_adds_its_setting_and_the_rules_of_the_sample() {
+    let text = std::fs::read_to_string(sample("rbac-options.yaml")).unwrap();
+    let (nodes, slices) = text.split_once("\n---\n").unwrap();
+    let manifests =
+        Manifests::render(&with("watchNodes: true\nendpointSlices: true\nwatchNamespaces: [apps]"))
+            .await;
+    assert_eq!(
+        manifests.get("ClusterRole", "redleader:nodes:system")["rules"],
+        yaml(nodes)["rules"]
+    );
+    let rules = manifests.get("Role", "redleader")["rules"].as_array().unwrap();
+    assert!(rules.ends_with(yaml(slices)["rules"].as_array().unwrap()));
+    let settings =
+        yaml(manifests.get("ConfigMap", "redleader")["data"]["redleader.yaml"].as_str().unwrap());
+    assert_eq!([&settings["watch-nodes"], &settings["endpoint-slices"]], [true, true]);
+}
+
+#[tokio::test]
 async fn keys_that_are_left_blank_count_as_empty() {
     let blank = "podAnnotations podLabels commonLabels tolerations nodeSelector extraEnv \
         watchNamespaces site failover serviceMonitor prometheusRule grafanaDashboard";

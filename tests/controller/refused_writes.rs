@@ -3,7 +3,7 @@
 use kube::api::{DeleteParams, Patch, PatchParams};
 use serde_json::json;
 
-use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, labels, workload};
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, workload};
 use testkit::wait::until;
 
 /// Its status can still change, and it can be deleted.
@@ -61,4 +61,20 @@ async fn a_ready_standby_that_cannot_be_fenced_is_named_and_deleting_it_helps() 
     fixture.pods.delete(&locked, &DeleteParams::default()).await.unwrap();
     fixture.watcher.successor("web", &active).await;
     fixture.watcher.assert_never_two_active().await;
+}
+
+#[tokio::test]
+async fn a_planned_move_that_cannot_finish_leaves_the_working_pod_active() {
+    for locked in 0..2 {
+        let (fixture, _controllers, active) = Fixture::with_web().await;
+        let standbys = fixture.standbys("web").await;
+        fixture.set_ready(&standbys[0], false).await;
+        fixture.patch_pod(&standbys[0], annotations("redleader.io/activate", Some("true"))).await;
+        lock(&fixture, &standbys[locked]).await;
+
+        fixture.set_ready(&standbys[0], true).await;
+        fixture.until_event("web", "WriteRefused", &standbys[locked]).await;
+        assert_eq!(fixture.watcher.settled("web", 3).await, active);
+        assert_eq!(fixture.events("web", "Demoted").await, [""; 0]);
+    }
 }

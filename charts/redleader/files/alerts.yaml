@@ -120,6 +120,16 @@
   annotations:
     summary: An election's leader keeps changing.
 
+# The pod is still Ready, or it would not be probed. So the fault may be in our own network.
+- alert: RedleaderProbeFailing
+  expr: |
+    max by (election) (redleader_probe_failing{SELECTOR}) == 1
+  for: 5m
+  labels:
+    severity: warning
+  annotations:
+    summary: "The active pod of {{ $labels.election }} does not answer a controller's probes."
+
 # The window bridges a change of leader.
 - alert: RedleaderDrainStuck
   expr: |

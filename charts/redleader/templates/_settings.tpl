@@ -10,6 +10,8 @@
 {{- $_ := set $settings "log-format" .Values.logFormat -}}
 {{- $_ := set $settings "log-level" .Values.logLevel -}}
 {{- with .Values.watchNamespaces }}{{ $_ := set $settings "namespace" (uniq .) }}{{ end -}}
+{{- if .Values.watchNodes }}{{ $_ := set $settings "watch-nodes" true }}{{ end -}}
+{{- if .Values.endpointSlices }}{{ $_ := set $settings "endpoint-slices" true }}{{ end -}}
 {{- if or .Values.site .Values.failover -}}
 {{- include "redleader.checkSite" . -}}
 {{- $settings = merge $settings (pick .Values "site" "failover") -}}

@@ -1,7 +1,7 @@
 //! The Kubernetes controller behind `redleader controller`. `docs/architecture.md` has the design.
 //!
 //! Data goes one way: watch, snapshot, plan, write. Each module imports only those before it here:
-//! `model`, `plan`, `k8s`, `cache`, `reconcile`, `election`, `monitor`, `supervisor`.
+//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `monitor`, `supervisor`.
 
 #![forbid(unsafe_code)]
 
@@ -11,11 +11,13 @@ mod k8s;
 mod model;
 mod monitor;
 mod plan;
+mod probe;
 mod reconcile;
 mod supervisor;
 
 pub use k8s::client::{Cluster, ClusterError};
 pub use model::hold::FailoverMode;
+pub use model::scope::Scope;
 pub use model::site::{Site, named_site};
 pub use model::snapshot::PodCounts;
 pub use model::topology::Topology;

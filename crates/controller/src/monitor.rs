@@ -47,6 +47,8 @@ pub struct ElectionReport {
     pub is_draining: bool,
     /// Whether the workload runs here while another site holds it.
     pub overlaps: bool,
+    /// Whether the active pod has left this replica's probes unanswered for its timeout.
+    pub is_probe_failing: bool,
 }
 
 /// One workload that has opted in.
@@ -90,6 +92,7 @@ impl Monitor {
             held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
             is_draining: state.is_draining.load(Relaxed),
             overlaps: state.overlaps.load(Relaxed),
+            is_probe_failing: state.prober.is_failing(),
         };
         self.states().iter().map(report).collect()
     }
@@ -164,7 +167,11 @@ impl Monitor {
     }
 
     fn sync_states(&self) -> Vec<(&'static str, SyncState)> {
-        self.caches.iter().flat_map(|cache| Vec::from_iter(cache.read().sync_states())).collect()
+        let nodes =
+            self.caches.first().and_then(|it| Some(("nodes", it.read().nodes_sync_state()?)));
+        let states =
+            self.caches.iter().flat_map(|cache| Vec::from_iter(cache.read().sync_states()));
+        states.chain(nodes).collect()
     }
 
     fn resources_not_current(&self) -> BTreeSet<&'static str> {

@@ -10,7 +10,10 @@ use redleader_election::Client;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::cache::shared::{Change, SharedCache};
+use crate::cache::nodes::Nodes;
+use crate::cache::objects::Cache;
+use crate::cache::shared::SharedCache;
+use crate::cache::store::Change;
 use crate::election::state::ElectionState;
 use crate::election::task::Task;
 use crate::k8s::client::Cluster;
@@ -19,6 +22,7 @@ use crate::k8s::health;
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
 use crate::model::id::ElectionId;
+use crate::model::scope::Scope;
 use crate::model::topology::Topology;
 use crate::monitor::{HEARTBEAT, Monitor};
 use crate::plan::site::delay::WORKLOADS_PER_STEP;
@@ -41,26 +45,17 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// With no namespaces, it watches all.
-    pub fn start(
-        client: Client,
-        cluster: Cluster,
-        namespaces: &[String],
-        topology: Topology,
-    ) -> Self {
+    /// Starts the watches. Nothing is elected until `run`.
+    pub fn start(client: Client, cluster: Cluster, scope: &Scope, topology: Topology) -> Self {
         let Cluster(kube) = cluster;
         let (change_sender, changes) = mpsc::unbounded_channel();
         let mut background = JoinSet::new();
-        let namespaces =
-            namespaces.iter().cloned().map(Some).chain(namespaces.is_empty().then_some(None));
-        let caches = namespaces.map(|namespace| {
-            SharedCache::watch(
-                &kube,
-                namespace,
-                topology.clone(),
-                change_sender.clone(),
-                &mut background,
-            )
+        let nodes =
+            scope.nodes.then(|| Nodes::watch(&kube, change_sender.clone(), &mut background));
+        let all = scope.namespaces.is_empty().then_some(None);
+        let caches = scope.namespaces.iter().cloned().map(Some).chain(all).map(|namespace| {
+            let cache = Cache::new(topology.clone(), nodes.clone(), scope.endpoint_slices);
+            SharedCache::watch(&kube, namespace, cache, change_sender.clone(), &mut background)
         });
         let monitor = Arc::new(Monitor::new(caches.collect(), topology, client.lease()));
         let on_change = move || _ = change_sender.send(Change::Everything);

@@ -27,7 +27,7 @@ fn each_crate_keeps_to_its_layers() {
         ("crates/election/src/lib.rs", "protocol clock redis driver leadership election client"),
         (
             "crates/controller/src/lib.rs",
-            "model plan k8s cache reconcile election monitor supervisor",
+            "model plan probe k8s cache reconcile election monitor supervisor",
         ),
         ("src/main.rs", "logging config server daemon exec commands"),
     ] {

@@ -1,10 +1,15 @@
 //! A real control plane: etcd, kube-apiserver with RBAC on, and kube-controller-manager.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Weak};
 
+use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use kube::Api;
+use kube::api::PostParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use rcgen::SanType;
 use serde_json::json;
 use tempfile::{NamedTempFile, TempDir};
 use tokio::sync::Mutex;
@@ -16,7 +21,7 @@ use crate::project;
 use crate::wait::until;
 
 pub const ADMIN: &str = "admin";
-/// Has the rights of `config/rbac.yaml` everywhere.
+/// Has the rights of `config/rbac.yaml` and `config/rbac-options.yaml` everywhere.
 pub const CONTROLLER: &str = pki::CLIENT;
 /// Has no rights until a test binds some.
 pub const TENANT: &str = "tenant";
@@ -24,8 +29,9 @@ pub const TENANT: &str = "tenant";
 pub struct Cluster {
     /// Whether it has what a chart needs: ServiceAccounts, a scheduler, budgets and an audit log.
     is_complete: bool,
-    /// Whether kube-controller-manager keeps its default limit of 20 requests a second.
-    is_throttled: bool,
+    /// These two come last, and so win over the usual flags.
+    api_server_flags: Vec<String>,
+    manager_flags: Vec<String>,
     scheduler: Option<Process>,
     manager: Option<Process>,
     api_server: Option<Process>,
@@ -53,35 +59,65 @@ impl Cluster {
     }
 
     pub async fn start() -> Self {
-        let cluster = Self::launch(false).await;
-        cluster.kubectl(&["apply", "-f", &sample("rbac.yaml")]).await;
-        let binding = ["create", "clusterrolebinding", "redleader", "--clusterrole=redleader"];
-        cluster.kubectl(&[&binding[..], &["--user", CONTROLLER]].concat()).await;
+        let cluster = Self::launch(false, Pki::new(), Vec::new()).await;
+        let files = ["rbac.yaml", "rbac-options.yaml"].map(sample).join(",");
+        cluster.kubectl(&["apply", "-f", &files]).await;
+        let bindings = Api::<ClusterRoleBinding>::all(cluster.client(ADMIN).await);
+        for name in ["redleader", "redleader-nodes", "redleader-endpoint-slices"] {
+            let role = json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name });
+            let subjects = json!([{ "kind": "User", "name": CONTROLLER }]);
+            let binding =
+                json!({ "metadata": { "name": name }, "roleRef": role, "subjects": subjects });
+            bindings
+                .create(&PostParams::default(), &serde_json::from_value(binding).unwrap())
+                .await
+                .unwrap();
+        }
         cluster
     }
 
     /// For installing a chart. Nobody but the admin has rights.
     pub async fn start_complete() -> Self {
-        let mut cluster = Self::launch(true).await;
-        cluster.scheduler =
-            Some(Process::spawn("kube-scheduler", &mut cluster.component("kube-scheduler")));
-        cluster
+        Self::launch(true, Pki::new(), Vec::new()).await.with_scheduler()
     }
 
-    async fn launch(is_complete: bool) -> Self {
+    /// With every controller, for real nodes that reach it at `address`. It listens on all
+    /// interfaces, so it is only for a network namespace of one's own.
+    pub async fn start_for_nodes(address: Ipv4Addr) -> Self {
+        let names = [address, Ipv4Addr::new(10, 96, 0, 1)].map(|ip| SanType::IpAddress(ip.into()));
+        let pki = Pki::with(|certificate| certificate.subject_alt_names.extend(names));
+        let flags = [
+            "--bind-address=0.0.0.0",
+            &format!("--advertise-address={address}"),
+            "--endpoint-reconciler-type=lease",
+            "--kubelet-preferred-address-types=InternalIP",
+        ];
+        let mut cluster = Self::launch(true, pki, flags.map(str::to_owned).into()).await;
+        cluster.restart_manager(&["--controllers=*"]);
+        cluster.with_scheduler()
+    }
+
+    fn with_scheduler(mut self) -> Self {
+        self.scheduler =
+            Some(Process::spawn("kube-scheduler", &mut self.component("kube-scheduler")));
+        self
+    }
+
+    async fn launch(is_complete: bool, pki: Pki, api_server_flags: Vec<String>) -> Self {
         assert!(
             std::env::var_os("NO_CONTROL_PLANE").is_none(),
             "`make check` starts no control plane; move this test into a module named `cluster`"
         );
         let mut cluster = Self {
             is_complete,
-            is_throttled: false,
+            api_server_flags,
+            manager_flags: Vec::new(),
             scheduler: None,
             manager: None,
             api_server: None,
             etcd: Etcd::start(1),
             port: Port::claim(),
-            pki: Pki::new(),
+            pki,
             directory: TempDir::new().unwrap(),
         };
         let users = format!(
@@ -109,7 +145,12 @@ impl Cluster {
 
     /// Restarts kube-controller-manager at the pace that it has in a real cluster.
     pub fn throttle_manager(&mut self) {
-        self.is_throttled = true;
+        self.restart_manager(&["--kube-api-qps=20", "--kube-api-burst=30"]);
+    }
+
+    /// `--controllers` adds to the usual ones.
+    pub fn restart_manager(&mut self, flags: &[&str]) {
+        self.manager_flags = flags.iter().map(ToString::to_string).collect();
         self.start_manager();
     }
 
@@ -137,7 +178,7 @@ impl Cluster {
         ]);
         command.args([
             "--service-account-issuer=https://localhost",
-            "--service-cluster-ip-range=10.96.0.0/16",
+            "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112",
         ]);
         command.arg("--authorization-mode=RBAC");
         if self.is_complete {
@@ -153,7 +194,7 @@ impl Cluster {
             command.arg("--disable-admission-plugins=ServiceAccount");
         }
         command.args(["--client-ca-file", &self.pki.path("ca.crt")]);
-        command.arg("--token-auth-file").arg(self.file("tokens.csv"));
+        command.arg("--token-auth-file").arg(self.file("tokens.csv")).args(&self.api_server_flags);
         let mut process = Process::spawn("kube-apiserver", &mut command);
         let client = self.client(ADMIN).await;
         until("the API server is ready", async || {
@@ -167,14 +208,13 @@ impl Cluster {
 
     fn start_manager(&mut self) {
         let mut command = self.component("kube-controller-manager");
-        if !self.is_throttled {
-            command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
-        }
-        command.arg("--controllers=deployment,replicaset,statefulset,cronjob,job,garbagecollector");
+        command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
+        command.arg("--controllers=deployment,replicaset,statefulset,cronjob,job,garbagecollector,disruption");
         if self.is_complete {
-            command.arg("--controllers=serviceaccount,root-ca-cert-publisher,disruption");
+            command.arg("--controllers=serviceaccount,root-ca-cert-publisher");
             command.args(["--root-ca-file", &self.pki.path("ca.crt")]);
         }
+        command.args(&self.manager_flags);
         self.manager = Some(Process::spawn("kube-controller-manager", &mut command));
     }
 
@@ -212,6 +252,10 @@ impl Cluster {
 
     /// Runs kubectl as the admin, and returns what it printed.
     pub async fn kubectl(&self, arguments: &[&str]) -> String {
+        Outcome::of(self.kubectl_command(arguments)).await.success()
+    }
+
+    pub fn kubectl_command(&self, arguments: &[&str]) -> Command {
         let mut command = program("kubectl");
         command
             .arg("--kubeconfig")
@@ -219,7 +263,7 @@ impl Cluster {
             .arg("--cache-dir")
             .arg(self.file("cache"));
         command.args(arguments);
-        Outcome::of(command).await.success()
+        command
     }
 
     pub fn url(&self) -> String {

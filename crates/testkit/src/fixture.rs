@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{Namespace, Pod};
+use k8s_openapi::api::core::v1::{Namespace, Node, Pod};
 use k8s_openapi::api::events::v1::Event;
 use kube::api::{
     ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
@@ -13,16 +13,14 @@ use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::api_proxy::ApiProxy;
-use crate::cluster::{ADMIN, CONTROLLER, Cluster};
+use crate::cluster::{ADMIN, CONTROLLER, Cluster, sample};
 use crate::controller::{Controller, controller_command};
-use crate::kubelet::{self, Kubelet};
+use crate::kubelet::{self, Kubelet, ON_NODES, STARTS_UNREADY};
+pub use crate::manifests::*;
 use crate::pod_watcher::{Active, PodWatcher, Seen, is_running};
 use crate::redis_server::Redis;
 use crate::wait::{until, until_some};
 
-pub const DEPLOYMENT: &str = "Deployment";
-pub const STATEFUL_SET: &str = "StatefulSet";
-pub const CRON_JOB: &str = "CronJob";
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 /// Long enough that a busy machine costs no term.
 pub const LEASE: &str = "--lease=3s";
@@ -35,72 +33,6 @@ pub struct Fixture {
     pub redis: Vec<Redis>,
     pub kubelet: Kubelet,
     pub cluster: Arc<Cluster>,
-}
-
-/// A workload's manifest. Its election, and its pods' label `app`, are its name.
-pub fn workload(kind: &str, name: &str, strategy: &str, replicas: u32) -> Value {
-    json!({
-        "apiVersion": "apps/v1",
-        "kind": kind,
-        "metadata": {
-            "name": name,
-            "labels": { "redleader.io/election": name },
-            "annotations": { "redleader.io/strategy": strategy },
-        },
-        "spec": {
-            "replicas": replicas,
-            "selector": { "matchLabels": { "app": name } },
-            "template": {
-                "metadata": { "labels": { "app": name } },
-                "spec": { "containers": [{ "name": "app", "image": "app:1" }] },
-            },
-        },
-    })
-}
-
-/// A suspended CronJob whose ticks are a year apart.
-pub fn cron_job(name: &str) -> Value {
-    let mut manifest = workload(CRON_JOB, name, "scale", 0);
-    let mut template = manifest["spec"]["template"].take();
-    template["spec"]["restartPolicy"] = json!("Never");
-    manifest["apiVersion"] = json!("batch/v1");
-    manifest["spec"] = json!({
-        "schedule": "17 3 1 7 *",
-        "suspend": true,
-        "jobTemplate": { "spec": { "template": template } },
-    });
-    manifest
-}
-
-/// An autoscaler of the Deployment with this name.
-pub fn autoscaler(target: &str) -> Value {
-    let target_ref = json!({ "apiVersion": "apps/v1", "kind": DEPLOYMENT, "name": target });
-    json!({
-        "apiVersion": "autoscaling/v2",
-        "kind": "HorizontalPodAutoscaler",
-        "metadata": { "name": format!("{target}-scaler") },
-        "spec": { "maxReplicas": 5, "scaleTargetRef": target_ref },
-    })
-}
-
-/// Gives each pod of a StatefulSet a volume claim.
-pub fn with_claims(mut manifest: Value) -> Value {
-    let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } } });
-    manifest["spec"]["volumeClaimTemplates"] =
-        json!([{ "metadata": { "name": "data" }, "spec": spec }]);
-    manifest
-}
-
-pub fn when_scaled(policy: &str) -> Value {
-    json!({ "spec": { "persistentVolumeClaimRetentionPolicy": { "whenScaled": policy } } })
-}
-
-pub fn labels(key: &str, value: Option<&str>) -> Value {
-    json!({ "metadata": { "labels": { key: value } } })
-}
-
-pub fn annotations(key: &str, value: Option<&str>) -> Value {
-    json!({ "metadata": { "annotations": { key: value } } })
 }
 
 impl Fixture {
@@ -185,9 +117,22 @@ impl Fixture {
         self.controller_with(identity, &self.cluster.kubeconfig(CONTROLLER)).await
     }
 
+    pub async fn flagged_controller(&self, identity: &str, flags: &[&str]) -> Controller {
+        self.controller_as(identity, &self.cluster.kubeconfig(CONTROLLER), flags).await
+    }
+
     pub async fn controller_with(&self, identity: &str, kubeconfig: &Path) -> Controller {
-        Controller::start(self.command(identity, kubeconfig).args(["--namespace", &self.namespace]))
-            .await
+        self.controller_as(identity, kubeconfig, &[]).await
+    }
+
+    pub async fn controller_as(
+        &self,
+        identity: &str,
+        kubeconfig: &Path,
+        flags: &[&str],
+    ) -> Controller {
+        let mut command = self.command(identity, kubeconfig);
+        Controller::start(command.args(["--namespace", &self.namespace]).args(flags)).await
     }
 
     pub async fn proxied_controller(&self, identity: &str) -> (Controller, ApiProxy) {
@@ -226,6 +171,59 @@ impl Fixture {
         api.create(&PostParams::default(), &serde_json::from_value(manifest).unwrap())
             .await
             .unwrap()
+    }
+
+    /// One in each zone, for this namespace's pods. Returns their names.
+    pub async fn add_nodes(&self, zones: &[&str]) -> Vec<String> {
+        let names: Vec<_> = zones.iter().map(|zone| format!("{}-{zone}", self.namespace)).collect();
+        for (name, zone) in names.iter().zip(zones) {
+            let labels = json!({ ON_NODES: self.namespace, "topology.kubernetes.io/zone": zone });
+            let node =
+                serde_json::from_value(json!({ "metadata": { "name": name, "labels": labels } }));
+            Api::<Node>::all(self.kube.clone())
+                .create(&PostParams::default(), &node.unwrap())
+                .await
+                .unwrap();
+        }
+        names
+    }
+
+    pub async fn node_of(&self, pod: &str) -> String {
+        self.pods.get(pod).await.unwrap().spec.unwrap().node_name.unwrap()
+    }
+
+    /// `config/sample-handover.yaml` on our nodes. It is not probed: a slice takes no loopback address.
+    pub async fn create_shop(&self, replicas: u32) {
+        let file = sample("sample-handover.yaml");
+        let text = self
+            .kubectl(&[
+                "create",
+                "--dry-run=client",
+                "--validate=strict",
+                "--output=json",
+                "-f",
+                &file,
+            ])
+            .await;
+        for manifest in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
+            let mut manifest = manifest.unwrap();
+            if manifest["kind"] == DEPLOYMENT {
+                let annotations = manifest["metadata"]["annotations"].as_object_mut().unwrap();
+                annotations.remove("redleader.io/probe-timeout").unwrap();
+                manifest["spec"]["replicas"] = json!(replicas);
+                manifest["spec"]["template"]["metadata"]["annotations"] = json!({ ON_NODES: "" });
+            }
+            self.create(manifest).await;
+        }
+    }
+
+    /// Returns the first new pod of the Deployment, once that runs.
+    pub async fn start_unready_rollout(&self, name: &str) -> String {
+        let template = annotations(STARTS_UNREADY, Some(""));
+        self.patch(DEPLOYMENT, name, json!({ "spec": { "template": template } })).await;
+        let is_new = |pod: &&Pod| pod.annotations().contains_key(STARTS_UNREADY) && is_running(pod);
+        let new = |seen: &Seen| seen.pods(name).into_iter().find(is_new).map(Pod::name_any);
+        self.watcher.until("a new pod runs", new).await
     }
 
     pub fn workloads(&self, kind: &str) -> Api<DynamicObject> {
@@ -341,7 +339,7 @@ impl Fixture {
 
 /// Whether an object has any label or annotation that the controller writes.
 pub fn has_our_marks(metadata: &Value) -> bool {
-    let ours = ["role", "token", "fence", "member-of", "hold", "last-hold"]
+    let ours = ["role", "token", "fence", "member-of", "hold", "last-hold", "by-hand"]
         .map(|key| format!("redleader.io/{key}"));
     (ours.iter().map(String::as_str).chain([DELETION_COST]))
         .any(|key| !metadata["labels"][key].is_null() || !metadata["annotations"][key].is_null())

@@ -6,15 +6,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Node, Pod};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::runtime::watcher::Event;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use crate::app::App;
 use crate::pod_watcher::{label, watch_pods};
 
 /// A pod with this annotation starts, but is not Ready until `set_ready`.
@@ -23,6 +25,11 @@ pub const STARTS_UNREADY: &str = "stand-in/starts-unready";
 pub const ENDS_SLOWLY: &str = "stand-in/ends-slowly";
 /// A pod does not end while it has this annotation.
 pub const IS_STUCK: &str = "stand-in/is-stuck";
+/// A pod with this annotation has an `App` at its address. Any other has addresses that lead nowhere.
+pub const SERVES: &str = "stand-in/serves";
+/// A pod with this annotation goes to the emptiest Node that is not cordoned, of those that have
+/// this label with the namespace's name.
+pub const ON_NODES: &str = "stand-in/on-nodes";
 
 #[derive(Clone, Debug)]
 pub struct Lifetime {
@@ -42,7 +49,11 @@ impl Lifetime {
 /// By uid.
 type Lifetimes = Arc<Mutex<BTreeMap<String, Lifetime>>>;
 
+/// By their pods' names.
+type Apps = Arc<Mutex<BTreeMap<String, Arc<App>>>>;
+
 pub struct Kubelet {
+    apps: Apps,
     pods: Api<Pod>,
     lifetimes: Lifetimes,
     _task: JoinSet<()>,
@@ -51,13 +62,13 @@ pub struct Kubelet {
 impl Kubelet {
     pub fn start(pods: Api<Pod>) -> Self {
         let mut task = JoinSet::new();
-        let lifetimes = Lifetimes::default();
-        let shared = (pods.clone(), lifetimes.clone());
+        let (lifetimes, apps) = (Lifetimes::default(), Apps::default());
+        let shared = (pods.clone(), lifetimes.clone(), apps.clone());
         task.spawn(watch_pods(pods.clone()).for_each(move |event| {
-            let (pods, lifetimes) = shared.clone();
+            let (pods, lifetimes, apps) = shared.clone();
             async move {
                 let (Event::Apply(pod) | Event::InitApply(pod)) = event else { return };
-                while let Err(error) = advance(&pods, &pod, &lifetimes).await {
+                while let Err(error) = advance(&pods, &pod, &lifetimes, &apps).await {
                     // The pod has changed, and its next event will come.
                     if matches!(error, kube::Error::Api(status) if [404, 409].contains(&status.code)) {
                         break;
@@ -66,7 +77,11 @@ impl Kubelet {
                 }
             }
         }));
-        Self { pods, lifetimes, _task: task }
+        Self { apps, pods, lifetimes, _task: task }
+    }
+
+    pub fn app(&self, pod: &str) -> Arc<App> {
+        self.apps.lock().unwrap()[pod].clone()
     }
 
     /// In the order in which they began.
@@ -89,7 +104,12 @@ pub async fn set_ready(pods: &Api<Pod>, name: &str, ready: bool) -> kube::Result
     pods.patch_status(name, &PatchParams::default(), &Patch::Merge(running(ready))).await
 }
 
-async fn advance(pods: &Api<Pod>, pod: &Pod, lifetimes: &Lifetimes) -> kube::Result<()> {
+async fn advance(
+    pods: &Api<Pod>,
+    pod: &Pod,
+    lifetimes: &Lifetimes,
+    apps: &Apps,
+) -> kube::Result<()> {
     let name = pod.name_any();
     if let Some(grace_ends) = &pod.metadata.deletion_timestamp {
         if pod.annotations().contains_key(IS_STUCK) {
@@ -107,19 +127,47 @@ async fn advance(pods: &Api<Pod>, pod: &Pod, lifetimes: &Lifetimes) -> kube::Res
         )
         .await?;
     } else if pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_none()) {
-        let binding = json!({ "metadata": { "name": name, "uid": pod.uid() }, "target": { "name": "stand-in" } });
+        let node = choose_node(pods, pod).await?;
+        let binding =
+            json!({ "metadata": { "name": name, "uid": pod.uid() }, "target": { "name": node } });
         pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding)
             .await?;
     } else if pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Pending")) {
         let mut patch = running(!pod.annotations().contains_key(STARTS_UNREADY));
         // Conditional, so that it never undoes a test's `set_ready`.
         patch["metadata"] = json!({ "resourceVersion": pod.resource_version() });
+        let ips = if pod.annotations().contains_key(SERVES) {
+            let new = App::start().await;
+            vec![apps.lock().unwrap().entry(name.clone()).or_insert(new).address.ip().to_string()]
+        } else {
+            // From the ranges for benchmarks and for documentation.
+            let [high, low] = [fastrand::u8(..), fastrand::u8(1..)];
+            vec![format!("198.18.{high}.{low}"), format!("2001:db8::1{high:02x}:1{low:02x}")]
+        };
+        patch["status"]["podIP"] = json!(ips[0]);
+        patch["status"]["podIPs"] = ips.iter().map(|ip| json!({ "ip": ip })).collect();
         let app = label(pod, "app").unwrap_or_default().to_owned();
         let lifetime = Lifetime { app, pod: name.clone(), began: Instant::now(), ended: None };
         lifetimes.lock().unwrap().entry(pod.uid().unwrap()).or_insert(lifetime);
         pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await?;
     }
     Ok(())
+}
+
+async fn choose_node(pods: &Api<Pod>, pod: &Pod) -> kube::Result<String> {
+    if !pod.annotations().contains_key(ON_NODES) {
+        return Ok("stand-in".to_owned());
+    }
+    let ours = ListParams::default().labels(&format!("{ON_NODES}={}", pod.namespace().unwrap()));
+    let open = ours.fields("spec.unschedulable=false");
+    let nodes = Api::<Node>::all(pods.clone().into_client()).list(&open).await?;
+    let pods = pods.list(&ListParams::default()).await?;
+    let load = |node: &String| {
+        pods.iter()
+            .filter(|pod| pod.spec.as_ref().unwrap().node_name.as_ref() == Some(node))
+            .count()
+    };
+    Ok(nodes.iter().map(Node::name_any).min_by_key(load).expect("a node is not cordoned"))
 }
 
 fn note_end(lifetimes: &Lifetimes, pod: &Pod) {
@@ -130,5 +178,7 @@ fn note_end(lifetimes: &Lifetimes, pod: &Pod) {
 
 fn running(ready: bool) -> Value {
     let status = if ready { "True" } else { "False" };
-    json!({ "status": { "phase": "Running", "conditions": [{ "type": "Ready", "status": status }] } })
+    let ready =
+        json!({ "type": "Ready", "status": status, "lastTransitionTime": Time(Timestamp::now()) });
+    json!({ "status": { "phase": "Running", "conditions": [ready] } })
 }

@@ -13,6 +13,10 @@ pub mod wait;
 #[cfg(feature = "program")]
 pub mod api_proxy;
 #[cfg(feature = "program")]
+pub mod app;
+#[cfg(feature = "program")]
+pub mod buildah;
+#[cfg(feature = "program")]
 pub mod cluster;
 #[cfg(feature = "program")]
 pub mod controller;
@@ -23,6 +27,8 @@ pub mod fixture;
 #[cfg(feature = "program")]
 pub mod kubelet;
 #[cfg(feature = "program")]
+mod manifests;
+#[cfg(feature = "program")]
 pub mod operator;
 #[cfg(feature = "program")]
 pub mod pki;
@@ -32,6 +38,8 @@ pub mod pod_watcher;
 pub mod released;
 #[cfg(feature = "program")]
 pub mod sites;
+#[cfg(feature = "program")]
+pub mod slice_watcher;
 #[cfg(feature = "program")]
 pub mod tcp_proxy;
 #[cfg(feature = "program")]

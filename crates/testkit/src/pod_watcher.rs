@@ -27,6 +27,8 @@ pub struct Active {
 pub struct Seen {
     pods: BTreeMap<String, Pod>,
     overlaps: Vec<Vec<String>>,
+    /// The pods that were terminating while they had the active label.
+    pub stopped_while_active: Vec<String>,
 }
 
 impl Seen {
@@ -43,6 +45,13 @@ impl Seen {
         let [pod] = self.with_role(app, "active")[..] else { return None };
         let token = pod.annotations().get("redleader.io/token")?.parse().ok()?;
         Some(Active { name: pod.name_any(), uid: pod.uid()?, token })
+    }
+
+    fn note(&mut self, pod: Pod) {
+        if label(&pod, ROLE) == Some("active") && pod.metadata.deletion_timestamp.is_some() {
+            self.stopped_while_active.push(pod.name_any());
+        }
+        self.pods.insert(pod.name_any(), pod);
     }
 
     fn note_overlaps(&mut self) {
@@ -80,7 +89,7 @@ impl PodWatcher {
                     Event::Init => relisted.clear(),
                     Event::InitApply(pod) => _ = relisted.insert(pod.name_any(), pod),
                     Event::InitDone => seen.pods = std::mem::take(&mut relisted),
-                    Event::Apply(pod) => _ = seen.pods.insert(pod.name_any(), pod),
+                    Event::Apply(pod) => seen.note(pod),
                     Event::Delete(pod) => _ = seen.pods.remove(&pod.name_any()),
                 }
                 seen.note_overlaps();

@@ -7,7 +7,8 @@ use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use redleader::ClientBuilder;
-use redleader_controller::{Cluster, Controller, FailoverMode, Site, Topology, named_site};
+use redleader_controller::{Cluster, Controller, FailoverMode, Scope, Site, Topology, named_site};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tracing::info;
 
@@ -35,6 +36,13 @@ pub struct Flags {
     /// [required with --site]
     #[arg(long, value_name = "MODE", value_parser = completing::<Failover>(), hide_possible_values = true)]
     failover: Option<String>,
+    /// Take cordons and nodes' labels into account; needs the right to watch nodes
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    watch_nodes: Option<String>,
+    /// Point each Service that names an election, and has no selector, at the active pod; needs
+    /// the right to write EndpointSlices
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    endpoint_slices: Option<String>,
     #[command(flatten)]
     daemon: DaemonFlags,
 }
@@ -49,16 +57,17 @@ impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let own = Layer {
             namespace: list("--namespace", &self.namespace, split_names),
-            ..texts([(Key::Site, self.site), (Key::Failover, self.failover)])
+            ..texts([
+                (Key::Site, self.site),
+                (Key::Failover, self.failover),
+                (Key::WatchNodes, self.watch_nodes),
+                (Key::EndpointSlices, self.endpoint_slices),
+            ])
         };
         let layer = settings::merge([self.servers.layer(), self.daemon.layer(), own])?;
-        let namespaces = layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?;
-        let work = run(
-            settings::client(&layer)?,
-            settings::listen(&layer)?,
-            namespaces,
-            topology(&layer)?,
-        );
+        let scope = scope(&layer)?;
+        let work =
+            run(settings::client(&layer)?, settings::listen(&layer)?, scope, topology(&layer)?);
         // Two threads, so that a long list from the API server does not delay a renewal.
         let work = || block_on(Builder::new_multi_thread().worker_threads(2), work);
         Ok(Job::new(settings::log(&layer)?, work))
@@ -68,13 +77,16 @@ impl Flags {
 async fn run(
     client: ClientBuilder,
     listen: Vec<SocketAddr>,
-    namespaces: Vec<String>,
+    scope: Scope,
     topology: Topology,
 ) -> anyhow::Result<ExitCode> {
     let stop = stop_signal()?;
+    // Each probe that hangs holds a descriptor, and some runtimes start us with only 1,024.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let cluster = Cluster::find().await.map_err(|error| UsageError::at(error.what, error.cause))?;
     let mut daemon = Daemon::connect(client, Some(&listen))?;
-    let mut controller = Controller::start(daemon.client.clone(), cluster, &namespaces, topology);
+    let mut controller = Controller::start(daemon.client.clone(), cluster, &scope, topology);
     daemon.serve(controller.monitor())?;
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),
@@ -85,6 +97,15 @@ async fn run(
     controller.stop().await;
     daemon.stop().await;
     result
+}
+
+fn scope(layer: &Layer) -> Result<Scope, UsageError> {
+    let is_on = |key| layer.read(key, parse::switch).map(Option::unwrap_or_default);
+    Ok(Scope {
+        namespaces: layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?,
+        nodes: is_on(Key::WatchNodes)?,
+        endpoint_slices: is_on(Key::EndpointSlices)?,
+    })
 }
 
 fn topology(layer: &Layer) -> Result<Topology, UsageError> {

@@ -55,6 +55,8 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
     let draining = scrape.gauge("redleader_site_draining", help, &["election"]);
     let help = "1 while the workload runs here and another site holds the election.";
     let overlap = scrape.gauge("redleader_site_overlap", help, &["election"]);
+    let help = "1 while the active pod has left this process's probes unanswered for its timeout.";
+    let probe_failing = scrape.gauge("redleader_probe_failing", help, &["election"]);
     for election in &monitor.elections() {
         let labels = [&election.name];
         conflicts.with_label_values(&labels).inc_by(election.conflicts);
@@ -62,6 +64,7 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
         active.with_label_values(&labels).set(monitor.site_is_active(election).into());
         draining.with_label_values(&labels).set(election.is_draining.into());
         overlap.with_label_values(&labels).set(election.overlaps.into());
+        probe_failing.with_label_values(&labels).set(election.is_probe_failing.into());
     }
 }
 

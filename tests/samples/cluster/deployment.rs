@@ -16,6 +16,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use testkit::app::APP_PORT;
 use testkit::cluster::sample;
 use testkit::controller::{get, http_agent, redleader};
 use testkit::fixture::{DEPLOYMENT, Fixture};
@@ -25,8 +26,6 @@ use testkit::redis_server::{Redis, url_list};
 use testkit::wait::until_some;
 
 const OUR_IMAGE: &str = concat!("registry.example.com/redleader:", env!("CARGO_PKG_VERSION"));
-/// In place of port 80. Each pod answers there with its name.
-pub const APP_PORT: u16 = 8080;
 
 pub struct Deployment {
     pub fixture: Fixture,
@@ -160,6 +159,7 @@ impl RunningPod {
         let name = pod.name_any();
         let process = Process::spawn(&name, command.env("REDLEADER_IDENTITY", &name));
 
+        // In place of port 80. Each pod answers there with its name.
         let (mut app, listener) =
             (JoinSet::new(), TcpListener::bind((ip, APP_PORT)).await.unwrap());
         app.spawn(async move {

@@ -8,7 +8,8 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 
-use deployment::{APP_PORT, Deployment};
+use deployment::Deployment;
+use testkit::app::APP_PORT;
 use testkit::fixture::DEPLOYMENT;
 use testkit::process::{Port, Process, program};
 

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1 as core;
 use kube::core::SelectorExt;
 
+use super::nodes::Nodes;
 use super::store::{Indexed, Key, Store, SyncState};
 use crate::model::id::{ElectionId, Text};
 use crate::model::kind::{Kind, PodOwner};
 use crate::model::meta::controller_of;
 use crate::model::objects::{Autoscaler, Job, ReplicaSet};
-use crate::model::pod::Pod;
+use crate::model::pod::{Pod, labelled};
+use crate::model::service::{Service, Slice};
 use crate::model::snapshot::{Member, Membership, Snapshot};
 use crate::model::strategy::Strategy;
 use crate::model::topology::Topology;
@@ -24,13 +26,29 @@ pub struct Cache {
     pub jobs: Store<Job>,
     pub pods: Store<Pod>,
     pub autoscalers: Store<Autoscaler>,
+    pub services: Store<Service>,
+    pub slices: Store<Slice>,
+    pub keeps_slices: bool,
+    nodes: Option<Arc<Nodes>>,
     topology: Topology,
 }
 
 impl Cache {
-    pub fn new(topology: Topology) -> Self {
-        let (workloads, replica_sets, jobs, pods, autoscalers) = Default::default();
-        Self { workloads, replica_sets, jobs, pods, autoscalers, topology }
+    pub fn new(topology: Topology, nodes: Option<Arc<Nodes>>, keeps_slices: bool) -> Self {
+        let (workloads, replica_sets, jobs, pods, autoscalers, services, slices) =
+            Default::default();
+        Self {
+            workloads,
+            replica_sets,
+            jobs,
+            pods,
+            autoscalers,
+            services,
+            slices,
+            keeps_slices,
+            nodes,
+            topology,
+        }
     }
 
     pub fn workloads_mut(&mut self, kind: Kind) -> &mut Store<Workload> {
@@ -40,12 +58,20 @@ impl Cache {
     /// Each watched resource's.
     pub fn sync_states(&self) -> impl Iterator<Item = (&'static str, SyncState)> {
         let of_kind = |kind: Kind| (kind.resource(), self.workloads[kind as usize].sync_state);
-        Kind::ALL.map(of_kind).into_iter().chain([
+        let of_slices =
+            [("services", self.services.sync_state), ("endpointslices", self.slices.sync_state)];
+        let of_slices = of_slices.into_iter().filter(|_| self.keeps_slices);
+        Kind::ALL.map(of_kind).into_iter().chain(of_slices).chain([
             ("replicasets", self.replica_sets.sync_state),
             ("jobs", self.jobs.sync_state),
             ("pods", self.pods.sync_state),
             ("horizontalpodautoscalers", self.autoscalers.sync_state),
         ])
+    }
+
+    /// `None` unless nodes are watched. All caches share that watch.
+    pub fn nodes_sync_state(&self) -> Option<SyncState> {
+        self.nodes.as_ref().map(|nodes| nodes.sync_state())
     }
 
     /// Whether the stores are current that tell which pods a workload of this kind owns.
@@ -78,7 +104,7 @@ impl Cache {
     /// Every election that has a workload, or a mark to take off.
     pub fn elections(&self) -> BTreeSet<ElectionId> {
         let of_workloads = self.workloads.iter().flat_map(Store::elections);
-        of_workloads.chain(self.pods.elections()).cloned().collect()
+        of_workloads.chain(self.pods.elections()).chain(self.slices.elections()).cloned().collect()
     }
 
     /// The elections that a change of `object` may matter to.
@@ -91,7 +117,7 @@ impl Cache {
                 self.owning_workload(&owner).and_then(|w| w.election()).into_iter().collect()
             }
             Key::UnownedActiveIn(namespace) => elections_of(Key::OptedInAt(namespace)),
-            Key::OptedInAt(_) | Key::Failover(_) => Vec::new(),
+            Key::OptedInAt(_) | Key::Failover(_) | Key::Node(_) => Vec::new(),
             key @ Key::Workload { .. } => elections_of(key),
         };
         object.keys().into_iter().flat_map(near).collect()
@@ -129,13 +155,19 @@ impl Cache {
         let former = self.find_workloads(&key).chain(marked_owners).chain(remembered);
         let former: BTreeMap<_, _> =
             former.filter(|w| w.opt_in.is_none()).map(|w| (&w.uid, w.clone())).collect();
+        let labelled = labelled(election, members.iter().map(|member| &member.pod)).cloned();
         if workloads.is_empty() && former.is_empty() {
             // Pods that a deleted workload has orphaned keep their roles, for the one that replaces it.
             members.retain(|member| member.membership == Membership::Left);
         }
+        let services: Vec<_> = self.services.find(&key).cloned().collect();
+        let slices: Vec<_> = self.slices.find(&key).cloned().collect();
+        let is_routed = !slices.is_empty() || services.iter().any(|it| !it.has_selector);
         // A kind that is still syncing may hold a second workload of the election.
         let is_stale = self.sync_states().any(|(_, it)| it == SyncState::Syncing)
+            || self.nodes_sync_state() == Some(SyncState::Syncing)
             || !self.pods.is_current()
+            || (is_routed && !(self.services.is_current() && self.slices.is_current()))
             || !workloads.iter().chain(former.values()).all(|it| self.can_plan_for(it));
 
         let autoscaler = workloads
@@ -147,8 +179,14 @@ impl Cache {
             former: former.into_values().collect(),
             workloads,
             members,
+            labelled,
+            health: BTreeMap::new(),
+            steady: BTreeSet::new(),
+            services,
+            slices,
             jobs,
             topology: self.topology.clone(),
+            sees_nodes: self.nodes.is_some(),
             is_stale,
         }
     }
@@ -170,9 +208,11 @@ impl Cache {
         pods: impl Iterator<Item = Arc<Pod>>,
     ) -> Vec<Member> {
         let pods: BTreeMap<_, _> = pods.map(|pod| (pod.uid.clone(), pod)).collect();
-        pods.into_values()
-            .filter_map(|pod| Some(Member { membership: self.membership(election, &pod)?, pod }))
-            .collect()
+        let member = |pod: Arc<Pod>| {
+            let node = self.nodes.as_ref().and_then(|nodes| nodes.get(pod.node.as_ref()?));
+            Some(Member { membership: self.membership(election, &pod)?, node, pod })
+        };
+        pods.into_values().filter_map(member).collect()
     }
 
     fn membership(&self, election: &ElectionId, pod: &Pod) -> Option<Membership> {
@@ -201,15 +241,16 @@ impl Cache {
         Some(Membership::Owned { workload: workload.uid.clone(), revision })
     }
 
-    /// Only an active pod's labels are known.
+    /// None, unless the pod is active.
     fn workloads_that_select(
         &self,
         election: &ElectionId,
         pod: &Pod,
     ) -> impl Iterator<Item = &Arc<Workload>> {
         self.find_workloads(&Key::Election(election.clone())).filter(|workload| {
-            let both = workload.opt_in.as_ref().zip(pod.labels.as_ref());
-            both.is_some_and(|(opt_in, labels)| opt_in.selector.matches(labels))
+            let both =
+                workload.opt_in.as_ref().zip(pod.details.as_ref().filter(|_| pod.is_active()));
+            both.is_some_and(|(opt_in, details)| opt_in.selector.matches(&details.labels))
         })
     }
 

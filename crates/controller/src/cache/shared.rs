@@ -2,30 +2,23 @@
 
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use k8s_openapi::NamespaceResourceScope;
 use kube::Api;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::objects::Cache;
-use super::store::{Indexed, Store, SyncState};
+use super::store::{Change, Indexed, NOT_POISONED, Store, SyncState};
 use super::watch::{Sink, Watch};
 use crate::k8s::requests::Object;
 use crate::model::id::ElectionId;
 use crate::model::kind::{Kind, with_type_of};
+use crate::model::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
 use crate::model::meta::controller_of;
 use crate::model::objects::{Autoscaler, Job, ReplicaSet};
 use crate::model::pod::Pod;
-use crate::model::topology::Topology;
+use crate::model::service::{Service, Slice};
 use crate::model::workload::Workload;
-
-const NOT_POISONED: &str = "a task that panics ends the process";
-
-#[derive(Debug)]
-pub enum Change {
-    Election(ElectionId),
-    /// A relist reports no deletes, so after one everything is planned again.
-    Everything,
-}
 
 #[derive(Debug)]
 pub struct SharedCache {
@@ -38,24 +31,30 @@ impl SharedCache {
     pub fn watch(
         kube: &kube::Client,
         namespace: Option<String>,
-        topology: Topology,
+        cache: Cache,
         changes: mpsc::UnboundedSender<Change>,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
-        let cache = RwLock::new(Cache::new(topology));
-        let shared = Arc::new(Self { namespace, cache, changes });
+        let keeps_slices = cache.keeps_slices;
+        let shared = Arc::new(Self { namespace, cache: RwLock::new(cache), changes });
         // No label selector: pods have none of ours at first, and a workload that lost its label
         // while no controller ran must still be found.
         for kind in Kind::ALL {
             with_type_of!(kind, K => {
                 let read = |object: &K| Workload::read(object);
-                tasks.spawn(shared.fill(kube, read, move |cache| cache.workloads_mut(kind)));
+                tasks.spawn(shared.fill(kube, None, read, move |cache| cache.workloads_mut(kind)));
             });
         }
-        tasks.spawn(shared.fill(kube, ReplicaSet::read, |cache| &mut cache.replica_sets));
-        tasks.spawn(shared.fill(kube, Job::read, |cache| &mut cache.jobs));
-        tasks.spawn(shared.fill(kube, Autoscaler::read, |cache| &mut cache.autoscalers));
-        tasks.spawn(shared.fill(kube, read_pod, |cache| &mut cache.pods));
+        tasks.spawn(shared.fill(kube, None, ReplicaSet::read, |cache| &mut cache.replica_sets));
+        tasks.spawn(shared.fill(kube, None, Job::read, |cache| &mut cache.jobs));
+        tasks.spawn(shared.fill(kube, None, Autoscaler::read, |cache| &mut cache.autoscalers));
+        tasks.spawn(shared.fill(kube, None, read_pod, |cache| &mut cache.pods));
+        if keeps_slices {
+            let (named, ours) =
+                (ELECTION.to_owned(), format!("{SLICE_MANAGED_BY}={SLICE_MANAGER}"));
+            tasks.spawn(shared.fill(kube, Some(named), Service::read, |it| &mut it.services));
+            tasks.spawn(shared.fill(kube, Some(ours), Slice::read, |it| &mut it.slices));
+        }
         shared
     }
 
@@ -67,18 +66,24 @@ impl SharedCache {
         self.cache.read().expect(NOT_POISONED)
     }
 
-    fn fill<K: Object, T: Indexed, F: Fn(&mut Cache) -> &mut Store<T> + Send + Sync + 'static>(
+    fn fill<K, T, F>(
         self: &Arc<Self>,
         kube: &kube::Client,
+        labels: Option<String>,
         read: fn(&K) -> Option<T>,
         store: F,
-    ) -> impl Future<Output = ()> + use<K, T, F> {
+    ) -> impl Future<Output = ()> + use<K, T, F>
+    where
+        K: Object<Scope = NamespaceResourceScope>,
+        T: Indexed,
+        F: Fn(&mut Cache) -> &mut Store<T> + Send + Sync + 'static,
+    {
         let api = match &self.namespace {
             Some(namespace) => Api::namespaced(kube.clone(), namespace),
             None => Api::all(kube.clone()),
         };
         let sink = StoreSink { shared: self.clone(), read, store: Box::new(store) };
-        async move { Watch::new(api, &sink).run().await }
+        async move { Watch::new(api, &sink, labels).run().await }
     }
 }
 
@@ -108,11 +113,8 @@ impl<K, T: Indexed> Sink<K> for StoreSink<K, T> {
         (self.read)(object).into_iter().for_each(|kept| list.insert(Arc::new(kept)));
     }
 
-    fn replace_all(&self, mut list: Store<T>) {
-        let mut cache = self.cache();
-        let store = (self.store)(&mut cache);
-        list.sync_state = store.sync_state;
-        *store = list;
+    fn replace_all(&self, list: Store<T>) {
+        (self.store)(&mut self.cache()).replace_all(list);
         self.announce(Change::Everything);
     }
 

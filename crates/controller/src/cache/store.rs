@@ -6,10 +6,20 @@ use std::sync::Arc;
 use crate::model::hold::FailoverMode;
 use crate::model::id::{ElectionId, Text};
 use crate::model::kind::Kind;
-use crate::model::objects::{Autoscaler, Job, ReplicaSet};
+use crate::model::objects::{Autoscaler, Job, Node, ReplicaSet};
 use crate::model::pod::Pod;
+use crate::model::service::{Service, Slice};
 use crate::model::strategy::Strategy;
 use crate::model::workload::Workload;
+
+pub const NOT_POISONED: &str = "a task that panics ends the process";
+
+#[derive(Debug)]
+pub enum Change {
+    Election(ElectionId),
+    /// A relist reports no deletes, so after one everything is planned again.
+    Everything,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -18,6 +28,7 @@ pub enum Key {
     /// A finished pod with this election's mark. Only a clean-up looks for those.
     FinishedIn(ElectionId),
     OwnedBy(Text),
+    Node(Text),
     /// A workload that a site may have to stop, by its own failover mode if it has one.
     Failover(Option<FailoverMode>),
     /// A workload in this namespace that has opted in.
@@ -81,6 +92,11 @@ impl<T: Indexed> Store<T> {
             Key::Election(election) | Key::FinishedIn(election) => Some(election),
             _ => None,
         })
+    }
+
+    /// Takes the objects of a new list.
+    pub fn replace_all(&mut self, list: Self) {
+        *self = Self { sync_state: self.sync_state, ..list };
     }
 
     pub fn insert(&mut self, object: Arc<T>) {
@@ -177,5 +193,35 @@ impl Indexed for Autoscaler {
     fn keys(&self) -> Vec<Key> {
         let (namespace, name) = (self.namespace.clone(), self.target_name.clone());
         vec![Key::Workload { namespace, kind: self.target_kind, name }]
+    }
+}
+
+impl Indexed for Node {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::Node(self.name.clone())]
+    }
+}
+
+impl Indexed for Service {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::Election(self.election.clone())]
+    }
+}
+
+impl Indexed for Slice {
+    fn uid(&self) -> &Text {
+        &self.uid
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::Election(self.election.clone())]
     }
 }

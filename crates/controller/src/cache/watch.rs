@@ -45,6 +45,8 @@ pub trait Sink<K>: Sync {
 pub struct Watch<'a, K, S> {
     api: Api<Lenient<K>>,
     sink: &'a S,
+    /// A label selector.
+    labels: Option<String>,
     version: String,
     has_opened: bool,
     pauses: ExponentialBackoff,
@@ -54,11 +56,12 @@ pub struct Watch<'a, K, S> {
 }
 
 impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
-    pub fn new(api: Api<Lenient<K>>, sink: &'a S) -> Self {
+    pub fn new(api: Api<Lenient<K>>, sink: &'a S, labels: Option<String>) -> Self {
         let (version, unreadable) = Default::default();
         Self {
             api,
             sink,
+            labels,
             version,
             has_opened: false,
             pauses: pauses(),
@@ -115,9 +118,9 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
     }
 
     async fn list(&mut self) -> Result<(), ApiError> {
-        let (mut list, mut parameters) =
-            (S::List::default(), ListParams::default().limit(PAGE_SIZE));
-        let mut unreadable = HashSet::new();
+        let (mut list, mut unreadable) = (S::List::default(), HashSet::new());
+        let mut parameters = ListParams::default().limit(PAGE_SIZE);
+        parameters.label_selector.clone_from(&self.labels);
         loop {
             let page = self.api.list(&parameters).await?;
             for item in &page.items {
@@ -135,7 +138,8 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
     }
 
     async fn open(&mut self) -> Result<Events<K>, ApiError> {
-        let parameters = WatchParams::default().timeout(WATCH_SECONDS);
+        let mut parameters = WatchParams::default().timeout(WATCH_SECONDS);
+        parameters.label_selector.clone_from(&self.labels);
         Ok(unless_silent(self.api.watch(&parameters, &self.version)).await??.boxed())
     }
 

@@ -48,7 +48,11 @@ impl<'a> Leader<'a> {
         permit: Option<Permit>,
     ) -> Result<Requeue, ApiError> {
         let reconciler = &mut self.reconciler;
-        match (duty(snapshot, held_as), permit) {
+        let duty = match duty(snapshot, held_as) {
+            Duty::Idle if reconciler.slicer.has_work(snapshot) => Duty::Write,
+            duty => duty,
+        };
+        match (duty, permit) {
             (Duty::ConfirmHold(workload, nonce), _) => {
                 reconciler.confirm_hold(workload, nonce).await?
             }

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 
 use crate::cache::shared::SharedCache;
 use crate::model::id::ElectionId;
+use crate::probe::prober::Prober;
 
 pub struct ElectionState {
     pub id: ElectionId,
@@ -16,6 +17,7 @@ pub struct ElectionState {
     pub observer: Observer,
     /// Wakes its task.
     pub changed: Notify,
+    pub prober: Prober,
     pub transitions: Transitions,
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
@@ -32,6 +34,7 @@ impl ElectionState {
             cache,
             observer,
             changed: Notify::new(),
+            prober: Prober::default(),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use redleader_election::lifecycle::until_lapsed;
 use redleader_election::{Election, Leadership, Observer};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::foreign_leader::ForeignLeader;
@@ -27,6 +28,8 @@ use crate::model::site::Site;
 use crate::model::snapshot::Snapshot;
 use crate::model::topology::Topology;
 use crate::plan::campaign::CampaignMode;
+use crate::plan::failback::FailbackTimer;
+use crate::plan::ignored::ignored;
 use crate::plan::leader::Exit;
 use crate::plan::site::campaign::Campaign;
 use crate::plan::site::self_fence::SelfFence;
@@ -59,11 +62,21 @@ impl Task {
     /// Dropping the future gives the election up, and leaves it reserved for any site. A write that
     /// is on its way then is fenced.
     pub async fn run(self) {
+        // A task of its own, so that a probe does not poll all of this one.
+        let (mut probing, state) = (JoinSet::new(), self.state.clone());
+        probing.spawn(async move { state.prober.run(&state.changed).await });
+        tokio::select! {
+            () = self.take_part() => {}
+            ended = probing.join_next() => panic!("its probes have died: {ended:?}"),
+        }
+    }
+
+    async fn take_part(&self) {
         match &self.topology {
             Topology::SingleCluster => {
-                Loop::new(&self, SingleCluster { identity: &self.identity }).run().await;
+                Loop::new(self, SingleCluster { identity: &self.identity }).run().await;
             }
-            Topology::Site(site) => Loop::new(&self, self.at_site(site)).run().await,
+            Topology::Site(site) => Loop::new(self, self.at_site(site)).run().await,
         }
     }
 
@@ -104,6 +117,7 @@ struct Loop<'a, V: Variant> {
     observer: Observer,
     foreign_leader: ForeignLeader<'a>,
     overlap: Overlap,
+    failback: FailbackTimer,
     reviews_at: Instant,
 }
 
@@ -116,6 +130,7 @@ impl<'a, V: Variant> Loop<'a, V> {
             observer: task.state.observer.clone(),
             foreign_leader: ForeignLeader::new(&task.state, &task.events, task.lease),
             overlap: Overlap::default(),
+            failback: FailbackTimer::default(),
             reviews_at: Instant::now(),
         }
     }
@@ -201,7 +216,15 @@ impl<'a, V: Variant> Loop<'a, V> {
     /// Takes a snapshot, reports its problems, and decides how to campaign. Every replica does.
     fn review(&mut self, remembered: &BTreeSet<Text>) -> Snapshot {
         let Task { state, events, health, topology, .. } = self.task;
-        let snapshot = state.cache.read().snapshot(&state.id, remembered);
+        let mut snapshot = state.cache.read().snapshot(&state.id, remembered);
+        state.prober.review(&mut snapshot);
+        let (steady, fails_back_at) = self.failback.review(&snapshot, Instant::now());
+        snapshot.steady = steady;
+        if let Some((workload, _)) = snapshot.managed().filter(|_| !snapshot.is_stale) {
+            for note in ignored(&snapshot) {
+                events.lasts(workload, Reason::SettingIgnored, &note);
+            }
+        }
         for workload in &snapshot.workloads {
             if let Some(problem) = snapshot.problem(workload) {
                 let note = format!("{problem} Until then, redleader leaves it alone.");
@@ -210,6 +233,7 @@ impl<'a, V: Variant> Loop<'a, V> {
         }
         let theirs = Hold::seen_by(&self.observer).filter(|it| it.is_current && !topology.has(it));
         let soon = [
+            fails_back_at,
             self.foreign_leader.review(&self.variant, &snapshot, theirs.as_ref()),
             self.overlap.review(events, &state.overlaps, &snapshot, theirs.as_ref()),
         ];

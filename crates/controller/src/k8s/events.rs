@@ -38,18 +38,17 @@ pub enum Reason {
     SiteFenced,
     SiteOverlap,
     NoEligiblePod,
+    ProbeFailing,
     Conflict,
     InvalidConfig,
+    SettingIgnored,
     WriteRefused,
 }
 
 impl Reason {
     fn is_warning(self) -> bool {
         use Reason::*;
-        matches!(
-            self,
-            SiteFenced | SiteOverlap | NoEligiblePod | Conflict | InvalidConfig | WriteRefused
-        )
+        !matches!(self, Promoted | Demoted | Scaled | OptedOut | SiteActivated | SiteDraining)
     }
 }
 

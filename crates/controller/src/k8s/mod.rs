@@ -7,3 +7,4 @@ pub mod health;
 pub mod lenient;
 pub mod limiter;
 pub mod requests;
+pub mod slices;

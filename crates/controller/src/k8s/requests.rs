@@ -17,16 +17,18 @@ use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
 use super::lenient::Lenient;
+use crate::model::by_hand::ByHand;
 use crate::model::hold::{HoldCheck, LastHold};
 use crate::model::id::{ElectionId, Text};
 use crate::model::kind::{Kind, PodOwner, with_type_of};
 use crate::model::labels::{
-    ACTIVATE, ACTIVE, DELETION_COST, ELECTION, FENCE, HOLD_CHECK, LAST_HOLD, MANAGER, MEMBER_OF,
-    OUR_DELETION_COST, ROLE, STANDBY, STOPPED, TOKEN,
+    ACTIVATE, ACTIVE, BY_HAND, DELETION_COST, ELECTION, FENCE, HOLD_CHECK, LAST_HOLD, MANAGER,
+    MEMBER_OF, OUR_DELETION_COST, ROLE, STANDBY, STOPPED, TOKEN,
 };
 use crate::model::meta::{controller_of, text};
 use crate::model::objects::Job;
 use crate::model::pod::{Pod, Setter};
+use crate::model::service::Slice;
 use crate::model::workload::Workload;
 
 /// Of one election. A thousand at once would all time out.
@@ -43,6 +45,10 @@ pub struct Version {
 impl Version {
     pub fn of_pod(pod: &Pod) -> Self {
         Self { uid: pod.uid.clone(), resource_version: pod.resource_version.clone() }
+    }
+
+    pub fn of_slice(slice: &Slice) -> Self {
+        Self { uid: slice.uid.clone(), resource_version: slice.resource_version.clone() }
     }
 
     pub fn of_workload(workload: &Workload) -> Self {
@@ -65,18 +71,12 @@ pub fn all_written(mut results: Vec<Written>) -> Result<Vec<Version>, ApiError> 
 }
 
 pub trait Object:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope>
-    + Clone
-    + DeserializeOwned
-    + std::fmt::Debug
-    + Send
-    + Sync
-    + 'static
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + std::fmt::Debug + Send + Sync + 'static
 {
 }
 
 impl<K> Object for K where
-    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    K: Resource<DynamicType = ()>
         + Clone
         + DeserializeOwned
         + std::fmt::Debug
@@ -85,6 +85,10 @@ impl<K> Object for K where
         + 'static
 {
 }
+
+pub trait Namespaced: Object<Scope = NamespaceResourceScope> {}
+
+impl<K: Object<Scope = NamespaceResourceScope>> Namespaced for K {}
 
 /// The API, for one election.
 pub struct ElectionApi {
@@ -97,17 +101,23 @@ impl ElectionApi {
     /// copy has the mark only if the list of marked pods showed it so, or it has changed since.
     pub async fn list_pods(&self, selector: &Selector) -> Result<Vec<Arc<Pod>>, ApiError> {
         let read = |pods: Vec<core::Pod>| pods.into_iter().map(|pod| Arc::new(Pod::read(&pod)));
-        let mut marked = self.named_in(MEMBER_OF);
         let mut pods: Vec<_> = read(self.list_live_pods(selector).await?).collect();
-        let live: Vec<_> = read(self.list_live_pods(&marked).await?).collect();
+        let live = self.list_marked_pods().await?;
         let has_incumbent = live.iter().any(|pod| pod.is_active() && pod.token.is_some());
         pods.extend(live);
         if !has_incumbent {
             // The last pod that was promoted may have finished with the label still on.
+            let mut marked = self.named_in(MEMBER_OF);
             marked.extend([Expression::Equal(ROLE.to_owned(), ACTIVE.to_owned())]);
             pods.extend(read(self.list(&marked).await?));
         }
         Ok(pods)
+    }
+
+    /// Those that have not finished.
+    pub async fn list_marked_pods(&self) -> Result<Vec<Arc<Pod>>, ApiError> {
+        let pods = self.list_live_pods(&self.named_in(MEMBER_OF)).await?;
+        Ok(pods.iter().map(|pod| Arc::new(Pod::read(pod))).collect())
     }
 
     pub async fn list_workloads(&self, kind: Kind) -> Result<Vec<Arc<Workload>>, ApiError> {
@@ -160,24 +170,27 @@ impl ElectionApi {
 
     pub async fn make_standby(&self, pod: &Pod, token: u64) -> Written {
         let labels = json!({ ROLE: STANDBY, MEMBER_OF: &*self.election.name });
-        let annotations = json!({ FENCE: token.to_string(), TOKEN: null });
+        let annotations = json!({ FENCE: token.to_string(), TOKEN: null, BY_HAND: null });
         self.patch_pod(pod, labels, less_our_cost(pod, annotations)).await
     }
 
-    pub async fn make_active(&self, pod: &Pod, token: u64) -> Written {
-        let token = token.to_string();
-        let mut annotations = json!({ FENCE: token, TOKEN: token, ACTIVATE: null });
-        if pod.deletion_cost.is_none() {
-            annotations[DELETION_COST] = json!(OUR_DELETION_COST);
-        }
-        self.patch_pod(pod, json!({ ROLE: ACTIVE }), annotations).await
+    pub async fn make_active(&self, pod: &Pod, token: u64, by_hand: Option<ByHand>) -> Written {
+        self.patch::<core::Pod>(&pod.name, Version::of_pod(pod), promotion(pod, token, by_hand))
+            .await
+    }
+
+    /// A dry run of `make_active`.
+    pub async fn try_make_active(&self, pod: &Pod, token: u64) -> Written {
+        let patch = Patch::Merge(conditional(promotion(pod, token, None), &Version::of_pod(pod)));
+        let api = self.api::<PartialObjectMeta<core::Pod>>();
+        in_time(api.patch(&pod.name, &as_us().dry_run(), &patch)).await.map(|_| None)
     }
 
     pub async fn unmark_pod(&self, pod: &Pod) -> Written {
         self.patch_pod(
             pod,
             json!({ ROLE: null, MEMBER_OF: null }),
-            less_our_cost(pod, json!({ FENCE: null, TOKEN: null })),
+            less_our_cost(pod, json!({ FENCE: null, TOKEN: null, BY_HAND: null })),
         )
         .await
     }
@@ -257,7 +270,12 @@ impl ElectionApi {
         with_type_of!(workload.kind, K => self.patch::<K>(&workload.name, version, patch).await)
     }
 
-    async fn patch<K: Object>(&self, name: &str, version: Version, patch: Value) -> Written {
+    pub(super) async fn patch<K: Namespaced>(
+        &self,
+        name: &str,
+        version: Version,
+        patch: Value,
+    ) -> Written {
         let patch = Patch::Merge(conditional(patch, &version));
         let patched =
             in_time(self.api::<PartialObjectMeta<K>>().patch(name, &as_us(), &patch)).await?;
@@ -275,13 +293,16 @@ impl ElectionApi {
         })
     }
 
-    async fn list<K: Object>(&self, selector: &Selector) -> Result<Vec<K>, ApiError> {
+    async fn list<K: Namespaced>(&self, selector: &Selector) -> Result<Vec<K>, ApiError> {
         self.list_with(&ListParams::default().labels_from(selector)).await
     }
 
     /// With no `resourceVersion` given, the API server answers with the present state. An object
     /// that cannot be read fails it, because a fence or a drain must miss none.
-    async fn list_with<K: Object>(&self, parameters: &ListParams) -> Result<Vec<K>, ApiError> {
+    pub(super) async fn list_with<K: Namespaced>(
+        &self,
+        parameters: &ListParams,
+    ) -> Result<Vec<K>, ApiError> {
         let listed = in_time(self.api().list(parameters)).await?;
         listed.into_iter().map(|item| item.into_object().map_err(ApiError::Refused)).collect()
     }
@@ -290,7 +311,7 @@ impl ElectionApi {
         Expression::Equal(label.to_owned(), self.election.name.to_string()).into()
     }
 
-    fn api<K: Object>(&self) -> Api<Lenient<K>> {
+    fn api<K: Namespaced>(&self) -> Api<Lenient<K>> {
         Api::namespaced(self.kube.clone(), &self.election.namespace)
     }
 }
@@ -303,6 +324,15 @@ fn conditional(mut patch: Value, version: &Version) -> Value {
 
 fn as_us() -> PatchParams {
     PatchParams { field_manager: Some(MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+fn promotion(pod: &Pod, token: u64, by_hand: Option<ByHand>) -> Value {
+    let (by_hand, token) = (by_hand.map(|it| it.text(token)), token.to_string());
+    let mut annotations = json!({ FENCE: token, TOKEN: token, ACTIVATE: null, BY_HAND: by_hand });
+    if pod.deletion_cost.is_none() {
+        annotations[DELETION_COST] = json!(OUR_DELETION_COST);
+    }
+    json!({ "metadata": { "labels": { ROLE: ACTIVE }, "annotations": annotations } })
 }
 
 fn less_our_cost(pod: &Pod, mut annotations: Value) -> Value {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{Deployment, StatefulSet, StatefulSetSpec};
 use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
@@ -126,6 +126,37 @@ fn suffix<'a>(name: &'a str, stem: &str) -> Option<&'a str> {
     name.strip_prefix(stem)?.strip_prefix('-')
 }
 
+/// Which pods of an older revision Kubernetes is going to replace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollout {
+    All,
+    /// A StatefulSet's partition.
+    FromOrdinal(i32),
+    /// It is paused, or waits for someone to delete each pod.
+    Halted,
+}
+
+impl Rollout {
+    pub fn replaces(self, pod: &Pod) -> bool {
+        let ordinal = || pod.name.rsplit('-').next().and_then(|it| it.parse().ok());
+        match self {
+            Self::All => true,
+            Self::FromOrdinal(first) => ordinal() >= Some(first),
+            Self::Halted => false,
+        }
+    }
+
+    fn of_stateful_set(spec: &StatefulSetSpec) -> Self {
+        let strategy = spec.update_strategy.as_ref();
+        if strategy.is_some_and(|it| it.type_.as_deref() == Some("OnDelete")) {
+            return Self::Halted;
+        }
+        let start = spec.ordinals.as_ref().and_then(|it| it.start).unwrap_or(0);
+        let partition = strategy.and_then(|it| it.rolling_update.as_ref()?.partition).unwrap_or(0);
+        Self::FromOrdinal(start.saturating_add(partition))
+    }
+}
+
 /// The fields that are read of each kind.
 pub struct Spec<'a> {
     pub kind: Kind,
@@ -133,6 +164,7 @@ pub struct Spec<'a> {
     pub selector: Cow<'a, LabelSelector>,
     pub template: &'a PodTemplateSpec,
     pub update_revision: Option<&'a str>,
+    pub rollout: Rollout,
     pub observed_generation: Option<i64>,
     pub deletes_claims: bool,
     pub last_tick: Option<Timestamp>,
@@ -151,6 +183,7 @@ impl WorkloadResource for Deployment {
             selector: Cow::Borrowed(&spec.selector),
             template: &spec.template,
             update_revision: None,
+            rollout: if spec.paused == Some(true) { Rollout::Halted } else { Rollout::All },
             deletes_claims: false,
             observed_generation: self.status.as_ref().and_then(|it| it.observed_generation),
             last_tick: None,
@@ -168,6 +201,7 @@ impl WorkloadResource for StatefulSet {
             selector: Cow::Borrowed(&spec.selector),
             template: &spec.template,
             update_revision: self.status.as_ref().and_then(|it| it.update_revision.as_deref()),
+            rollout: Rollout::of_stateful_set(spec),
             deletes_claims: spec.volume_claim_templates.iter().flatten().next().is_some()
                 && retention.is_some_and(|it| it.when_scaled.as_deref() == Some("Delete")),
             observed_generation: self.status.as_ref().and_then(|it| it.observed_generation),
@@ -191,6 +225,7 @@ impl WorkloadResource for CronJob {
             selector: Cow::Owned(selector),
             template: &spec.job_template.spec.as_ref()?.template,
             update_revision: None,
+            rollout: Rollout::Halted,
             deletes_claims: false,
             observed_generation: self.metadata.generation,
             last_tick: self.status.as_ref().and_then(|it| Some(it.last_schedule_time.as_ref()?.0)),

@@ -1,6 +1,6 @@
 //! The labels and annotations that the controller reads and writes.
 
-/// A workload's label: it opts in to the election of this name.
+/// A workload's or a Service's label: it opts in to the election of this name.
 pub const ELECTION: &str = "redleader.io/election";
 /// A workload's annotation: `scale` or `label`.
 pub const STRATEGY: &str = "redleader.io/strategy";
@@ -8,6 +8,16 @@ pub const STRATEGY: &str = "redleader.io/strategy";
 pub const PAUSED: &str = "redleader.io/paused";
 /// A workload's annotation: it overrides `--failover`.
 pub const FAILOVER: &str = "redleader.io/failover";
+/// A workload's annotation: how long its active pod may leave our probes unanswered.
+pub const PROBE_TIMEOUT: &str = "redleader.io/probe-timeout";
+/// A workload's annotation: `early` moves the role before a drain or a rollout stops the pod.
+pub const HANDOVER: &str = "redleader.io/handover";
+/// A workload's annotation: a selector of the pods, or their nodes, that are chosen first.
+pub const PREFER: &str = "redleader.io/prefer";
+/// A workload's annotation: how long a preferred pod must be healthy for the role to return.
+pub const FAILBACK: &str = "redleader.io/failback";
+/// A pod's label or annotation: with anything but `"true"`, it is never chosen.
+pub const ELIGIBLE: &str = "redleader.io/eligible";
 /// A pod's annotation: `"true"` asks for it to be the active one. Its promotion takes that off.
 pub const ACTIVATE: &str = "redleader.io/activate";
 
@@ -17,11 +27,13 @@ pub const ACTIVE: &str = "active";
 pub const STANDBY: &str = "standby";
 /// The active pod's annotation: the token that it was promoted with.
 pub const TOKEN: &str = "redleader.io/token";
+/// The active pod's annotation, if `ACTIVATE` chose it.
+pub const BY_HAND: &str = "redleader.io/by-hand";
 /// An annotation that changes with each fenced write, so that the write changes `resourceVersion`.
 pub const FENCE: &str = "redleader.io/fence";
 /// How a fence starts that a site wrote as it stopped the workload without leading.
 pub const STOPPED: &str = "stopped-";
-/// Our mark: a label on a pod, an annotation on a scaled workload. It holds the election's name.
+/// Our mark: a label on a pod or a slice, an annotation on a scaled workload. It holds the election's name.
 /// It is not `ELECTION`, which tools copy into selectors, where removing it would orphan the pod.
 pub const MEMBER_OF: &str = "redleader.io/member-of";
 
@@ -34,6 +46,10 @@ pub const LAST_HOLD: &str = "redleader.io/last-hold";
 /// The active pod's annotation, unless it has one of its own: a ReplicaSet removes it last.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 pub const OUR_DELETION_COST: &str = "2147483647";
+
+/// An EndpointSlice's label, and our value for it. Kubernetes leaves such a slice alone.
+pub const SLICE_MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
+pub const SLICE_MANAGER: &str = "redleader.io";
 
 /// Our name in `managedFields` and on Events.
 pub const MANAGER: &str = "redleader";

@@ -1,5 +1,6 @@
 //! What the controller knows of Kubernetes objects and of holds. Plain data, with no I/O.
 
+pub mod by_hand;
 pub mod hold;
 pub mod id;
 pub mod kind;
@@ -7,8 +8,13 @@ pub mod labels;
 pub mod meta;
 pub mod objects;
 pub mod pod;
+pub mod probe;
+pub mod scope;
+mod selector;
+pub mod service;
 pub mod site;
 pub mod snapshot;
 pub mod strategy;
+pub mod succession;
 pub mod topology;
 pub mod workload;

@@ -1,8 +1,11 @@
-//! The little that is kept of ReplicaSets, Jobs and autoscalers.
+//! The little that is kept of ReplicaSets, Jobs, autoscalers and nodes.
+
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
 use kube::api::{PartialObjectMeta, ResourceExt};
 
 use super::id::Text;
@@ -77,5 +80,24 @@ impl Autoscaler {
             target_kind: Kind::ALL.into_iter().find(|kind| kind.name() == target.kind)?,
             target_name: target.name.as_str().into(),
         })
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Node {
+    pub name: Text,
+    pub uid: Text,
+    pub labels: BTreeMap<String, String>,
+    pub is_cordoned: bool,
+}
+
+impl Node {
+    pub fn read(node: &core::Node) -> Self {
+        Self {
+            name: text(&node.metadata.name),
+            uid: text(&node.metadata.uid),
+            labels: node.labels().clone(),
+            is_cordoned: node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true)),
+        }
     }
 }

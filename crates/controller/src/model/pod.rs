@@ -1,14 +1,19 @@
 //! The little that is kept of a pod.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::by_hand::ByHand;
 use super::id::{ElectionId, Text};
 use super::labels;
 use super::meta::{grace, owner, text};
+use super::probe::{Probe, probes_of, running_containers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -33,6 +38,7 @@ pub struct Pod {
     pub created_s: i64,
     /// A StatefulSet's name for the template that it was made from.
     pub revision_hash: Option<Text>,
+    pub node: Option<Text>,
     pub running: bool,
     pub ready: bool,
     pub terminating: bool,
@@ -40,13 +46,26 @@ pub struct Pod {
     pub finished: bool,
     pub grace: Duration,
     pub is_asked_for: bool,
+    /// It must never be chosen.
+    pub is_excluded: bool,
     /// Who set its deletion cost.
     pub deletion_cost: Option<Setter>,
     pub role: Option<Role>,
     pub token: Option<u64>,
     pub mark: Option<Text>,
-    /// Kept only for an active pod, which a workload may select without owning it.
-    pub labels: Option<BTreeMap<String, String>>,
+    /// Kept only if it is marked or active: most of a cluster's pods are in no election.
+    pub details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    pub labels: BTreeMap<String, String>,
+    /// The first is its `podIP`.
+    pub ips: Vec<IpAddr>,
+    pub named_ports: Vec<core::ContainerPort>,
+    pub probes: Vec<Probe>,
+    pub ready_since: Option<Timestamp>,
+    pub by_hand: Option<ByHand>,
 }
 
 impl Pod {
@@ -55,7 +74,8 @@ impl Pod {
         let label = |key| labels.get(key).map(String::as_str);
         let annotation = |key| pod.annotations().get(key).map(String::as_str);
         let phase = status.and_then(|status| status.phase.as_deref());
-        let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let is_true = |text: &str| text.trim().eq_ignore_ascii_case("true");
+        let token = annotation(labels::TOKEN).and_then(|token| token.parse().ok());
         let role = match label(labels::ROLE) {
             Some(labels::ACTIVE) => Some(Role::Active),
             Some(labels::STANDBY) => Some(Role::Standby),
@@ -71,20 +91,24 @@ impl Pod {
             created_s: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
             revision_hash: label("controller-revision-hash").map(Text::from),
             running: phase == Some("Running"),
-            ready: conditions
-                .any(|condition| condition.type_ == "Ready" && condition.status == "True"),
+            node: pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).map(Text::from),
+            ready: readiness(pod).is_some(),
             terminating: meta.deletion_timestamp.is_some(),
             finished: matches!(phase, Some("Succeeded" | "Failed")),
             grace: grace(pod.spec.as_ref()),
-            is_asked_for: annotation(labels::ACTIVATE)
-                .is_some_and(|it| it.trim().eq_ignore_ascii_case("true")),
+            is_asked_for: annotation(labels::ACTIVATE).is_some_and(is_true),
+            is_excluded: ![label(labels::ELIGIBLE), annotation(labels::ELIGIBLE)]
+                .into_iter()
+                .flatten()
+                .all(is_true),
             deletion_cost: annotation(labels::DELETION_COST).map(|cost| {
                 if cost == labels::OUR_DELETION_COST { Setter::Us } else { Setter::Others }
             }),
             role,
-            token: annotation(labels::TOKEN).and_then(|token| token.parse().ok()),
+            token,
+            details: (mark.is_some() || role == Some(Role::Active))
+                .then(|| Box::new(Details::read(pod, token))),
             mark,
-            labels: (role == Some(Role::Active)).then(|| labels.clone()),
         }
     }
 
@@ -115,4 +139,46 @@ impl Pod {
     pub fn is_marked_for(&self, election: &ElectionId) -> bool {
         self.mark.as_ref() == Some(&election.name)
     }
+
+    /// Only a promotion sets a token, so this is false of a pod that someone labelled by hand.
+    pub fn was_promoted_in(&self, election: &ElectionId) -> bool {
+        self.is_active() && self.token.is_some() && self.is_marked_for(election)
+    }
+
+    /// `None` if there is nothing that we could send it.
+    pub fn probe_target(&self) -> Option<(IpAddr, &[Probe])> {
+        let details = self.details.as_ref().filter(|details| !details.probes.is_empty())?;
+        Some((*details.ips.first()?, &details.probes))
+    }
+}
+
+/// The pod that a Service would reach by the role label.
+pub fn labelled<'a>(
+    election: &ElectionId,
+    pods: impl Iterator<Item = &'a Arc<Pod>>,
+) -> Option<&'a Arc<Pod>> {
+    pods.filter(|pod| pod.is_serving() && pod.was_promoted_in(election)).max_by_key(|pod| pod.token)
+}
+
+impl Details {
+    fn read(pod: &core::Pod, token: Option<u64>) -> Self {
+        let ips = pod.status.iter().flat_map(|status| status.pod_ips.iter().flatten());
+        let containers = pod.spec.iter().flat_map(running_containers);
+        let ports = containers.flat_map(|container| container.ports.iter().flatten());
+        let by_hand = pod.annotations().get(labels::BY_HAND).zip(token);
+        Self {
+            labels: pod.labels().clone(),
+            ips: ips.filter_map(|it| it.ip.parse().ok()).collect(),
+            named_ports: ports.filter(|port| port.name.is_some()).cloned().collect(),
+            probes: pod.spec.iter().flat_map(probes_of).filter_map(|(_, it)| it.ok()).collect(),
+            ready_since: readiness(pod).and_then(|it| Some(it.last_transition_time.as_ref()?.0)),
+            by_hand: by_hand.and_then(|(text, token)| ByHand::read(text, token)),
+        }
+    }
+}
+
+/// `None` unless it is Ready.
+fn readiness(pod: &core::Pod) -> Option<&core::PodCondition> {
+    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
+    conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")
 }

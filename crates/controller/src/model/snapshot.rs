@@ -1,13 +1,17 @@
 //! Everything that one election's decisions rest on, at one moment.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{ElectionId, Text};
 use super::labels;
-use super::objects::Job;
+use super::objects::{Job, Node};
 use super::pod::Pod;
+use super::probe::Health;
+use super::service::{Service, Slice};
 use super::strategy::Strategy;
+use super::succession::Succession;
 use super::topology::Topology;
 use super::workload::{Mode, OptIn, Workload};
 
@@ -28,15 +32,31 @@ pub enum Membership {
 pub struct Member {
     pub pod: Arc<Pod>,
     pub membership: Membership,
+    /// `None` unless nodes are watched.
+    pub node: Option<Arc<Node>>,
 }
 
 impl Member {
     pub fn is_eligible(&self) -> bool {
-        matches!(self.membership, Membership::Owned { .. }) && self.pod.is_serving()
+        matches!(self.membership, Membership::Owned { .. })
+            && self.pod.is_serving()
+            && !self.pod.is_excluded
     }
 
     pub fn may_stay_active(&self) -> bool {
-        self.is_eligible() || (self.membership == Membership::Orphan && self.pod.is_serving())
+        matches!(self.membership, Membership::Owned { .. } | Membership::Orphan)
+            && self.pod.is_serving()
+    }
+
+    pub fn revision(&self) -> u64 {
+        match self.membership {
+            Membership::Owned { revision, .. } => revision,
+            Membership::Left | Membership::Orphan | Membership::Unowned => 0,
+        }
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        self.node.as_ref().is_some_and(|node| node.is_cordoned)
     }
 }
 
@@ -48,11 +68,21 @@ pub struct Snapshot {
     /// Those that have opted out, and are yet to be cleaned up.
     pub former: Vec<Arc<Workload>>,
     pub members: Vec<Member>,
+    /// The pod that a Service would reach by the role label, even if its workload is gone.
+    pub labelled: Option<Arc<Pod>>,
+    /// By uid, what this replica's probes have shown.
+    pub health: BTreeMap<Text, Health>,
+    /// The uids of the preferred pods that have been healthy for the time of the failback.
+    pub steady: BTreeSet<Text>,
+    /// Empty unless the controller keeps EndpointSlices.
+    pub services: Vec<Arc<Service>>,
+    pub slices: Vec<Arc<Slice>>,
     /// A CronJob's, until they have finished.
     pub jobs: Vec<Arc<Job>>,
     /// The name of an autoscaler that targets a workload.
     pub autoscaler: Option<Text>,
     pub topology: Topology,
+    pub sees_nodes: bool,
     /// Whether a cache that it was read from is not current.
     pub is_stale: bool,
 }
@@ -72,7 +102,10 @@ pub struct PodCounts {
 
 impl Snapshot {
     pub fn is_empty(&self) -> bool {
-        self.workloads.is_empty() && self.former.is_empty() && self.members.is_empty()
+        self.workloads.is_empty()
+            && self.former.is_empty()
+            && self.members.is_empty()
+            && self.slices.is_empty()
     }
 
     /// The workload to manage: the only one, if it is valid and not paused.
@@ -81,6 +114,20 @@ impl Snapshot {
         let opt_in = workload.opt_in.as_deref()?;
         (opt_in.mode != Mode::Paused && self.problem(workload).is_none())
             .then_some((workload, opt_in))
+    }
+
+    pub fn succession(&self) -> Option<&Succession> {
+        self.managed().map(|(_, opt_in)| &opt_in.succession)
+    }
+
+    pub fn health_of(&self, pod: &Pod) -> Health {
+        // An unmarked pod's probes are not known yet.
+        let has_probes = pod.details.is_none() || pod.probe_target().is_some();
+        let wishes = self.workloads.first().and_then(|it| Some(&it.opt_in.as_ref()?.succession));
+        match has_probes && wishes.is_some_and(|wishes| wishes.probe_timeout.is_some()) {
+            true => self.health.get(&pod.uid).cloned().unwrap_or(Health::Unknown),
+            false => Health::Unprobed,
+        }
     }
 
     /// What its InvalidConfig Event says.

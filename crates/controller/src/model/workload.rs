@@ -10,10 +10,11 @@ use kube::core::Selector;
 
 use super::hold::{FailoverMode, HoldCheck, LastHold};
 use super::id::{ElectionId, Text};
-use super::kind::{Kind, Spec, WorkloadResource};
+use super::kind::{Kind, Rollout, Spec, WorkloadResource};
 use super::labels;
 use super::meta::{annotation, grace, text};
 use super::strategy::Strategy;
+use super::succession::Succession;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -57,6 +58,8 @@ pub struct OptIn {
     pub replicas_manager: Option<String>,
     /// A StatefulSet's newest template.
     pub update_revision: Option<Text>,
+    pub rollout: Rollout,
+    pub succession: Succession,
     pub grace: Duration,
     /// Whether its own controller has acted on its present spec.
     pub is_observed: bool,
@@ -89,6 +92,10 @@ impl Workload {
                 Ok(_) => mode(election, meta, spec).unwrap_or_else(Mode::Invalid),
                 Err(error) => Mode::Invalid(format!("Its selector cannot be read: {error}.")),
             };
+            let succession = match mode {
+                Mode::Managed(it) => Succession::read(meta, it, spec.template.spec.as_ref()),
+                Mode::Paused | Mode::Invalid(_) => Succession::default(),
+            };
             Box::new(OptIn {
                 election: ElectionId::new(&namespace, &election.as_str().into()),
                 mode,
@@ -97,6 +104,8 @@ impl Workload {
                 selector: selector.unwrap_or_default(),
                 replicas_manager: replicas_manager(meta, spec.kind),
                 update_revision: spec.update_revision.map(Text::from),
+                rollout: spec.rollout,
+                succession,
                 grace: grace(spec.template.spec.as_ref()),
                 is_observed: spec.observed_generation >= meta.generation,
                 last_tick: spec.last_tick,

@@ -2,12 +2,17 @@
 //! an argument, so `tests` has a table for each.
 
 pub mod campaign;
+pub mod failback;
+pub mod ignored;
 pub mod label;
 pub mod leader;
+pub mod probe_log;
 pub mod revert_backoff;
 pub mod scale;
 pub mod single_cluster;
 pub mod site;
+pub mod slices;
+pub mod succession;
 #[cfg(test)]
 mod tests;
 pub mod workload;

@@ -8,7 +8,7 @@ use crate::model::strategy::Strategy;
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let managed = snapshot.managed().and_then(|(it, _)| Some((it, it.strategy()?)));
     let work = match managed {
-        Some((_, Strategy::Label)) => label::plan(&snapshot.election, &snapshot.members),
+        Some((_, Strategy::Label)) => label::plan(snapshot),
         Some((workload, Strategy::Scale)) => scale::plan(workload, &snapshot.topology),
         None => Plan::Idle,
     };

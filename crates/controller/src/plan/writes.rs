@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::succession::Cause;
 use crate::model::pod::Pod;
 use crate::model::workload::Workload;
 
@@ -15,6 +16,7 @@ pub enum Plan {
     Promote {
         chosen: Arc<Pod>,
         others: Vec<Arc<Pod>>,
+        cause: Cause,
     },
     /// Takes our labels and annotations off.
     CleanUp {

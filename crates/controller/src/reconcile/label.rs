@@ -8,7 +8,6 @@ use std::time::Duration;
 use redleader_election::Leadership;
 use tokio::time::Instant;
 
-use super::retry::Requeue;
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
@@ -16,10 +15,11 @@ use crate::k8s::requests::{ElectionApi, Version, Written, all_written, write_all
 use crate::model::id::Text;
 use crate::model::labels;
 use crate::model::pod::Pod;
+use crate::model::probe::Health;
 use crate::model::snapshot::{Member, Snapshot};
-use crate::model::strategy::Strategy;
 use crate::model::workload::{OptIn, Workload};
 use crate::plan::label;
+use crate::plan::succession::{Cause, Lineup};
 use crate::plan::writes::Plan;
 
 /// How long a pod that refused a write is passed over.
@@ -34,7 +34,8 @@ pub struct Labeller<'a> {
     leadership: &'a Leadership,
     /// Pods that refused a write and need no fence, each with when to try it again.
     refusing: HashMap<Text, Instant>,
-    lacked_eligible_pod: bool,
+    /// What was last wrong with the pods.
+    trouble: Option<Reason>,
 }
 
 impl<'a> Labeller<'a> {
@@ -45,8 +46,8 @@ impl<'a> Labeller<'a> {
         conflicts: &'a AtomicU64,
         leadership: &'a Leadership,
     ) -> Self {
-        let (refusing, lacked_eligible_pod) = Default::default();
-        Self { api, events, cache, conflicts, leadership, refusing, lacked_eligible_pod }
+        let (refusing, trouble) = Default::default();
+        Self { api, events, cache, conflicts, leadership, refusing, trouble }
     }
 
     /// The snapshot to plan from: it lacks the pods that are being passed over.
@@ -55,8 +56,8 @@ impl<'a> Labeller<'a> {
         Snapshot { members: self.less_refusing(&snapshot.members), ..snapshot.clone() }
     }
 
-    pub fn next_try(&self) -> Requeue {
-        self.refusing.values().min().map_or(Requeue::OnChange, |until| Requeue::At(*until))
+    pub fn next_try(&self) -> Option<Instant> {
+        self.refusing.values().min().copied()
     }
 
     fn less_refusing(&self, members: &[Member]) -> Vec<Member> {
@@ -65,34 +66,47 @@ impl<'a> Labeller<'a> {
     }
 
     /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed.
+    /// Returns the pod, with its new token.
     pub async fn promote(
         &mut self,
+        snapshot: &Snapshot,
         workload: &Workload,
         opt_in: &OptIn,
         replaced: &mut HashSet<Version>,
-    ) -> Result<(), ApiError> {
+    ) -> Result<(Pod, u64), ApiError> {
         let listed = self.api.list_pods(&opt_in.selector).await?;
         let members = self.cache.read().members(&self.api.election, listed.into_iter());
-        match label::plan(&self.api.election, &self.less_refusing(&members)) {
-            Plan::Promote { chosen, others } => {
-                // A new token each time, or a fence that is already there would change no version.
-                let token = self.leadership.next_token().await?;
-                self.stand_by(workload, &members, &others, token, replaced).await?;
-                self.check_term()?;
-                let written = self.api.make_active(&chosen, token).await;
-                let written = self.explain_refusal(workload, &chosen, written);
-                replaced.extend(written?);
-                let note = format!("Pod {} is active, with token {token}.", chosen.name);
-                self.events.happened(workload, Reason::Promoted, &note);
-                Ok(())
-            }
+        let fresh = Snapshot { members: self.less_refusing(&members), ..snapshot.clone() };
+        let (chosen, others, cause) = match label::plan(&fresh) {
+            Plan::Promote { chosen, others, cause } => (chosen, others, cause),
             Plan::StandBy(pods) => {
-                self.stand_by(workload, &members, &pods, self.leadership.token(), replaced).await?;
-                Err(ApiError::Stale)
+                let token = self.leadership.token();
+                self.stand_by(workload, &members, &pods, token, Cause::Vacancy, replaced).await?;
+                return Err(ApiError::Stale);
             }
             // The cache was behind.
-            _ => Err(ApiError::Stale),
+            _ => return Err(ApiError::Stale),
+        };
+        // A new token each time, or a fence that is already there would change no version.
+        let token = self.leadership.next_token().await?;
+        let (mut others, has_incumbent) =
+            (others, Lineup::of(&fresh).is_some_and(|it| it.incumbent.is_some()));
+        if has_incumbent {
+            // A pod that still works keeps the role until nothing else can refuse the move.
+            let standbys: Vec<_> = others.extract_if(.., |pod| !pod.is_active()).collect();
+            let trial = self.api.try_make_active(&chosen, token);
+            let fences = self.stand_by(workload, &members, &standbys, token, cause, replaced);
+            let (trial, fenced) = tokio::join!(trial, fences);
+            self.explain_refusal(workload, &chosen, trial).and(fenced)?;
         }
+        self.stand_by(workload, &members, &others, token, cause, replaced).await?;
+        self.check_term()?;
+        let by_hand = if let Cause::ByHand(by_hand) = cause { Some(by_hand) } else { None };
+        let written = self.api.make_active(&chosen, token, by_hand).await;
+        replaced.extend(self.explain_refusal(workload, &chosen, written)?);
+        let note = format!("Pod {} is active, with token {token}.", chosen.name);
+        self.events.happened(workload, Reason::Promoted, &note);
+        Ok((Pod { token: Some(token), ..Pod::clone(&chosen) }, token))
     }
 
     pub async fn stand_by(
@@ -101,6 +115,7 @@ impl<'a> Labeller<'a> {
         members: &[Member],
         pods: &[Arc<Pod>],
         token: u64,
+        cause: Cause,
         replaced: &mut HashSet<Version>,
     ) -> Result<(), ApiError> {
         self.check_term()?;
@@ -119,16 +134,8 @@ impl<'a> Labeller<'a> {
                 );
                 self.events.happened(workload, Reason::Conflict, &note);
             }
-            let cause = match pod {
-                _ if pod.terminating => "it is terminating",
-                _ if !pod.ready => "it is not Ready",
-                _ => "it is not the workload's elected pod",
-            };
-            self.events.happened(
-                workload,
-                Reason::Demoted,
-                &format!("Pod {} is a standby: {cause}.", pod.name),
-            );
+            let note = format!("Pod {} is a standby: {}.", pod.name, why_demoted(pod, cause));
+            self.events.happened(workload, Reason::Demoted, &note);
         }
         let results = pods.iter().zip(results);
         let results = results.map(|(pod, it)| self.explain_refusal(workload, pod, it)).collect();
@@ -152,24 +159,55 @@ impl<'a> Labeller<'a> {
         Err(ApiError::Stale)
     }
 
-    pub fn report_lack_of_pods(&mut self, snapshot: &Snapshot) {
-        let lacking = snapshot.managed().filter(|(_, opt_in)| {
-            opt_in.strategy().is_some_and(Strategy::labels_pods)
-                && !snapshot.members.iter().any(Member::may_stay_active)
-        });
-        if let Some((workload, _)) = lacking {
-            let note = "No pod is active, because none is Ready.";
-            if self.lacked_eligible_pod {
-                self.events.lasts(workload, Reason::NoEligiblePod, note);
+    /// Says so if no pod is active, or the active one is silent and has no successor.
+    pub fn report_trouble(&mut self, snapshot: &Snapshot) {
+        let trouble = Lineup::of(snapshot).and_then(|lineup| trouble(snapshot, lineup));
+        if let Some(((workload, _), (reason, note))) = snapshot.managed().zip(trouble.as_ref()) {
+            if self.trouble == Some(*reason) {
+                self.events.lasts(workload, *reason, note);
             } else {
-                self.events.began(workload, Reason::NoEligiblePod, note);
+                self.events.began(workload, *reason, note);
             }
         }
-        self.lacked_eligible_pod = lacking.is_some();
+        self.trouble = trouble.map(|(reason, _)| reason);
     }
 
     /// Safety rests on the fences. This only spares a write that would lose.
     fn check_term(&self) -> Result<(), ApiError> {
         if self.leadership.remaining().is_zero() { Err(ApiError::Deposed) } else { Ok(()) }
     }
+}
+
+fn why_demoted(pod: &Pod, cause: Cause) -> &'static str {
+    match cause {
+        _ if pod.terminating => "it is terminating",
+        _ if !pod.ready => "it is not Ready",
+        Cause::Vacancy => "it is not the workload's elected pod",
+        Cause::ByHand(_) => "another pod was asked for",
+        Cause::Silence => "it has stopped answering its readiness probe",
+        Cause::Exclusion => "it is no longer eligible",
+        Cause::Cordon => "its node is cordoned",
+        Cause::Rollout => "a rollout is about to replace it",
+        Cause::Failback => "a preferred pod is healthy",
+    }
+}
+
+fn trouble(snapshot: &Snapshot, lineup: Lineup<'_>) -> Option<(Reason, String)> {
+    let Some(Member { pod, .. }) = lineup.incumbent else {
+        let note = match snapshot.members.iter().any(Member::may_stay_active) {
+            true => {
+                format!("No pod is active, because {} rules out each Ready one.", labels::ELIGIBLE)
+            }
+            false => "No pod is active, because none is Ready.".to_owned(),
+        };
+        return lineup.candidates().next().is_none().then_some((Reason::NoEligiblePod, note));
+    };
+    let Health::Silent(problem) = snapshot.health_of(pod) else { return None };
+    let note = format!(
+        "Pod {} does not answer its readiness probe: {problem}. It stays active, because no \
+         standby answers steadily. If the pods are well, let redleader reach them: see their \
+         NetworkPolicy.",
+        pod.name
+    );
+    lineup.successor().is_none().then_some((Reason::ProbeFailing, note))
 }

@@ -7,3 +7,4 @@ pub mod reconciler;
 pub mod retry;
 pub mod scale;
 pub mod self_fence;
+pub mod slices;

@@ -9,6 +9,7 @@ use super::cleanup::clean_up;
 use super::label::Labeller;
 use super::retry::Requeue;
 use super::scale::Scaler;
+use super::slices::Slicer;
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::Events;
@@ -17,6 +18,7 @@ use crate::model::hold::{HeldAs, HoldCheck, LastHold};
 use crate::model::id::Text;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
+use crate::plan::succession::Cause;
 use crate::plan::workload::plan;
 use crate::plan::writes::Plan;
 
@@ -27,6 +29,7 @@ pub struct Reconciler<'a> {
     leadership: &'a Leadership,
     labeller: Labeller<'a>,
     scaler: Scaler<'a>,
+    pub slicer: Slicer<'a>,
     /// Workloads that were opted in during this term, until they have had their OptedOut Event.
     pub remembered: BTreeSet<Text>,
     /// Versions that our writes replaced. While the cache shows one, it is behind.
@@ -48,6 +51,7 @@ impl<'a> Reconciler<'a> {
             leadership,
             labeller: Labeller::new(api, events, cache, conflicts, leadership),
             scaler: Scaler::new(api, events, conflicts, leadership),
+            slicer: Slicer::new(api, events, leadership),
             remembered: BTreeSet::new(),
             replaced: HashSet::new(),
         }
@@ -61,8 +65,9 @@ impl<'a> Reconciler<'a> {
         self.remembered.retain(|uid| snapshot.former.iter().any(|workload| workload.uid == *uid));
         self.remembered.extend(snapshot.workloads.iter().map(|workload| workload.uid.clone()));
         let pods = snapshot.members.iter().map(|member| Version::of_pod(&member.pod));
+        let workloads = snapshot.all_workloads().map(|workload| Version::of_workload(workload));
         let mut versions =
-            pods.chain(snapshot.all_workloads().map(|workload| Version::of_workload(workload)));
+            pods.chain(workloads).chain(snapshot.slices.iter().map(|it| Version::of_slice(it)));
         if versions.any(|version| self.replaced.contains(&version)) {
             return Ok(Requeue::OnChange);
         }
@@ -81,7 +86,8 @@ impl<'a> Reconciler<'a> {
         snapshot: &Snapshot,
         held_as: HeldAs<'_>,
     ) -> Result<Requeue, ApiError> {
-        let Self { api, events, cache, leadership, labeller, scaler, remembered, replaced } = self;
+        let Self { api, events, cache, leadership, labeller, scaler, slicer, remembered, replaced } =
+            self;
         match (plan(&labeller.pass_over_refusing(snapshot)), snapshot.managed()) {
             (Plan::CleanUp { pods, workloads }, _) => {
                 replaced.extend(clean_up(api, events, cache, snapshot, &pods, &workloads).await?);
@@ -92,16 +98,28 @@ impl<'a> Reconciler<'a> {
                 return scaler.scale_to_one(workload, opt_in, held_as, replaced).await;
             }
             (Plan::Promote { .. }, Some((workload, opt_in))) => {
-                labeller.promote(workload, opt_in, replaced).await?;
+                match labeller.promote(snapshot, workload, opt_in, replaced).await {
+                    Ok((pod, token)) => {
+                        slicer.point_at(snapshot, Some(&pod), token, replaced).await?
+                    }
+                    // No successor is coming, and the old pod's address may go to another pod.
+                    Err(refusal @ ApiError::Refused(_)) => {
+                        return slicer.catch_up(snapshot, replaced).await.and(Err(refusal));
+                    }
+                    Err(failure) => return Err(failure),
+                }
             }
             (Plan::StandBy(pods), Some((workload, _))) => {
                 let token = leadership.token();
-                labeller.stand_by(workload, &snapshot.members, &pods, token, replaced).await?;
+                labeller
+                    .stand_by(workload, &snapshot.members, &pods, token, Cause::Vacancy, replaced)
+                    .await?;
             }
-            (Plan::Idle, _) | (_, None) => {}
+            (Plan::Idle, _) | (_, None) => slicer.catch_up(snapshot, replaced).await?,
         }
-        labeller.report_lack_of_pods(snapshot);
-        Ok(labeller.next_try())
+        labeller.report_trouble(snapshot);
+        let next_try = labeller.next_try().into_iter().chain(slicer.tries_again_at).min();
+        Ok(next_try.map_or(Requeue::OnChange, Requeue::At))
     }
 
     /// Stores on the workload what this term holds the election as.

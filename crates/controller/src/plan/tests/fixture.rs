@@ -1,18 +1,23 @@
 //! Makes what a replica has observed from a line of text, such as
 //! `site, workload replicas=0, pod a terminating, hold west`.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::CronJob;
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
+use crate::model::by_hand::ByHand;
 use crate::model::hold::{FailoverMode, Hold};
 use crate::model::id::ElectionId;
 use crate::model::labels;
-use crate::model::objects::Job;
-use crate::model::pod::{Pod, Role};
+use crate::model::objects::{Job, Node};
+use crate::model::pod::{Details, Pod, Role};
+use crate::model::probe::{Health, Probe};
 use crate::model::site::Site;
 use crate::model::snapshot::{Member, Membership, Snapshot};
 use crate::model::topology::Topology;
@@ -40,7 +45,13 @@ pub fn observed(text: &str) -> Observed {
         workloads: Vec::new(),
         former: Vec::new(),
         members: Vec::new(),
+        labelled: None,
+        health: BTreeMap::new(),
+        steady: BTreeSet::new(),
+        services: Vec::new(),
+        slices: Vec::new(),
         jobs: Vec::new(),
+        sees_nodes: false,
         autoscaler: None,
         topology: Topology::SingleCluster,
         is_stale: false,
@@ -50,7 +61,7 @@ pub fn observed(text: &str) -> Observed {
         match item.split_once(' ').unwrap_or((item, "")) {
             ("workload", words) => snapshot.workloads.push(workload(words, true)),
             ("former", words) => snapshot.former.push(workload(words, false)),
-            ("pod", words) => snapshot.members.push(member(words)),
+            ("pod", words) => add_pod(&mut snapshot, words),
             ("job", words) => {
                 let (name, owner, terminating) =
                     ("tick".into(), "web".into(), words == "terminating");
@@ -73,7 +84,7 @@ pub fn describe(plan: &Plan) -> String {
         Plan::Idle => "idle".to_owned(),
         Plan::ScaleToOne => "scale to 1".to_owned(),
         Plan::StandBy(pods) => format!("stand by {}", names(pods)),
-        Plan::Promote { chosen, others } => {
+        Plan::Promote { chosen, others, .. } => {
             format!("fence {}, promote {}", names(others), chosen.name)
         }
         Plan::CleanUp { pods, workloads } => {
@@ -103,6 +114,15 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
             }
             ("strategy", value) => annotations[labels::STRATEGY] = json!(value),
             ("failover", value) => annotations[labels::FAILOVER] = json!(value),
+            (key @ ("probe-timeout" | "handover" | "prefer" | "failback"), value) => {
+                annotations[format!("redleader.io/{key}")] = json!(value);
+            }
+            ("rollout-paused", _) => spec["paused"] = json!(true),
+            ("on-delete", _) => spec["updateStrategy"]["type"] = json!("OnDelete"),
+            ("partition", first) => {
+                spec["updateStrategy"]["rollingUpdate"]["partition"] =
+                    json!(first.parse::<i32>().unwrap());
+            }
             ("paused", _) => annotations[labels::PAUSED] = json!("true"),
             ("fence", value) => {
                 (annotations[labels::FENCE], annotations[labels::MEMBER_OF]) =
@@ -138,15 +158,17 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
     Arc::new(workload.unwrap())
 }
 
-/// A pod is an owned, Ready, marked standby unless a word says otherwise.
-fn member(description: &str) -> Member {
+/// A pod is an owned, Ready, marked standby unless a word says otherwise. A word for its health
+/// gives it a probe.
+fn add_pod(snapshot: &mut Snapshot, description: &str) {
     let mut words = description.split(' ');
     let name = words.next().unwrap();
     let (mark, role) = (Some("web".into()), Some(Role::Standby));
     let mut pod =
         Pod { name: name.into(), uid: name.into(), ready: true, mark, role, ..Pod::default() };
     let owned = |revision| Membership::Owned { workload: "web".into(), revision };
-    let mut membership = owned(1);
+    let (mut membership, mut health) = (owned(1), None);
+    let (mut details, mut node) = (Details::default(), Node::default());
     for word in words {
         match word.split_once('=').unwrap_or((word, "")) {
             ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
@@ -162,10 +184,29 @@ fn member(description: &str) -> Member {
             ("grace", seconds) => pod.grace = Duration::from_secs(seconds.parse().unwrap()),
             ("unowned", _) => membership = Membership::Unowned,
             ("orphan", _) => membership = Membership::Orphan,
+            ("excluded", _) => pod.is_excluded = true,
+            ("cordoned", _) => node.is_cordoned = true,
+            ("zone", zone) => details.labels = [("zone".into(), zone.into())].into(),
+            ("node-zone", zone) => node.labels = [("zone".into(), zone.into())].into(),
+            ("by-hand", despite) => details.by_hand = ByHand::read(&format!("5 {despite}"), 5),
+            ("ready-since", second) => {
+                details.ready_since = Timestamp::from_second(second.parse().unwrap()).ok()
+            }
+            ("steady", _) => _ = snapshot.steady.insert(name.into()),
+            ("unknown", _) => health = Some(Health::Unknown),
+            ("answering", _) => health = Some(Health::Answering),
+            ("failing", _) => health = Some(Health::Failing),
+            ("silent", _) => health = Some(Health::Silent("no reply".into())),
             _ => panic!("unknown word {word}"),
         }
     }
-    Member { pod: Arc::new(pod), membership }
+    if let Some(health) = health {
+        details.ips.push(Ipv4Addr::LOCALHOST.into());
+        details.probes.push(Probe { port: 80, get: None });
+        snapshot.health.insert(name.into(), health);
+    }
+    pod.details = pod.mark.is_some().then(|| Box::new(details));
+    snapshot.members.push(Member { pod: Arc::new(pod), membership, node: Some(Arc::new(node)) });
 }
 
 /// It is current, in `auto`, has token 7 and was just written, unless a word says otherwise.

@@ -5,5 +5,7 @@ mod drain;
 mod fixture;
 mod label;
 mod leader;
+mod probe_log;
 mod self_fence;
+mod succession;
 mod workload;

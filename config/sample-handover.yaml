@@ -1,0 +1,56 @@
+# Warm standbys with every option of docs/handover.md but preferences: a dead node costs seconds,
+# and a rollout or a drain leaves no gap. It needs the chart's watchNodes and endpointSlices.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shop
+  labels:
+    redleader.io/election: shop
+  annotations:
+    redleader.io/strategy: label
+    redleader.io/probe-timeout: 3s
+    redleader.io/handover: early
+spec:
+  replicas: 3
+  minReadySeconds: 2 # in a rollout, the role moves within this time, and old pods stop after it
+  selector:
+    matchLabels:
+      app: shop
+  template:
+    metadata:
+      labels:
+        app: shop
+    spec:
+      containers:
+        - name: shop
+          image: docker.io/library/nginx:stable
+          ports:
+            - {name: http, containerPort: 80}
+          readinessProbe: # redleader sends this one too
+            httpGet: {port: http}
+          lifecycle:
+            preStop: # until every node's kube-proxy has heard of the move
+              exec: {command: [sleep, "5"]}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: shop
+  labels:
+    redleader.io/election: shop # in place of a selector
+spec:
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+# A drain cannot evict the active pod. Its cordon moves the role, and then it can.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: shop-active
+spec:
+  minAvailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app: shop
+      redleader.io/role: active

@@ -1,0 +1,5 @@
+//! Sends pods their own readiness probes. `plan::probe_log` decides when, and reads the answers.
+
+pub mod prober;
+mod request;
+mod tls;

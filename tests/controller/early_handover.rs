@@ -1,0 +1,125 @@
+//! `redleader.io/handover: early`, with the sample that users copy.
+
+use kube::ResourceExt;
+use serde_json::json;
+
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, workload};
+use testkit::kubelet::ON_NODES;
+use testkit::pod_watcher::Active;
+use testkit::slice_watcher::SliceWatcher;
+
+async fn start(replicas: u32) -> (Fixture, Controller, SliceWatcher, Active) {
+    let fixture = Fixture::new().await;
+    fixture.add_nodes(&["a", "b", "c"]).await;
+    fixture.create_shop(replicas).await;
+    let controller = fixture.flagged_controller("a", &["--watch-nodes", "--endpoint-slices"]).await;
+    let slices = SliceWatcher::start(&fixture.kube, &fixture.namespace, "shop");
+    let active = fixture.watcher.settled("shop", replicas as usize).await;
+    slices.until_only(&active.name).await;
+    (fixture, controller, slices, active)
+}
+
+/// No pod was terminating while it had the role.
+async fn assert_moved_early(fixture: &Fixture, slices: &SliceWatcher, moves: usize) {
+    fixture.watcher.assert_never_two_active().await;
+    assert_eq!(
+        fixture.watcher.until("it is asked", |seen| Some(seen.stopped_while_active.clone())).await,
+        [""; 0]
+    );
+    slices.assert_always_one();
+    assert_eq!(slices.states().len(), moves + 1);
+}
+
+#[tokio::test]
+async fn a_rollout_moves_the_role_once_before_the_old_pod_is_stopped() {
+    for replicas in [1, 3] {
+        let (fixture, _controller, slices, first) = start(replicas).await;
+        fixture.kubectl(&["rollout", "restart", "deployment/shop"]).await;
+        fixture.kubectl(&["rollout", "status", "deployment/shop", "--timeout=90s"]).await;
+        let second = fixture.watcher.settled("shop", replicas as usize).await;
+        assert_ne!(second.uid, first.uid);
+        slices.until_only(&second.name).await;
+        assert_moved_early(&fixture, &slices, 1).await;
+        fixture.until_event("shop", "Demoted", "a rollout is about to replace it").await;
+    }
+}
+
+#[tokio::test]
+async fn a_paused_rollout_moves_nothing_until_it_is_resumed() {
+    let (fixture, controller, slices, first) = start(2).await;
+    // No old pod is stopped while the test lasts.
+    fixture.patch(DEPLOYMENT, "shop", json!({ "spec": { "minReadySeconds": 500 } })).await;
+    let new = fixture.start_unready_rollout("shop").await;
+    fixture.kubectl(&["rollout", "pause", "deployment/shop"]).await;
+    controller.outlast_renewals(1).await;
+    fixture.set_ready(&new, true).await;
+    controller.outlast_renewals(4).await;
+    assert_eq!(fixture.watcher.settled("shop", 3).await, first);
+
+    fixture.kubectl(&["rollout", "resume", "deployment/shop"]).await;
+    slices.until_only(&new).await;
+
+    // Back by hand, as from a bad release.
+    fixture.patch_pod(&first.name, annotations("redleader.io/activate", Some("true"))).await;
+    slices.until_only(&first.name).await;
+    controller.outlast_renewals(4).await;
+    assert_moved_early(&fixture, &slices, 2).await;
+}
+
+#[tokio::test]
+async fn with_the_budget_a_drain_finishes_even_if_every_pod_is_on_that_node() {
+    for replicas in [1, 3] {
+        let fixture = Fixture::new().await;
+        let full = fixture.add_nodes(&["a"]).await.remove(0);
+        fixture.create_shop(replicas + 1).await;
+        let _controller =
+            fixture.flagged_controller("a", &["--watch-nodes", "--endpoint-slices"]).await;
+        let slices = SliceWatcher::start(&fixture.kube, &fixture.namespace, "shop");
+        let first = fixture.watcher.settled("shop", replicas as usize + 1).await;
+        slices.until_only(&first.name).await;
+        fixture.add_nodes(&["b"]).await;
+
+        fixture.kubectl(&["drain", &full, "--timeout=90s"]).await;
+        let second = fixture.watcher.settled("shop", replicas as usize + 1).await;
+        assert_ne!(fixture.node_of(&second.name).await, full);
+        assert_moved_early(&fixture, &slices, 1).await;
+        fixture.until_event("shop", "Demoted", "its node is cordoned").await;
+    }
+}
+
+#[tokio::test]
+async fn without_the_annotation_a_cordon_moves_nothing_but_steers_the_next_failover() {
+    let fixture = Fixture::new().await;
+    fixture.add_nodes(&["a", "b", "c"]).await;
+    let mut manifest = workload(STATEFUL_SET, "web", "label", 3);
+    manifest["spec"]["template"]["metadata"]["annotations"] = json!({ ON_NODES: "" });
+    fixture.create(manifest).await;
+    let controller = fixture.flagged_controller("a", &["--watch-nodes"]).await;
+    let first = fixture.watcher.settled("web", 3).await;
+    for pod in ["web-0", "web-1"] {
+        fixture.kubectl(&["cordon", &fixture.node_of(pod).await]).await;
+    }
+    controller.outlast_renewals(2).await;
+    assert_eq!(fixture.watcher.settled("web", 3).await, first);
+
+    fixture.set_ready("web-0", false).await;
+    let second = fixture.watcher.successor("web", &first).await;
+    assert_eq!(second.name, "web-2");
+    fixture.set_ready("web-2", false).await;
+    assert_eq!(fixture.watcher.successor("web", &second).await.name, "web-1");
+}
+
+#[tokio::test]
+async fn without_the_right_to_see_nodes_it_says_so_and_rollouts_still_work() {
+    let fixture = Fixture::new().await;
+    let mut manifest = workload(DEPLOYMENT, "web", "label", 2);
+    manifest["metadata"]["annotations"]["redleader.io/handover"] = json!("early");
+    fixture.create(manifest).await;
+    let _controller = fixture.controller("a").await;
+    fixture.until_event("web", "SettingIgnored", "--watch-nodes").await;
+    let first = fixture.watcher.settled("web", 2).await;
+    let new = fixture.start_unready_rollout("web").await;
+    let new = fixture.set_ready(&new, true).await;
+    assert_eq!(fixture.watcher.successor("web", &first).await.name, new.name_any());
+}
