@@ -16,10 +16,7 @@ use std::process::ExitCode;
 use commands::Command;
 
 fn main() -> ExitCode {
-    if let Some(status) = exec::run_as_helper() {
-        return status;
-    }
     #[cfg(target_env = "gnu")]
     static_nss::use_built_in_sources();
-    Command::read().run()
+    exec::run_as_helper().unwrap_or_else(|| Command::read().run())
 }

@@ -11,7 +11,7 @@ use crate::config::error::UsageError;
 use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, completing, texts};
 use crate::config::layer::{Key, Layer};
 use crate::config::{parse, settings};
-use crate::exec::{self, FAILED, Health, MIN_STOP_GRACE, OnLoss, Options};
+use crate::exec::{self, FAILED, Health, LastRelease, MIN_STOP_GRACE, OnLoss, Options, ServerText};
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
 const MIN_HEALTH_TIMEOUT: Duration = Duration::from_millis(500);
@@ -87,9 +87,19 @@ impl Flags {
 fn options(layer: &Layer, lease: Duration, command: Vec<OsString>) -> Result<Options, UsageError> {
     let health_timeout = layer.read(Key::HealthTimeout, health_timeout)?;
     let health = |url| Health { url, timeout: health_timeout.unwrap_or(DEFAULT_HEALTH_TIMEOUT) };
+    let election = settings::election(layer)?;
+    let servers = layer.redis.iter().flat_map(|list| &list.value);
+    let last_release = LastRelease {
+        supervisor: std::process::id(),
+        servers: servers.map(|server| ServerText::of(&server.value)).collect(),
+        prefix: layer.texts.get(&Key::Prefix).map(|prefix| prefix.value.clone()),
+        lease,
+        election: election.clone(),
+    };
     Ok(Options {
         command,
-        election: settings::election(layer)?,
+        election,
+        last_release,
         listen: layer.read(Key::Listen, parse::listen)?,
         stop_grace: layer
             .read(Key::StopGrace, |text| stop_grace(text, lease))?

@@ -22,9 +22,10 @@ use super::clock::Moment;
 const MAX_MESSAGE_BYTES: usize = 512;
 
 /// From the supervisor to the watchdog.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     Start {
+        term: String,
         token: u64,
         deadline: Moment,
         stop_grace: Duration,
@@ -39,6 +40,8 @@ pub enum Order {
     Stop,
     /// The term has ended, maybe before the last deadline that was passed on.
     Lapse,
+    /// The supervisor is done with the election, so the watchdog has nothing to release.
+    Dismiss,
 }
 
 /// From the watchdog to the supervisor, once the command and all its descendants are gone.

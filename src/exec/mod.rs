@@ -1,7 +1,8 @@
 //! `redleader exec`. Three processes share the work:
 //!
 //! - the supervisor (`supervisor.rs`) holds the election, and passes each new deadline on;
-//! - its child, the watchdog, owns the command and stops it in time, whatever became of the supervisor;
+//! - its child, the watchdog, owns the command and stops it in time, whatever became of the supervisor.
+//!   If that has died, it then releases the election (`last_release.rs`);
 //! - the watchdog's child, the launcher, waits for the token and then becomes the command.
 //!
 //! The last two are this same program under other names. They start before the election is won, so
@@ -11,6 +12,7 @@ mod clock;
 mod exit_status;
 mod health;
 mod ipc;
+mod last_release;
 mod launcher;
 mod options;
 mod process_tree;
@@ -24,6 +26,7 @@ use std::process::ExitCode;
 
 pub use exit_status::FAILED;
 pub use health::Health;
+pub use last_release::{LastRelease, ServerText};
 pub use options::{OnLoss, Options};
 pub use stop_timer::MIN_STOP_GRACE;
 pub use supervisor::run;

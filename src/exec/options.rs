@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::health::Health;
+use super::last_release::LastRelease;
 
 pub struct Options {
     /// The program and its arguments. It is never empty.
@@ -18,6 +19,7 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub on_loss: OnLoss,
     pub health: Option<Health>,
+    pub last_release: LastRelease,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

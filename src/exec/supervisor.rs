@@ -85,6 +85,7 @@ impl Supervisor {
                 Ending::Stopped => return Ok(UNHEALTHY),
                 Ending::Lapsed | Ending::Exited(_) => return Ok(LOST),
             }
+            self.watchdog.order(Order::Dismiss);
             self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }
     }

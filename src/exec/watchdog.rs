@@ -1,11 +1,11 @@
-//! The watchdog process. It waits only in `poll`, and logs nothing, so that a full pipe cannot
-//! keep it from a deadline.
+//! The watchdog process. While the command runs, it waits only in `poll`, and logs nothing, so that
+//! a full pipe cannot keep it from a deadline.
 
 use std::ffi::CString;
 use std::io::{ErrorKind, stdin};
 use std::os::fd::{AsFd, OwnedFd};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use nix::sys::signal::{SigSet, Signal::SIGCHLD};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{getpgid, getpgrp};
@@ -21,7 +21,7 @@ use super::clock::{self, Moment};
 use super::exit_status::status_after_signal;
 use super::ipc::{self, Ending, Order};
 use super::stop_timer::{Step, StopTimer};
-use super::{launcher, process_tree};
+use super::{last_release, launcher, process_tree};
 
 /// Not "redleader…", so that `pkill redleader` leaves it to do its work.
 pub const NAME: &str = "leader-watchdog";
@@ -35,6 +35,8 @@ struct Watchdog {
     supervisor_is_alive: bool,
     /// `None` until the election is won.
     stop_timer: Option<StopTimer>,
+    /// The term that is ours to release if the supervisor dies.
+    term: Option<String>,
     child_signals: SignalFd,
     timer: OwnedFd,
 }
@@ -42,7 +44,9 @@ struct Watchdog {
 pub fn run() -> anyhow::Result<u8> {
     rustix::thread::set_name(&CString::new(NAME)?)?;
     process_tree::adopt_orphans()?;
-    let (launcher, to_launcher) = ipc::spawn(ipc::helper(launcher::NAME))?;
+    let mut launcher = ipc::helper(launcher::NAME);
+    launcher.env_remove(last_release::VARIABLE);
+    let (launcher, to_launcher) = ipc::spawn(launcher)?;
     let process_group = getpgrp();
     // Out of reach of Ctrl-Z, and of whatever else is sent to the supervisor's whole group.
     setsid()?;
@@ -54,6 +58,7 @@ pub fn run() -> anyhow::Result<u8> {
         process_group,
         supervisor_is_alive: true,
         stop_timer: None,
+        term: None,
         child_signals: SignalFd::with_flags(&child_signal, SfdFlags::SFD_NONBLOCK)?,
         timer: timerfd_create(TimerfdClockId::Boottime, TimerfdFlags::empty())?,
     };
@@ -64,7 +69,13 @@ pub fn run() -> anyhow::Result<u8> {
         // The supervisor may be dead.
         let _ = ipc::send(stdin(), &ending, None);
         // An exit takes half a millisecond of a core that the handover needs, so it comes last.
-        while let Ok(Some(_)) = ipc::receive::<Order>(stdin(), RecvFlags::empty()) {}
+        while let Ok(Some((order, _))) = ipc::receive(stdin(), RecvFlags::empty()) {
+            watchdog.term.take_if(|_| matches!(order, Order::Dismiss));
+        }
+        if let Some(term) = &watchdog.term {
+            last_release::release_if_orphaned(term)
+                .context("cannot release the election, so the next leader waits out the lease")?;
+        }
     }
     Ok(0)
 }
@@ -110,7 +121,8 @@ impl Watchdog {
 
     fn obey(&mut self, order: Order, input: Option<OwnedFd>) -> anyhow::Result<()> {
         match (order, &mut self.stop_timer) {
-            (Order::Start { token, deadline, stop_grace }, None) => {
+            (Order::Start { term, token, deadline, stop_grace }, None) => {
+                self.term = Some(term);
                 let stop_timer = self.stop_timer.insert(StopTimer::new(deadline, stop_grace));
                 if stop_timer.is_lapsing(clock::now()) {
                     process_tree::signal_all(&[Signal::KILL]);
@@ -122,7 +134,8 @@ impl Watchdog {
             (Order::Forward { signal, from_terminal }, _) => self.forward(signal, from_terminal),
             (Order::Stop, _) => self.stop(Ending::Stopped),
             (Order::Lapse, _) => self.stop(Ending::Lapsed),
-            _ => bail!("{order:?} came out of turn"),
+            (Order::Dismiss, _) => self.term = None,
+            (order, _) => bail!("{order:?} came out of turn"),
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use redleader::Leadership;
+use redleader_election::lifecycle::term_of;
 use rustix::net::{RecvFlags, Shutdown};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tokio::io::Interest;
@@ -14,7 +15,7 @@ use tokio::signal::unix::{self, SignalKind};
 
 use super::ipc::{self, Ending, Order};
 use super::options::Options;
-use super::{clock, launcher, process_tree, watchdog};
+use super::{clock, last_release, launcher, process_tree, watchdog};
 
 /// The first can hold passwords, and the second leads to them.
 const HIDDEN_VARIABLES: [&str; 2] = ["REDLEADER_REDIS", "REDLEADER_CONFIG"];
@@ -34,6 +35,7 @@ impl WatchdogHandle {
         let mut helper = ipc::helper(watchdog::NAME);
         launcher::pass_command(&mut helper, &options.command);
         helper.env("REDLEADER_ELECTION", &options.election).env("REDLEADER_IDENTITY", identity);
+        helper.env(last_release::VARIABLE, serde_json::to_string(&options.last_release)?);
         for name in HIDDEN_VARIABLES {
             helper.env_remove(name);
         }
@@ -44,7 +46,8 @@ impl WatchdogHandle {
 
     pub fn start(&self, leadership: &Leadership, stop_grace: Duration) -> std::io::Result<()> {
         let (token, deadline) = (leadership.token(), clock::deadline(leadership));
-        let order = Order::Start { token, deadline, stop_grace };
+        let order =
+            Order::Start { term: term_of(leadership).to_owned(), token, deadline, stop_grace };
         ipc::send(&self.socket, &order, Some(stdin().as_fd()))
     }
 
@@ -74,6 +77,7 @@ impl WatchdogHandle {
 
     /// Waits for it to exit, so that it leaves no zombie to an init that reaps none.
     pub async fn dismiss(mut self) {
+        self.order(Order::Dismiss);
         let _ = rustix::net::shutdown(&self.socket, Shutdown::Write);
         while self.ending().await.is_some() {}
         // It has closed its socket, so this is brief.

@@ -4,6 +4,7 @@ use rustix::process::{Signal, kill_process, kill_process_group};
 
 use super::fixture::{Fixture, only_child};
 use testkit::process::{Process, status_field};
+use testkit::redis_server::Redis;
 use testkit::wait::until;
 
 /// It ignores TERM, and so do a daemon in another session and a child that it keeps.
@@ -55,6 +56,58 @@ async fn when_the_supervisor_is_killed() {
     let (mut a, _b) = stubborn_leader_and_standby(&fixture, &[]).await;
     a.kill();
     assert_b_takes_over(&fixture).await;
+}
+
+/// With no standby, nothing but a release takes a record away.
+#[tokio::test]
+async fn a_killed_supervisors_watchdog_releases_but_only_once_the_command_is_dead() {
+    let fixture = Fixture::new().await;
+    let draining = "until [ -e drained ]; do note draining; sleep 0.02; done; exit";
+    let flags = ["--stop-grace=1.5s"];
+    let mut a = fixture.leader(&flags, &format!("trap '{draining}' TERM; tick")).await;
+    fixture.redis[2].freeze();
+    a.kill();
+    fixture.until_noted("draining").await;
+    let is_held = |server: &Redis| server.record("job").is_some();
+    let (was_held, notes) = (fixture.redis[..2].iter().all(is_held), fixture.count("draining"));
+    fixture.touch("drained");
+    until("it is released", async || !fixture.redis[..2].iter().any(is_held)).await;
+    assert!(
+        was_held || fixture.count("draining") == notes,
+        "it was released while the command ran"
+    );
+}
+
+#[tokio::test]
+async fn the_watchdog_releases_with_settings_whose_file_is_gone_and_says_when_it_cannot() {
+    let mut fixture = Fixture::new().await;
+    fixture.redis = vec![Redis::start_with(&["--requirepass", "hunter2"]).await];
+    let file = fixture.directory.path().join("settings.yaml");
+    let url = format!("redis://:hunter2@{}", fixture.redis[0].address());
+    let leader = async || {
+        std::fs::write(&file, format!("{{ prefix: other, redis: '{url}' }}")).unwrap();
+        let mut command = fixture.script("a", &["--config=settings.yaml"], "tick");
+        let leader = Process::spawn("a", command.env_remove("REDLEADER_REDIS"));
+        fixture.until_ticks("a").await;
+        std::fs::remove_file(&file).unwrap();
+        leader
+    };
+    let mut connection = redis::Client::open(&*url).unwrap().get_connection().unwrap();
+    let mut record_count = || {
+        let fields: Vec<String> =
+            redis::cmd("HKEYS").arg("other:state").query(&mut connection).unwrap();
+        fields.iter().filter(|field| field.ends_with(":job") && !field.starts_with("queue")).count()
+    };
+    let mut a = leader().await;
+    assert_eq!(record_count(), 1);
+    a.kill();
+    until("it is released", async || record_count() == 0).await;
+
+    let mut a = leader().await;
+    fixture.redis[0].kill();
+    a.kill();
+    a.until_logged("cannot release the election, so the next leader waits out the lease").await;
+    assert!(!a.log().contains("hunter2"));
 }
 
 #[tokio::test]

@@ -1,14 +1,16 @@
 //! Takes a lock over and over, and writes to the resource while it believes that it holds it.
 //!
 //! Its arguments are the servers' URLs. `fixture.rs` sets its environment, and `history.rs` reads
-//! what it sends.
+//! what it sends. Under `redleader exec` it takes no lock, and writes for as long as it lives.
 
 use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use redleader::{Client, Leadership};
-use rustix::process::{Signal, getpid, kill_process};
+use rustix::process::{Pid, Signal, getpid, getppid, kill_process};
 use rustix::time::{ClockId, clock_gettime};
+use testkit::process::status_field;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::sleep;
 
 /// Between the check and the write, which is where a freeze does harm.
@@ -77,11 +79,38 @@ fn now() -> Duration {
     clock_gettime(ClockId::Boottime).try_into().unwrap()
 }
 
+/// Kills its own `exec` in the end, and may then write on until the watchdog's KILL.
+async fn work_under_exec(resource: &UnixDatagram, token: &str, longest_hold: Duration) {
+    let _ignored = fastrand::bool().then(|| signal(SignalKind::terminate()).unwrap());
+    let (pid, started_at, watchdog) = (getpid(), now(), getppid().unwrap());
+    let exec = || Pid::from_raw(status_field(watchdog, "PPid")?.parse().ok()?);
+    // An orphaned watchdog's parent is someone else's process.
+    let is_exec = |pid: &Pid| status_field(*pid, "Name").is_some_and(|name| name == "redleader");
+    let mut kills_at = Some(started_at + longest_hold.mul_f64(fastrand::f64().powi(2)));
+    loop {
+        for verb in ["holds", "writes"] {
+            let (from, until) = (started_at.as_micros(), now().as_micros());
+            resource.send(format!("{verb} {pid} {token} {from} {until}").as_bytes()).unwrap();
+        }
+        if kills_at.take_if(|at| *at < now()).is_some()
+            && let Some(exec) = exec().filter(is_exec)
+        {
+            let _ = kill_process(exec, Signal::KILL);
+        }
+        sleep(WORK).await;
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let setting = |name| std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
     let millis = |name| Duration::from_millis(setting(name).parse().unwrap());
     let (lease, longest_hold) = (millis("LEASE_MS"), millis("LONGEST_HOLD_MS"));
+    let resource = UnixDatagram::unbound().unwrap();
+    resource.connect(setting("RESOURCE")).unwrap();
+    if setting("LOCK") == "Exec" {
+        return work_under_exec(&resource, &setting("REDLEADER_TOKEN"), longest_hold).await;
+    }
     let mut freezes = setting("FREEZES") == "true";
     let urls: Vec<String> = std::env::args().skip(1).collect();
     let locker = if setting("LOCK") == "Plain" {
@@ -93,8 +122,6 @@ async fn main() {
         let client = builder.unwrap().lease(lease).unwrap().build().unwrap();
         Locker::Redleader(client.lock("job").unwrap())
     };
-    let resource = UnixDatagram::unbound().unwrap();
-    resource.connect(setting("RESOURCE")).unwrap();
 
     loop {
         let mut guard = locker.lock(lease).await;

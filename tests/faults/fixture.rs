@@ -5,6 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::history::Resource;
+use testkit::controller::redleader;
 use testkit::process::{Process, example};
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;
@@ -15,10 +16,12 @@ pub enum Lock {
     Redleader,
     /// Redlock as published, from the `rslock` crate.
     Plain,
+    /// `redleader exec` holds it, and is killed at the end of each term.
+    Exec,
 }
 
 pub struct Fixture {
-    lock: Lock,
+    pub lock: Lock,
     lease: Duration,
     longest_hold: Duration,
     /// By contender, then by server.
@@ -41,8 +44,16 @@ impl Fixture {
 
     /// One that `freezes` stops itself once, between a check and the write that follows it.
     pub fn contend(&self, contender: usize, freezes: bool) -> Process {
+        let urls = self.proxies[contender].iter().map(|it| format!("redis://{}", it.address));
         let mut command = example("contender");
-        command.args(self.proxies[contender].iter().map(|it| format!("redis://{}", it.address)));
+        if self.lock == Lock::Exec {
+            let work = std::mem::replace(&mut command, redleader());
+            command.args(["exec", "--election=job"]).args(urls.map(|url| format!("--redis={url}")));
+            command.arg(format!("--lease={}ms", self.lease.as_millis()));
+            command.arg("--").arg(work.get_program());
+        } else {
+            command.args(urls);
+        }
         command.env("LOCK", format!("{:?}", self.lock)).env("RESOURCE", &self.resource.socket);
         command.env("LEASE_MS", self.lease.as_millis().to_string());
         command.env("LONGEST_HOLD_MS", self.longest_hold.as_millis().to_string());

@@ -17,6 +17,8 @@ use testkit::setting::setting;
 use testkit::wait::until;
 
 const LEASE: Duration = Duration::from_millis(500);
+/// A fifth of `--stop-grace` is all the time that a busy machine has to run the watchdog.
+const EXEC_LEASE: Duration = Duration::from_secs(3);
 const CONTENDERS: usize = 4;
 
 #[derive(Clone, Copy, Debug, VariantArray)]
@@ -104,12 +106,25 @@ impl RandomRun {
         }
     }
 
+    /// Only `exec` may have ended.
+    fn keep_running(&self, index: usize, process: &mut Process) {
+        if self.fixture.lock != Lock::Exec {
+            process.assert_running();
+        } else if process.status().is_some() {
+            *process = self.fixture.contend(index, false);
+        }
+    }
+
     async fn trouble_contender(&self, index: usize, mut rng: Rng) -> Process {
         use ContenderFault::*;
         let mut process = self.fixture.contend(index, false);
         for fault in self.deal(ContenderFault::VARIANTS, rng.fork()) {
-            sleep(LEASE.mul_f64(rng.f64() * 3.0)).await;
-            process.assert_running();
+            let strikes_at = Instant::now() + LEASE.mul_f64(rng.f64() * 3.0);
+            until("a fault is due", async || {
+                self.keep_running(index, &mut process);
+                Instant::now() >= strikes_at
+            })
+            .await;
             let (lasts, lag) =
                 (LEASE.mul_f64(rng.f64() * 3.0), LEASE.mul_f64(rng.f64().powi(2) * 2.0));
             let some = rng.usize(1..=3);
@@ -138,9 +153,17 @@ impl RandomRun {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_taken() {
+    run(Lock::Redleader, LEASE).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nor_do_the_commands_of_an_exec_that_is_killed_in_every_term() {
+    run(Lock::Exec, EXEC_LEASE).await;
+}
+
+async fn run(lock: Lock, lease: Duration) {
     let mut rng = Rng::with_seed(setting("FAULT_SEED", 0));
-    let (fixture, mut servers) =
-        Fixture::start(Lock::Redleader, CONTENDERS, LEASE, LEASE * 2).await;
+    let (fixture, mut servers) = Fixture::start(lock, CONTENDERS, lease, LEASE * 2).await;
     let ends_at = Instant::now() + Duration::from_secs(setting("FAULT_SECONDS", 20));
     let run = RandomRun { fixture, ends_at, counts: Mutex::default() };
 
@@ -148,22 +171,21 @@ async fn under_every_fault_at_once_holders_never_overlap_and_no_stale_write_is_t
         join_all((0..CONTENDERS).map(|index| run.trouble_contender(index, rng.fork())));
     let troubled = servers.iter_mut().enumerate();
     let troubled = troubled.map(|(index, server)| run.trouble_server(index, server, rng.fork()));
-    let (contenders, _) = tokio::join!(contenders, join_all(troubled));
+    let (mut contenders, _) = tokio::join!(contenders, join_all(troubled));
 
     let history = || run.fixture.resource.history();
     let terms_under_faults = history().terms.len();
-    for mut process in contenders {
-        until("each contender gets the lock again", async || {
-            process.assert_running();
-            history().terms[terms_under_faults..]
-                .iter()
-                .any(|it| it.pid == process.pid().as_raw_pid())
-        })
-        .await;
-    }
+    until("each contender gets the lock again", async || {
+        contenders.iter_mut().enumerate().for_each(|(index, it)| run.keep_running(index, it));
+        let later = &history().terms[terms_under_faults..];
+        let has_led = |it: &Process| later.iter().any(|term| term.pid == it.pid().as_raw_pid());
+        // Each of `exec`'s terms is a new process.
+        if lock == Lock::Exec { later.len() >= CONTENDERS } else { contenders.iter().all(has_led) }
+    })
+    .await;
 
     let history = history();
-    println!("Faults: {:?}", run.counts.lock().unwrap());
+    println!("{lock:?}, under {:?}", run.counts.lock().unwrap());
     let (taken, refused) = (history.writes.len(), history.refused_writes);
     println!("{terms_under_faults} terms; {taken} writes taken, {refused} refused as stale");
     assert!(terms_under_faults > 1, "the faults let nobody contend");

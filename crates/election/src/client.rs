@@ -112,7 +112,7 @@ impl Client {
 /// A [`Client`]'s settings. Each method checks its own, so that the caller can name the place.
 #[derive(Clone)]
 pub struct ClientBuilder {
-    settings: Settings,
+    pub(crate) settings: Settings,
 }
 
 impl ClientBuilder {

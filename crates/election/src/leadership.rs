@@ -25,7 +25,7 @@ use crate::{Error, Failover, TransferRequest};
 #[derive(Debug)]
 #[must_use = "dropping it releases the election"]
 pub struct Leadership {
-    guard: TermGuard,
+    pub(crate) guard: TermGuard,
 }
 
 impl Leadership {

@@ -17,6 +17,7 @@ pub mod lifecycle;
 mod limits;
 mod lock;
 mod observer;
+mod orphan;
 mod protocol;
 mod redis;
 #[cfg(test)]

@@ -4,7 +4,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use tracing::{info, warn};
 
-use crate::{Leadership, Observer, TransferRequest};
+use crate::{ClientBuilder, Leadership, Observer, TransferRequest, orphan};
+
+/// The term's random value, which is all that its release needs.
+pub fn term_of(leadership: &Leadership) -> &str {
+    &leadership.guard.term
+}
+
+/// Only for one who has seen both the term's holder and its work die.
+pub async fn release_orphaned(
+    client: &ClientBuilder,
+    election: &str,
+    term: &str,
+) -> Result<(), String> {
+    orphan::release(&client.settings, election.into(), term.into()).await
+}
 
 /// Unlike `Leadership::ending`, it goes on waiting after a transfer has asked.
 pub async fn until_lapsed(leadership: &Leadership, mut observer: Observer) {

@@ -215,6 +215,20 @@ pub(crate) struct Call {
     pub(crate) requests: Vec<Request>,
 }
 
+impl Call {
+    /// Rule 7, from a process that has no node. Each server gets it once, so its epoch is new.
+    pub(crate) fn lone_release(election: &Name, term: &Name, server: usize) -> Self {
+        let action = Action::Release { value: term.clone(), reserves: true };
+        Self {
+            step: Step::Release,
+            fresh_epoch: format!("{term}-{server}").into(),
+            watched_epoch: Name::default(),
+            epoch_watched_for: Duration::ZERO,
+            requests: vec![Request { election: election.clone(), action, round: None }],
+        }
+    }
+}
+
 /// A call that has news also publishes its reply, which the other nodes get as a notice.
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::route::Inbound;
+use super::route::{Inbound, Pipe, Sent};
 use super::server::Server;
 use super::trace::{note, process_name, server_name};
-use super::world::World;
+use super::world::{Stray, World};
 use super::{ELECTION, PREFIX};
-use crate::protocol::Step;
+use crate::protocol::{Call, Step};
 
 /// The network.
 impl World {
@@ -160,6 +160,29 @@ impl World {
         let process = &mut self.processes[index];
         process.restart(self.rng.u128(..));
         process.frozen_until = self.now + downtime;
+    }
+
+    pub(super) fn kill(&mut self, index: usize, downtime: Duration, lag: Duration) {
+        self.kill_with_lags(index, downtime, &vec![lag; self.servers.len()]);
+    }
+
+    /// A crash that a watchdog outlives. It ends the work, and its release takes a lag to each server.
+    pub(super) fn kill_with_lags(&mut self, index: usize, downtime: Duration, lags: &[Duration]) {
+        if let Some(term) = self.processes[index].guard.clone() {
+            note!(self, "{}'s watchdog ends its work, and releases", process_name(index));
+            self.checker.end(&term);
+            lags.iter().enumerate().for_each(|(server, lag)| self.release_on(server, index, *lag));
+        }
+        self.crash(index, downtime);
+    }
+
+    /// On a new connection, so it can overtake the process's own calls.
+    pub(super) fn release_on(&mut self, server: usize, process: usize, lag: Duration) {
+        let term = self.processes[process].guard.as_ref().unwrap();
+        let call = Call::lone_release(&ELECTION.into(), term, server).into();
+        let mut calls = Pipe::new();
+        calls.queue.push_back((self.now + lag, Sent { at: self.now, call }));
+        self.strays.push(Stray { process, server, calls });
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) enum Fault {
     EvictKey,
     Freeze,
     Crash,
+    Kill,
     Flush,
     EvictHash,
     RestartEmpty,
@@ -30,9 +31,9 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    const KEEPING_DATA: [Self; 8] = {
+    const KEEPING_DATA: [Self; 9] = {
         use Fault::*;
-        [CutCalls, CutReplies, Cut, Reset, JumpClock, EvictKey, Freeze, Crash]
+        [CutCalls, CutReplies, Cut, Reset, JumpClock, EvictKey, Freeze, Crash, Kill]
     };
     const LOSING_DATA: [Self; 5] = {
         use Fault::*;

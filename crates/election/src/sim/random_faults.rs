@@ -179,6 +179,15 @@ impl RandomRun {
             Fault::EvictKey => world.evict_key(server),
             Fault::Freeze => world.freeze(process, time),
             Fault::Crash => world.crash(process, time),
+            Fault::Kill => {
+                let lags: Vec<_> =
+                    (0..mix.setup.servers).map(|_| time.mul_f64(rng.f64().powi(4))).collect();
+                world.kill_with_lags(
+                    world.checker.leader(world.now).unwrap_or(process),
+                    time,
+                    &lags,
+                );
+            }
             Fault::Flush => world.flush(server),
             Fault::EvictHash => world.evict_hash(server),
             Fault::RestartEmpty => world.restart_empty(server, time / 4),

@@ -28,7 +28,7 @@ pub(super) struct Pipe<T> {
 }
 
 impl<T> Pipe<T> {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self { queue: VecDeque::new(), cut_until: Time::ZERO }
     }
 

@@ -1,6 +1,7 @@
 mod assumptions;
 mod differential;
 mod fairness;
+mod orphans;
 mod rules;
 mod scenario;
 mod seeds;

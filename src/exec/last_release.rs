@@ -1,0 +1,73 @@
+//! The watchdog's release of the election, once the supervisor and the command are both dead.
+
+use std::ffi::OsString;
+use std::os::unix::process::parent_id;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use redleader::Client;
+use redleader_election::lifecycle::release_orphaned;
+use serde::{Deserialize, Serialize};
+use tokio::runtime::Builder;
+
+use super::clock;
+use crate::config::layer::Server;
+use crate::config::parse;
+
+/// It can hold passwords, so the watchdog keeps it from the command.
+pub const VARIABLE: &str = "REDLEADER_LAST_RELEASE";
+/// A process's sockets close a moment before its children get a new parent.
+const LONGEST_DEATH: Duration = Duration::from_secs(1);
+
+/// What the watchdog needs. It cannot read the settings again: they may have come from a pipe.
+#[derive(Serialize, Deserialize)]
+pub struct LastRelease {
+    pub supervisor: u32,
+    pub servers: Vec<ServerText>,
+    pub prefix: Option<String>,
+    pub lease: Duration,
+    pub election: String,
+}
+
+/// A URL and its files. JSON cannot hold every path, but it can hold an `OsString`.
+#[derive(Serialize, Deserialize)]
+pub struct ServerText(String, [Option<OsString>; 4]);
+
+impl ServerText {
+    pub fn of(Server { url, password_file, ca_file, cert_file, key_file }: &Server) -> Self {
+        let files = [password_file, ca_file, cert_file, key_file];
+        Self(url.clone(), files.map(|file| file.clone().map(OsString::from)))
+    }
+
+    fn read(self) -> Server {
+        let [password_file, ca_file, cert_file, key_file] = self.1.map(|it| it.map(PathBuf::from));
+        Server { url: self.0, password_file, ca_file, cert_file, key_file }
+    }
+}
+
+/// For when the supervisor's socket has closed. One that is still alive does its own releasing.
+pub fn release_if_orphaned(term: &str) -> anyhow::Result<()> {
+    // The parser's own error could quote a password.
+    let settings = std::env::var(VARIABLE).ok().and_then(|it| serde_json::from_str(&it).ok());
+    let settings: LastRelease = settings.context("its settings cannot be read")?;
+    let gives_up_at = clock::now() + LONGEST_DEATH;
+    while parent_id() == settings.supervisor {
+        if clock::now() > gives_up_at {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_micros(200));
+    }
+    let servers: Result<Vec<_>, _> =
+        settings.servers.into_iter().map(|it| parse::endpoint(&it.read())).collect();
+    let servers = servers.map_err(|error| anyhow!("{error}"))?;
+    let mut client = Client::builder().servers(servers)?.lease(settings.lease)?;
+    if let Some(prefix) = &settings.prefix {
+        client = client.prefix(prefix)?;
+    }
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let released = runtime.block_on(release_orphaned(&client, &settings.election, term));
+    // Dropping it would wait for any DNS lookup that hangs.
+    runtime.shutdown_background();
+    released.map_err(anyhow::Error::msg)
+}
