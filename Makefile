@@ -21,7 +21,7 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-api test-packages simulate simulate-without-rules faults lint tools
+  test-api test-packages test-nodes simulate simulate-without-rules faults lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -73,6 +73,15 @@ test-packages: tools
 	scripts/tools.sh buildah
 	$(TEST) --test packages
 
+# It needs root. The virtual machines and the control plane get a network namespace of their own.
+test-nodes: static
+	@command -v qemu-system-x86_64 && command -v mmdebstrap && command -v ip || \
+	  { echo "make test-nodes needs: apt-get install qemu-system-x86 mmdebstrap iproute2"; exit 1; }
+	scripts/tools.sh $(CLUSTER) kube-scheduler helm buildah coredns
+	scripts/node-disk.sh
+	$(TEST) --test nodes --no-run
+	unshare --net $(TEST) --offline --test nodes -- --nocapture
+
 # Both take SEEDS=1000000 and FIRST_SEED=0.
 simulate:
 	$(SIMULATE) no_seed_breaks_a_promise
@@ -92,8 +101,8 @@ tools:
 lint:
 	scripts/tools.sh shellcheck actionlint
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test packages -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test packages --test nodes -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo test --locked --quiet --package imports
-	shellcheck scripts/*.sh charts/redleader/files/*.sh .ci/run
+	shellcheck scripts/*.sh charts/redleader/files/*.sh tests/nodes/*.sh .ci/run
 	actionlint

@@ -17,6 +17,8 @@ conda_package() {
     etcd | etcdctl) echo etcd=3.4.16 ;;
     kube-apiserver | kube-controller-manager | kube-scheduler) echo kubernetes-server=1.34.3 ;;
     kubectl) echo kubernetes-client=1.34.3 ;;
+    kubelet | kube-proxy) echo kubernetes-node=1.34.3 ;;
+    coredns) echo coredns=1.8.4 ;;
     helm) echo kubernetes-helm=4.2.0 ;;
     bwrap) echo bubblewrap=0.11.1 ;;
     buildah) echo buildah=1.43.0 ;;

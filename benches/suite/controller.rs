@@ -18,6 +18,7 @@ use crate::population;
 use crate::report::{Spread, Table, megabytes, network, time};
 use crate::sizes::Sizes;
 use crate::usage::{cpu_percent, cpu_time, now, peak_memory};
+use testkit::app::App;
 use testkit::cluster::{ADMIN, CONTROLLER, Cluster};
 use testkit::controller::{Controller, controller_command};
 use testkit::fixture::{DEPLOYMENT, Fixture, workload};
@@ -27,6 +28,8 @@ use testkit::redis_server::Redis;
 use testkit::wait::soon;
 
 const WORKLOADS_PER_NAMESPACE: usize = 10;
+const LOAD_HEADER: [&str; 5] =
+    ["Workloads", "In a namespace", "All active after", "Idle writes", "A controller"];
 
 pub async fn unready_pod(sizes: &Sizes) -> Table {
     let title = "A pod turns unready, until the next is active";
@@ -34,7 +37,8 @@ pub async fn unready_pod(sizes: &Sizes) -> Table {
     let fixture = Fixture::on(Arc::new(Cluster::start().await), "shop").await;
     fixture.create(workload(DEPLOYMENT, "web", "label", 3)).await;
     for &delay in sizes.delays {
-        let _controllers = start_two(&fixture.cluster, &urls(&fixture.redis, delay), sizes).await;
+        let _controllers =
+            start_two(&fixture.cluster, &urls(&fixture.redis, delay), sizes, &[]).await;
         table.add_times(
             &[&network(delay)],
             time_failovers(&fixture.pods, &fixture.watcher, "web", sizes.rounds).await,
@@ -47,11 +51,11 @@ pub async fn evicted_pods(sizes: &Sizes) -> Table {
     let mut table = Table::of_times("The same, beside Evicted pods", &["Evicted pods"]);
     let (mut cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
     let kube = cluster.client(ADMIN).await;
-    population::add_workloads(&kube, 1, 1).await;
+    population::add_workloads(&kube, 1, 1, None).await;
     // Its own work on them would be most of what is timed.
     cluster.stop_manager();
     let pods = Api::<Pod>::namespaced(kube.clone(), "team-0");
-    let _controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes).await;
+    let _controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes, &[]).await;
     until_active(&kube, 1).await;
     for count in [0, sizes.workloads] {
         population::add_evicted_pods(&pods, count).await;
@@ -79,34 +83,50 @@ async fn time_failovers(pods: &Api<Pod>, watcher: &PodWatcher, app: &str, rounds
 }
 
 pub async fn many_workloads(sizes: &Sizes) -> Table {
-    let header = ["Workloads", "In a namespace", "All active after", "Idle writes", "A controller"];
-    let mut table = Table::new("Labelled workloads of 3 pods", &header);
+    let mut table = Table::new("Labelled workloads of 3 pods", &LOAD_HEADER);
     let tenth = sizes.workloads / 10;
     let loads = [
         (tenth, WORKLOADS_PER_NAMESPACE),
         (sizes.workloads, WORKLOADS_PER_NAMESPACE),
         (tenth, tenth),
     ];
-    for (workloads, per_namespace) in loads {
-        let (cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
-        let kube = cluster.client(ADMIN).await;
-        population::add_workloads(&kube, workloads, per_namespace).await;
-        writes_once_quiet(&kube).await;
-
-        let started = now();
-        let controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes).await;
-        until_active(&kube, workloads).await;
-        let took = time(now() - started);
-
-        let writes_before = writes_once_quiet(&kube).await;
-        let pids = controllers.each_ref().map(|controller| controller.process.pid());
-        let [one, other] = cpu_percent(pids, sizes.short_run).await;
-        let memory = megabytes(pids.map(peak_memory).into_iter().max().unwrap());
-        let cost = format!("{:.1}%, {memory}", one.max(other));
-        let idle_writes = writes(&kube).await - writes_before;
-        table.add(&[&workloads, &per_namespace, &took, &idle_writes, &cost]);
+    for load in loads {
+        add_load(&mut table, load, None, sizes).await;
     }
     table
+}
+
+pub async fn probed_workloads(sizes: &Sizes) -> Table {
+    let mut table = Table::new("The same, with a probe timeout of 3 s", &LOAD_HEADER);
+    let app = App::start().await;
+    add_load(&mut table, (sizes.workloads, WORKLOADS_PER_NAMESPACE), Some(&app), sizes).await;
+    assert!(app.connections() >= sizes.workloads, "they were not probed");
+    table
+}
+
+async fn add_load(
+    table: &mut Table,
+    (workloads, per_namespace): (usize, usize),
+    app: Option<&App>,
+    sizes: &Sizes,
+) {
+    let (cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
+    let kube = cluster.client(ADMIN).await;
+    population::add_workloads(&kube, workloads, per_namespace, app).await;
+    writes_once_quiet(&kube).await;
+
+    let started = now();
+    let controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes, &[]).await;
+    until_active(&kube, workloads).await;
+    let took = time(now() - started);
+
+    let writes_before = writes_once_quiet(&kube).await;
+    let pids = controllers.each_ref().map(|controller| controller.process.pid());
+    let [one, other] = cpu_percent(pids, sizes.short_run).await;
+    let memory = megabytes(pids.map(peak_memory).into_iter().max().unwrap());
+    let cost = format!("{:.1}%, {memory}", one.max(other));
+    let idle_writes = writes(&kube).await - writes_before;
+    table.add(&[&workloads, &per_namespace, &took, &idle_writes, &cost]);
 }
 
 pub async fn other_pods(sizes: &Sizes) -> Table {
@@ -135,15 +155,20 @@ pub async fn other_pods(sizes: &Sizes) -> Table {
     table
 }
 
-fn command(identity: &str, cluster: &Cluster, urls: &[String], sizes: &Sizes) -> Command {
+pub fn command(identity: &str, cluster: &Cluster, urls: &[String], sizes: &Sizes) -> Command {
     let mut command = controller_command(identity, &cluster.kubeconfig(CONTROLLER));
     command.args(["--redis", &urls.join(",")]).arg(format!("--lease={}s", sizes.lease.as_secs()));
     command
 }
 
-async fn start_two(cluster: &Cluster, urls: &[String], sizes: &Sizes) -> [Controller; 2] {
+pub async fn start_two(
+    cluster: &Cluster,
+    urls: &[String],
+    sizes: &Sizes,
+    flags: &[&str],
+) -> [Controller; 2] {
     let [mut a, mut b] = ["a", "b"].map(|identity| command(identity, cluster, urls, sizes));
-    future::join(Controller::start(&mut a), Controller::start(&mut b)).await.into()
+    future::join(Controller::start(a.args(flags)), Controller::start(b.args(flags))).await.into()
 }
 
 async fn until_active(kube: &kube::Client, workloads: usize) {

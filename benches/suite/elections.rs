@@ -1,34 +1,23 @@
 //! Whether terms last: on a busy machine, and ten thousand at once.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::locker::urls;
 use crate::report::{Table, megabytes, time};
 use crate::roles::{self, HAS_STARTED, LEADS_ALL, LOST_A_TERM};
 use crate::sizes::Sizes;
-use crate::usage::{cpu_percent, now, peak_memory};
+use crate::usage::{cpu_percent, keep_busy, now, peak_memory};
 use testkit::process::Process;
 use testkit::redis_server::Redis;
 use testkit::wait::until_some;
 
 const SHORT_LEASE: Duration = Duration::from_millis(500);
-const SPINNERS_PER_CORE: usize = 2;
 
 pub async fn on_busy_cores(sizes: &Sizes) -> Table {
     let mut table = Table::new("Busy cores", &["Lease", "Spinning threads", "For", "Terms lost"]);
     let servers = Redis::start_many(3).await;
     let pair = Pair::start(1, &servers, SHORT_LEASE).await;
-    let spinners = std::thread::available_parallelism().unwrap().get() * SPINNERS_PER_CORE;
-    let is_over = AtomicBool::new(false);
-    std::thread::scope(|threads| {
-        for _ in 0..spinners {
-            threads.spawn(|| while !std::hint::black_box(is_over.load(Relaxed)) {});
-        }
-        std::thread::sleep(sizes.long_run);
-        is_over.store(true, Relaxed);
-    });
+    let spinners = keep_busy(sizes.long_run).await;
     table.add(&[&time(SHORT_LEASE), &spinners, &time(sizes.long_run), &pair.terms_lost()]);
     table
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use rustix::process::{WaitId, WaitIdOptions, waitid};
+use rustix::process::{Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::report::{Spread, Table, megabytes};
 use crate::sizes::Sizes;
@@ -45,6 +45,69 @@ pub async fn between_commands(redleader: &Path, sizes: &Sizes) -> Table {
     }
     table.add_times(&[&"no lock", &0], Spread::of(gaps_without_a_lock(sizes.rounds)));
     table
+}
+
+/// Each round's loss of the machine costs a lease.
+pub async fn after_a_kill(redleader: &Path, sizes: &Sizes) -> Table {
+    let title = "From the death of one command to the next one's start";
+    let mut table = Table::of_times(title, &["Under", "Killed"]);
+    let (servers, etcd) = (Redis::start_many(3).await, Etcd::start(3));
+    let mut exec = candidate(redleader, "exec", &servers, sizes);
+    let mut etcdctl = program("etcdctl");
+    let lease = format!("--ttl={}", sizes.lease.as_secs());
+    etcdctl.args(["--endpoints", &etcd.urls, "--dial-timeout=30s", "lock", &lease, "job"]);
+    for command in [&mut exec, &mut etcdctl] {
+        command
+            .args(["--", "bash", "-c", "echo start $EPOCHREALTIME; exec sleep 3600"])
+            .env("LC_ALL", "C");
+    }
+    let gaps = gaps_after_kills(&mut exec, false, sizes.rounds, sizes.lease).await;
+    table.add_times(&[&"redleader exec", &"only that"], gaps);
+    for (name, command) in [("redleader exec", &mut exec), ("etcdctl lock", &mut etcdctl)] {
+        let gaps = gaps_after_kills(command, true, sizes.slow_rounds, sizes.lease).await;
+        table.add_times(&[&name, &"every process"], gaps);
+    }
+    table
+}
+
+/// The time counts from the kill, which is no later than the command's death.
+async fn gaps_after_kills(
+    candidate: &mut Command,
+    kills_all: bool,
+    rounds: usize,
+    lease: Duration,
+) -> Spread {
+    let (mut gaps, mut holder) = (Vec::new(), Process::spawn("holder", candidate));
+    holder.until_logged("start ").await;
+    for _ in 0..rounds {
+        let next = Process::spawn("next", candidate);
+        // For it to be waiting, and for a kill at any point between renewals.
+        let span = if kills_all { lease / 3 } else { Duration::ZERO };
+        tokio::time::sleep(Duration::from_millis(300) + span.mul_f64(fastrand::f64())).await;
+        let killed_at = SystemTime::UNIX_EPOCH.elapsed().unwrap();
+        if kills_all {
+            kill_tree(&holder)
+        } else {
+            holder.signal(Signal::KILL)
+        }
+        next.until_logged("start ").await;
+        let started_at = times(&next.log(), "start ").next().unwrap();
+        gaps.push(Duration::from_secs_f64(started_at) - killed_at);
+        holder = next;
+    }
+    kill_tree(&holder);
+    Spread::of(gaps)
+}
+
+/// As the loss of its machine would. Each is stopped first, so that none acts on another's death.
+fn kill_tree(root: &Process) {
+    let (mut found, mut stopped) = (vec![root.pid()], Vec::new());
+    while let Some(pid) = found.pop() {
+        kill_process(pid, Signal::STOP).unwrap();
+        found.extend(children(pid));
+        stopped.push(pid);
+    }
+    stopped.into_iter().rev().for_each(|pid| kill_process(pid, Signal::KILL).unwrap());
 }
 
 pub async fn idle(redleader: &Path, sizes: &Sizes) -> Table {
@@ -103,8 +166,10 @@ fn gaps_without_a_lock(rounds: usize) -> Vec<Duration> {
 }
 
 fn gaps(log: &str) -> Vec<Duration> {
-    let times =
-        |mark| log.lines().filter_map(move |line| line.strip_prefix(mark)?.parse::<f64>().ok());
     let gap = |(start, end)| Duration::try_from_secs_f64(start - end).expect("no two overlap");
-    times("start ").skip(1).zip(times("end ")).map(gap).collect()
+    times(log, "start ").skip(1).zip(times(log, "end ")).map(gap).collect()
+}
+
+fn times(log: &str, mark: &str) -> impl Iterator<Item = f64> {
+    log.lines().filter_map(move |line| line.strip_prefix(mark)?.parse().ok())
 }

@@ -1,6 +1,7 @@
 //! `make bench`: redleader beside its peers, and at scale. `docs/performance.md` has the method.
 
 mod controller;
+mod dead_node;
 mod delay;
 mod elections;
 mod exec;
@@ -8,6 +9,7 @@ mod handover;
 mod locker;
 mod locks;
 mod peers;
+mod planned_moves;
 mod plot;
 mod population;
 mod report;
@@ -37,7 +39,7 @@ struct Arguments {
     /// Whose handover and failover to time; by default, everyone's
     #[arg(long, value_delimiter = ',')]
     peers: Vec<Peer>,
-    /// Replaces the ten minutes of `busy` and `elections`
+    /// Replaces the ten minutes of `busy`, `false-moves` and `elections`
     #[arg(long, value_parser = humantime::parse_duration)]
     long_run: Option<Duration>,
     /// Run everything briefly, to see that it works. The figures mean nothing
@@ -55,15 +57,20 @@ enum Section {
     Handover,
     Failover,
     Exec,
+    KilledExec,
     Lock,
     Throughput,
     Contention,
     Unready,
+    DeadNode,
+    FalseMoves,
+    PlannedMoves,
     Idle,
     Busy,
     Elections,
     Names,
     Workloads,
+    ProbedWorkloads,
     OtherPods,
     Evicted,
     SiteLoss,
@@ -84,15 +91,20 @@ async fn main() {
             Section::Handover => handover::planned(peers, &program, sizes, &plot).await,
             Section::Failover => handover::after_a_crash(peers, &program, sizes).await,
             Section::Exec => exec::between_commands(&program, sizes).await,
+            Section::KilledExec => exec::after_a_kill(&program, sizes).await,
             Section::Lock => locks::one_task(sizes).await,
             Section::Throughput => locks::many_tasks(sizes).await,
             Section::Contention => locks::contention(sizes).await,
             Section::Unready => controller::unready_pod(sizes).await,
+            Section::DeadNode => dead_node::until_replaced(sizes).await,
+            Section::FalseMoves => dead_node::false_moves(sizes).await,
+            Section::PlannedMoves => planned_moves::gaps(sizes).await,
             Section::Idle => exec::idle(&program, sizes).await,
             Section::Busy => elections::on_busy_cores(sizes).await,
             Section::Elections => elections::many(sizes).await,
             Section::Names => locks::short_lived_names(sizes).await,
             Section::Workloads => controller::many_workloads(sizes).await,
+            Section::ProbedWorkloads => controller::probed_workloads(sizes).await,
             Section::Evicted => controller::evicted_pods(sizes).await,
             Section::SiteLoss => sites::loss_of_redis(sizes).await,
             Section::OtherPods => controller::other_pods(sizes).await,

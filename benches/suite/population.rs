@@ -12,15 +12,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use testkit::fixture::{DEPLOYMENT, workload};
+use testkit::app::{APP_PORT, App};
+use testkit::fixture::{DEPLOYMENT, probed, workload};
 use testkit::kubelet::set_ready;
 
 const CONCURRENT_REQUESTS: usize = 32;
 const PODS_PER_WORKLOAD: usize = 3;
 const OTHER_PODS_PER_OWNER: usize = 10;
 
-/// Returns once all their pods are Ready.
-pub async fn add_workloads(kube: &kube::Client, count: usize, per_namespace: usize) {
+/// Returns once all their pods are Ready. With an `app`, all are probed, and it answers for them.
+pub async fn add_workloads(
+    kube: &kube::Client,
+    count: usize,
+    per_namespace: usize,
+    app: Option<&App>,
+) {
     let namespace = |index: usize| format!("team-{}", index / per_namespace);
     for first in (0..count).step_by(per_namespace) {
         add_namespace(kube, &namespace(first)).await;
@@ -29,6 +35,9 @@ pub async fn add_workloads(kube: &kube::Client, count: usize, per_namespace: usi
         let name = format!("app-{index}");
         let mut manifest = workload(DEPLOYMENT, &name, "label", PODS_PER_WORKLOAD as u32);
         manifest["spec"]["template"]["spec"]["nodeName"] = json!("stand-in");
+        if app.is_some() {
+            manifest = probed(manifest, "3s", json!({ "httpGet": { "port": APP_PORT } }));
+        }
         create(Api::<Deployment>::namespaced(kube.clone(), &namespace(index)), manifest).await;
     })
     .await;
@@ -39,6 +48,11 @@ pub async fn add_workloads(kube: &kube::Client, count: usize, per_namespace: usi
         ready += pods.len();
         concurrently(pods, async |pod| {
             let api = Api::namespaced(kube.clone(), &pod.namespace().unwrap());
+            if let Some(ip) = app.map(|app| app.address.ip()) {
+                let status =
+                    Patch::Merge(json!({ "status": { "podIP": ip, "podIPs": [{ "ip": ip }] } }));
+                api.patch_status(&pod.name_any(), &PatchParams::default(), &status).await.unwrap();
+            }
             set_ready(&api, &pod.name_any(), true).await.unwrap();
         })
         .await;

@@ -1,4 +1,4 @@
-//! What processes cost, from `/proc`.
+//! What processes cost, from `/proc`, and a load on the processor.
 
 use std::time::Duration;
 
@@ -6,6 +6,8 @@ use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
 use testkit::process::status_field;
+
+const SPINNERS_PER_CORE: usize = 2;
 
 /// Every process on the machine reads the same clock.
 pub fn now() -> Duration {
@@ -32,4 +34,13 @@ pub fn cpu_time(pid: Pid) -> Duration {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let stats = threads.flat_map(|it| std::fs::read_to_string(it.path().join("schedstat")));
     stats.map(|text| Duration::from_nanos(text.split(' ').next().unwrap().parse().unwrap())).sum()
+}
+
+/// Returns how many threads it has kept spinning.
+pub async fn keep_busy(period: Duration) -> usize {
+    let count = std::thread::available_parallelism().unwrap().get() * SPINNERS_PER_CORE;
+    let ends_at = now() + period;
+    let spinners =
+        (0..count).map(|_| tokio::task::spawn_blocking(move || while now() < ends_at {}));
+    futures_util::future::try_join_all(spinners).await.unwrap().len()
 }

@@ -20,13 +20,15 @@ async fn start(replicas: u32) -> (Fixture, Controller, SliceWatcher, Active) {
     (fixture, controller, slices, active)
 }
 
-/// No pod was terminating while it had the role.
-async fn assert_moved_early(fixture: &Fixture, slices: &SliceWatcher, moves: usize) {
+async fn assert_none_was_stopped_while_active(fixture: &Fixture) {
     fixture.watcher.assert_never_two_active().await;
-    assert_eq!(
-        fixture.watcher.until("it is asked", |seen| Some(seen.stopped_while_active.clone())).await,
-        [""; 0]
-    );
+    let stopped =
+        fixture.watcher.until("it is asked", |seen| Some(seen.stopped_while_active.clone()));
+    assert_eq!(stopped.await, [""; 0]);
+}
+
+async fn assert_moved_early(fixture: &Fixture, slices: &SliceWatcher, moves: usize) {
+    assert_none_was_stopped_while_active(fixture).await;
     slices.assert_always_one();
     assert_eq!(slices.states().len(), moves + 1);
 }
@@ -43,6 +45,31 @@ async fn a_rollout_moves_the_role_once_before_the_old_pod_is_stopped() {
         assert_moved_early(&fixture, &slices, 1).await;
         fixture.until_event("shop", "Demoted", "a rollout is about to replace it").await;
     }
+}
+
+#[tokio::test]
+async fn a_stateful_set_that_prefers_ordinal_0_hands_over_early_in_every_rollout() {
+    let fixture = Fixture::new().await;
+    let mut manifest = workload(STATEFUL_SET, "web", "label", 2);
+    let wishes =
+        [("handover", "early"), ("prefer", "apps.kubernetes.io/pod-index=0"), ("failback", "1s")];
+    for (key, value) in wishes {
+        manifest["metadata"]["annotations"][format!("redleader.io/{key}")] = json!(value);
+    }
+    manifest["spec"]["minReadySeconds"] = json!(2);
+    fixture.create(manifest).await;
+    let _controller = fixture.controller("a").await;
+    let mut old = fixture.watcher.settled("web", 2).await;
+    for round in ["1", "2"] {
+        let template = annotations("round", Some(round));
+        fixture.patch(STATEFUL_SET, "web", json!({ "spec": { "template": template } })).await;
+        let is_back = |new: &Active| new.name == "web-0" && new.uid != old.uid;
+        old = fixture
+            .watcher
+            .until("the role is back", |seen| seen.active("web").filter(is_back))
+            .await;
+    }
+    assert_none_was_stopped_while_active(&fixture).await;
 }
 
 #[tokio::test]

@@ -7,10 +7,10 @@ use kube::api::ListParams;
 use serde_json::{Value, json};
 
 use testkit::api_proxy::{ApiProxy, Call, Intercept};
-use testkit::cluster::CONTROLLER;
+use testkit::cluster::{CONTROLLER, Cluster};
 use testkit::controller::Controller;
 use testkit::fixture::{Fixture, STATEFUL_SET, annotations, labels, service, workload};
-use testkit::kubelet::SERVES;
+use testkit::kubelet::{ON_NODES, SERVES};
 use testkit::slice_watcher::SliceWatcher;
 use testkit::wait::{until, until_some};
 
@@ -188,4 +188,35 @@ async fn without_the_flags_it_asks_for_no_service_slice_or_node() {
         ["/services", "/endpointslices", "/nodes"].iter().any(|it| call.uri.contains(it))
     };
     assert!(!proxy.calls().iter().any(is_optional));
+}
+
+#[tokio::test]
+async fn the_manuals_commands_convert_a_service_that_has_a_selector() {
+    let mut cluster = Cluster::start().await;
+    cluster.restart_manager(&["--controllers=endpoint,endpointslice,endpointslicemirroring"]);
+    let fixture = Fixture::on(cluster.into(), "apps").await;
+    let mut selecting = service("shop");
+    selecting["metadata"]["labels"].take();
+    selecting["spec"]["selector"] = json!({ "app": "shop", "redleader.io/role": "active" });
+    fixture.create(selecting).await;
+    // Kubernetes lists only pods whose Node is there.
+    fixture.add_nodes(&["a"]).await;
+    let mut manifest = workload(STATEFUL_SET, "shop", "label", 2);
+    manifest["spec"]["template"]["metadata"]["annotations"] = json!({ ON_NODES: "" });
+    fixture.create(manifest).await;
+    let _controller = fixture.flagged_controller("a", &[FLAG]).await;
+    let slices = SliceWatcher::start(&fixture.kube, "apps", "shop");
+    slices.until_only("shop-0").await;
+    fixture.watcher.settled("shop", 2).await;
+
+    let manual = include_str!("../../docs/handover.md");
+    for line in manual.lines().filter_map(|line| line.strip_prefix("kubectl ")) {
+        let (words, quoted) = line.split_once(" '").unwrap_or((line, ""));
+        let words: Vec<_> = words.split(' ').chain(quoted.strip_suffix('\'')).collect();
+        fixture.kubectl(&words).await;
+    }
+    activate(&fixture, "shop-1").await;
+    slices.until_only("shop-1").await;
+    until("only our slice is left", async || list(&fixture).await.len() == 1).await;
+    assert!(slices.states().iter().all(|(_, pods)| !pods.is_empty()));
 }

@@ -43,10 +43,10 @@ pub fn wrapped(mut outer: Command, inner: &Command) -> Command {
     outer
 }
 
-/// Those of its first thread.
 pub fn children(pid: Pid) -> Vec<Pid> {
-    let list = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"));
-    let list = list.unwrap_or_default();
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists = threads.flat_map(|it| std::fs::read_to_string(it.path().join("children")));
+    let list: String = lists.collect();
     list.split(' ').filter_map(|word| Pid::from_raw(word.parse().ok()?)).collect()
 }
 

@@ -1,0 +1,71 @@
+//! A node's second disk: its boot script, its kubeconfig and the images. Nothing is pulled.
+
+use std::path::PathBuf;
+
+use crate::machines::BOOT;
+use testkit::buildah::Buildah;
+use testkit::process::{Outcome, program};
+use testkit::project;
+
+pub const REPOSITORY: &str = "registry.example.com/redleader";
+
+/// Each pod answers with its name.
+const NGINX: &str = r#"daemon off; master_process off; pid /tmp/nginx.pid; events {}
+http { access_log off; server { listen 80; return 200 $hostname; } }"#;
+
+/// The samples' images have the same names and entry points as these.
+const STAND_INS: [(&str, &str, &str); 4] = [
+    ("busybox", "stable", r#"CMD ["sleep", "inf"]"#),
+    ("redis", "8.8.0", ""),
+    ("haproxy", "lts", r#"CMD ["haproxy", "-f", "/usr/local/etc/haproxy/haproxy.cfg"]"#),
+    (
+        "nginx",
+        "stable",
+        "COPY nginx.conf /etc/nginx/\nSTOPSIGNAL SIGQUIT\nCMD [\"nginx\", \"-e\", \"stderr\"]",
+    ),
+];
+
+pub async fn make(buildah: &Buildah, kubeconfig: &str) -> PathBuf {
+    buildah.write("seed/boot.sh", BOOT);
+    buildah.write("seed/kubeconfig", kubeconfig);
+    buildah.write("stand-in/nginx.conf", NGINX);
+    for (name, tag, lines) in STAND_INS {
+        let file = format!("FROM scratch\nCOPY --from=files / /\nENV PATH=/bin\n{lines}\n");
+        buildah.write("stand-in/Dockerfile", file);
+        let files = project::path(".tools/node/images").join(name);
+        let (files, tag) =
+            (format!("files={}", files.display()), format!("docker.io/library/{name}:{tag}"));
+        export(buildah, name, &tag, &[&files, "stand-in"]).await;
+    }
+
+    // The Dockerfile's last stage, with the program from `make static` in place of its first.
+    let built = std::fs::read(project::path("target/installed/bin/redleader"))
+        .expect("`make static` has run");
+    buildah.write("build/built/bin/redleader", built);
+    buildah.write("build/etc/ssl/certs/ca-certificates.crt", "");
+    let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(buildah.path("build/built/bin/redleader"), executable).unwrap();
+    let (stage, tag) =
+        (buildah.path("build"), format!("{REPOSITORY}:{}", env!("CARGO_PKG_VERSION")));
+    export(
+        buildah,
+        "redleader",
+        &tag,
+        &[&format!("build={}", stage.display()), env!("CARGO_MANIFEST_DIR")],
+    )
+    .await;
+
+    let mut mke2fs = program("mke2fs");
+    mke2fs
+        .args(["-q", "-t", "ext4", "-d"])
+        .args([buildah.path("seed"), buildah.path("seed.img")])
+        .arg("512M");
+    Outcome::of(mke2fs).await.success();
+    buildah.path("seed.img")
+}
+
+async fn export(buildah: &Buildah, name: &str, tag: &str, [files, directory]: &[&str; 2]) {
+    buildah.build(&["--tag", tag, "--build-context", files, directory]).await;
+    let archive = format!("docker-archive:seed/{name}.tar:{tag}");
+    buildah.run(&["push", "--signature-policy=policy.json", tag, &archive]).await;
+}
