@@ -43,3 +43,4 @@ spec:
             httpGet: {path: /readyz, port: 4040}
           livenessProbe:
             httpGet: {path: /healthz, port: 4040}
+            timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one

@@ -38,6 +38,7 @@ spec:
             failureThreshold: 1
           livenessProbe:
             httpGet: {path: /healthz, port: 4040}
+            timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one
       containers:
         - name: api
           image: docker.io/library/nginx:stable

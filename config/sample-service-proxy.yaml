@@ -29,6 +29,7 @@ spec:
             httpGet: {path: /readyz, port: 4040}
           livenessProbe:
             httpGet: {path: /healthz, port: 4040}
+            timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one
       containers:
         - name: ledger
           image: docker.io/library/nginx:stable
@@ -61,6 +62,7 @@ data:
       bind :8080
       mode tcp
       timeout connect 1s
+      timeout check 1s # else it is 200 ms, and one slow answer closes every session
       timeout client 1h
       timeout server 1h
       option httpchk GET /leader

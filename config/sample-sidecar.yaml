@@ -32,6 +32,7 @@ spec:
             httpGet: {path: /readyz, port: 4040}
           livenessProbe:
             httpGet: {path: /healthz, port: 4040}
+            timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one
       containers:
         - name: app
           image: docker.io/library/busybox:stable

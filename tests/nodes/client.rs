@@ -1,5 +1,7 @@
 //! A client of a Service. It makes a new connection for each request, and keeps every outcome.
 
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,8 +17,8 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const STEADY_ANSWERS: usize = 20;
 
 pub struct Client {
-    /// The name of the pod that answered, or `None`.
-    answers: Arc<Mutex<Vec<Option<String>>>>,
+    /// The name of the pod that answered.
+    answers: Arc<Mutex<Vec<Result<String, ErrorKind>>>>,
     _task: JoinSet<()>,
 }
 
@@ -26,8 +28,9 @@ impl Client {
         let kept = answers.clone();
         task.spawn(async move {
             loop {
-                let answer = timeout(TIMEOUT, ask(&cluster_ip)).await.ok().flatten();
-                kept.lock().unwrap().push(answer);
+                let answer = timeout(TIMEOUT, ask(&cluster_ip)).await;
+                let answer = answer.unwrap_or_else(|late| Err(late.into()));
+                kept.lock().unwrap().push(answer.map_err(|error| error.kind()));
                 sleep(PAUSE).await;
             }
         });
@@ -40,7 +43,7 @@ impl Client {
         until("one pod answers every request", async || {
             let answers = self.answers.lock().unwrap();
             let last = answers[start..].last_chunk::<STEADY_ANSWERS>()?;
-            last[0].clone().filter(|pod| pod != old && last.iter().all(|it| *it == last[0]))
+            last[0].clone().ok().filter(|pod| pod != old && last.iter().all(|it| *it == last[0]))
         })
         .await
     }
@@ -48,14 +51,17 @@ impl Client {
     /// Says how the requests since the last call went. No time is asserted.
     pub fn report(&self, what: &str) {
         let answers = std::mem::take(&mut *self.answers.lock().unwrap());
-        let failed = answers.iter().filter(|answer| answer.is_none()).count();
-        println!("{what}: {failed} of {} requests failed", answers.len());
+        let mut failures = BTreeMap::<_, usize>::new();
+        for kind in answers.iter().filter_map(|answer| answer.as_ref().err()) {
+            *failures.entry(kind).or_default() += 1;
+        }
+        println!("{what}: {} requests, with the failures {failures:?}", answers.len());
     }
 }
 
-async fn ask(ip: &str) -> Option<String> {
-    let (mut stream, mut reply) = (TcpStream::connect((ip, 80)).await.ok()?, String::new());
-    stream.write_all(b"GET / HTTP/1.0\r\n\r\n").await.ok()?;
-    stream.read_to_string(&mut reply).await.ok()?;
-    Some(reply.split_once("\r\n\r\n")?.1.to_owned())
+async fn ask(ip: &str) -> io::Result<String> {
+    let (mut stream, mut reply) = (TcpStream::connect((ip, 80)).await?, String::new());
+    stream.write_all(b"GET / HTTP/1.0\r\n\r\n").await?;
+    stream.read_to_string(&mut reply).await?;
+    Ok(reply.split_once("\r\n\r\n").ok_or(ErrorKind::UnexpectedEof)?.1.to_owned())
 }
