@@ -167,8 +167,10 @@ async fn beat(kube: kube::Client, node: String, period: Duration) {
     let leases = Api::<Lease>::namespaced(kube, "kube-node-lease");
     loop {
         let spec = json!({ "renewTime": MicroTime(Timestamp::now()) });
-        let lease =
-            json!({ "apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec });
+        let lease = json!({
+            "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+            "metadata": { "name": node }, "spec": spec,
+        });
         leases.patch(&node, &parameters, &Patch::Apply(lease)).await.unwrap();
         sleep(period).await;
     }

@@ -23,25 +23,28 @@ pub async fn between_commands(redleader: &Path, sizes: &Sizes) -> Table {
     let title = "From one command's end to the next one's start";
     let mut table = Table::of_times(title, &["Under", "Servers"]);
     let per_turn = sizes.rounds.min(ROUNDS_PER_TURN);
-    for count in [1, 3] {
-        let (servers, etcd) = (Redis::start_many(count).await, Etcd::start(count));
+    let stores = [
+        (Redis::start_many(1).await, Etcd::start(1)),
+        (Redis::start_many(3).await, Etcd::start(3)),
+    ];
+    let mut rows = Vec::new();
+    for (servers, etcd) in &stores {
         let mut etcdctl = program("etcdctl");
         etcdctl.args(["--endpoints", &etcd.urls, "--dial-timeout=30s", "lock", "job"]);
-        let exec = candidate(redleader, "exec", &servers, sizes);
-        let mut rows =
-            [("redleader exec", exec), ("etcdctl lock", etcdctl)].map(|(name, mut command)| {
-                command.arg("--").args(COMMAND).env("LC_ALL", "C");
-                (name, command, Vec::new())
-            });
-        // In turns, so that a noisy minute hits both.
-        for _ in 0..sizes.rounds / per_turn {
-            for (_, command, gaps) in &mut rows {
-                gaps.extend(handover_gaps(command, per_turn).await);
-            }
+        let exec = candidate(redleader, "exec", servers, sizes);
+        for (name, mut command) in [("redleader exec", exec), ("etcdctl lock", etcdctl)] {
+            command.arg("--").args(COMMAND).env("LC_ALL", "C");
+            rows.push((name, servers.len(), command, Vec::new()));
         }
-        for (name, _, gaps) in rows {
-            table.add_times(&[&name, &count], Spread::of(gaps));
+    }
+    // In turns, so that a noisy minute hits all.
+    for _ in 0..sizes.rounds / per_turn {
+        for (.., command, gaps) in &mut rows {
+            gaps.extend(handover_gaps(command, per_turn).await);
         }
+    }
+    for (name, count, _, gaps) in rows {
+        table.add_times(&[&name, &count], Spread::of(gaps));
     }
     table.add_times(&[&"no lock", &0], Spread::of(gaps_without_a_lock(sizes.rounds)));
     table

@@ -10,6 +10,7 @@ use anyhow::bail;
 use futures_util::FutureExt;
 use nix::sys::signal::Signal::SIGTERM;
 use redleader::{ClientBuilder, Error, Leadership};
+use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::exit_status::{LOST, TIMED_OUT, UNHEALTHY, status_after_signal};
@@ -21,6 +22,9 @@ use super::{clock, launcher, process_tree};
 use crate::candidate::Candidate;
 use crate::daemon::Daemon;
 use redleader_election::lifecycle::until_lapsed;
+
+/// About as long as a handover takes on one machine.
+const GIVE_WAY: Duration = Duration::from_millis(2);
 
 struct Supervisor {
     options: Options,
@@ -71,8 +75,8 @@ impl Supervisor {
             let leadership = ManuallyDrop::new(leadership);
             let ending = self.lead(&leadership).await;
             drop(ManuallyDrop::into_inner(leadership));
-            // The release goes out before the log line.
-            tokio::task::yield_now().await;
+            // The release goes out meanwhile. Logging and exiting would take a core from it.
+            sleep(GIVE_WAY).await;
 
             let (ending, was_asked) = ending?;
             match ending {
@@ -98,6 +102,9 @@ impl Supervisor {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
         }
+        // The watchdog often wakes on this core, and what follows would hold it for half a
+        // millisecond. It has its deadline, and signals wait.
+        sleep(GIVE_WAY).await;
         self.candidate.transitions.note_elected(leadership.token());
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
