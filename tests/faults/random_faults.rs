@@ -20,6 +20,9 @@ const LEASE: Duration = Duration::from_millis(500);
 /// A fifth of `--stop-grace` is all the time that a busy machine has to run the watchdog.
 const EXEC_LEASE: Duration = Duration::from_secs(3);
 const CONTENDERS: usize = 4;
+/// Faults can leave no room for a term of `exec` for a while. The run then goes on, this long at most.
+const LONGEST_OVERTIME: Duration = Duration::from_mins(5);
+const LEAST_TERMS: usize = 2;
 
 #[derive(Clone, Copy, Debug, VariantArray)]
 enum ServerFault {
@@ -62,9 +65,15 @@ impl RandomRun {
             faults
         });
         let dealt = shuffled.flatten().enumerate();
-        let dealt =
-            dealt.take_while(|(index, _)| *index < faults.len() || Instant::now() < self.ends_at);
+        let dealt = dealt.take_while(|(index, _)| *index < faults.len() || !self.is_over());
         dealt.map(|(_, fault)| fault).inspect(|fault| self.count(&format!("{fault:?}"), 1))
+    }
+
+    fn is_over(&self) -> bool {
+        Instant::now().checked_duration_since(self.ends_at).is_some_and(|overtime| {
+            self.fixture.resource.history().terms.len() >= LEAST_TERMS
+                || overtime > LONGEST_OVERTIME
+        })
     }
 
     fn count(&self, what: &str, more: u64) {
@@ -188,7 +197,7 @@ async fn run(lock: Lock, lease: Duration) {
     println!("{lock:?}, under {:?}", run.counts.lock().unwrap());
     let (taken, refused) = (history.writes.len(), history.refused_writes);
     println!("{terms_under_faults} terms; {taken} writes taken, {refused} refused as stale");
-    assert!(terms_under_faults > 1, "the faults let nobody contend");
+    assert!(terms_under_faults >= LEAST_TERMS, "the faults let nobody contend");
     assert!(history.overlaps().is_empty(), "{:?}", history.overlaps());
     assert!(history.tokens_rise(), "{:?}", history.terms);
     assert_eq!(history.stale_writes(), 0);
