@@ -47,6 +47,15 @@ async fn activate(fixture: &Fixture, pod: &str) {
     fixture.patch_pod(pod, annotations("redleader.io/activate", Some("true"))).await;
 }
 
+/// Returns once the new leader has written to the slice.
+async fn take_over_with_web_1_unready(fixture: &Fixture) -> Controller {
+    let before = list(fixture).await;
+    fixture.set_ready("web-1", false).await;
+    let new_leader = fixture.flagged_controller("b", &[FLAG]).await;
+    until("the new leader has written", async || list(fixture).await != before).await;
+    new_leader
+}
+
 fn writes_a_slice(call: &Call) -> bool {
     call.method != Method::GET && call.uri.contains("/endpointslices")
 }
@@ -111,10 +120,7 @@ async fn a_write_from_an_old_term_fails() {
     let intercepted = intercepted.await;
     old_leader.process.kill();
 
-    let before = list(&fixture).await;
-    fixture.set_ready("web-1", false).await;
-    let _new_leader = fixture.flagged_controller("b", &[FLAG]).await;
-    until("the new leader has written", async || list(&fixture).await != before).await;
+    let _new_leader = take_over_with_web_1_unready(&fixture).await;
     assert_eq!(intercepted.let_through().await, 409);
     assert_eq!(slices.states().len(), 1);
 }
@@ -132,10 +138,7 @@ async fn an_old_term_cannot_fill_a_slice_that_should_stay_empty() {
     let intercepted = intercepted.await;
     old_leader.process.kill();
 
-    let before = list(&fixture).await;
-    fixture.set_ready("web-1", false).await;
-    let _new_leader = fixture.flagged_controller("b", &[FLAG]).await;
-    until("the new leader has written", async || list(&fixture).await != before).await;
+    let _new_leader = take_over_with_web_1_unready(&fixture).await;
     assert_eq!(intercepted.let_through().await, 409);
 }
 

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use k8s_openapi::NamespaceResourceScope;
 use kube::Api;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -10,7 +9,7 @@ use tokio::task::JoinSet;
 use super::objects::Cache;
 use super::store::{Change, Indexed, NOT_POISONED, Store, SyncState};
 use super::watch::{Sink, Watch};
-use crate::k8s::requests::Object;
+use crate::k8s::requests::Namespaced;
 use crate::model::id::ElectionId;
 use crate::model::kind::{Kind, with_type_of};
 use crate::model::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
@@ -74,7 +73,7 @@ impl SharedCache {
         store: F,
     ) -> impl Future<Output = ()> + use<K, T, F>
     where
-        K: Object<Scope = NamespaceResourceScope>,
+        K: Namespaced,
         T: Indexed,
         F: Fn(&mut Cache) -> &mut Store<T> + Send + Sync + 'static,
     {

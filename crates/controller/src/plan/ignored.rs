@@ -11,8 +11,10 @@ const SEE_NODES: &str = "start the controller with --watch-nodes, which is watch
 pub fn ignored(snapshot: &Snapshot) -> Vec<String> {
     let Some(wishes) = snapshot.succession() else { return Vec::new() };
     let mut notes = wishes.ignored.clone();
-    notes.extend(snapshot.services.iter().filter_map(|service| of_service(snapshot, service)));
-    let Some(lineup) = Lineup::of(snapshot) else { return notes };
+    let lineup = Lineup::of(snapshot);
+    let services = snapshot.services.iter();
+    notes.extend(services.filter_map(|service| of_service(snapshot, lineup, service)));
+    let Some(lineup) = lineup else { return notes };
     if wishes.hands_over_early && !snapshot.sees_nodes {
         notes.push(format!("{HANDOVER} covers rollouts, but sees no cordon; {SEE_NODES}."));
     }
@@ -34,9 +36,13 @@ pub fn ignored(snapshot: &Snapshot) -> Vec<String> {
     notes
 }
 
-fn of_service(snapshot: &Snapshot, service: &Service) -> Option<String> {
+fn of_service(
+    snapshot: &Snapshot,
+    lineup: Option<Lineup<'_>>,
+    service: &Service,
+) -> Option<String> {
     let name = &service.name;
-    match (Lineup::of(snapshot), service.has_selector) {
+    match (lineup, service.has_selector) {
         // Tools copy a workload's labels to its ordinary Service.
         (None, true) => None,
         (None, false) => {

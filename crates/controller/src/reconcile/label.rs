@@ -77,7 +77,7 @@ impl<'a> Labeller<'a> {
         let listed = self.api.list_pods(&opt_in.selector).await?;
         let members = self.cache.read().members(&self.api.election, listed.into_iter());
         let fresh = Snapshot { members: self.less_refusing(&members), ..snapshot.clone() };
-        let (chosen, others, cause) = match label::plan(&fresh) {
+        let (chosen, mut others, cause) = match label::plan(&fresh) {
             Plan::Promote { chosen, others, cause } => (chosen, others, cause),
             Plan::StandBy(pods) => {
                 let token = self.leadership.token();
@@ -89,9 +89,7 @@ impl<'a> Labeller<'a> {
         };
         // A new token each time, or a fence that is already there would change no version.
         let token = self.leadership.next_token().await?;
-        let (mut others, has_incumbent) =
-            (others, Lineup::of(&fresh).is_some_and(|it| it.incumbent.is_some()));
-        if has_incumbent {
+        if Lineup::of(&fresh).is_some_and(|it| it.incumbent.is_some()) {
             // A pod that still works keeps the role until nothing else can refuse the move.
             let standbys: Vec<_> = others.extract_if(.., |pod| !pod.is_active()).collect();
             let trial = self.api.try_make_active(&chosen, token);
