@@ -33,7 +33,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Client {
-    driver: Handle,
+    pub(crate) driver: Handle,
 }
 
 impl Client {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use crate::driver::{Command, Handle, Observed, Registration, Waiter};
-use crate::protocol::{Candidacy, Name};
+use crate::protocol::{Candidacy, Name, Priority};
 use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
 
 /// One named election.
@@ -21,9 +21,9 @@ use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Election {
-    driver: Handle,
-    name: Name,
-    candidacy: Candidacy,
+    pub(crate) driver: Handle,
+    pub(crate) name: Name,
+    pub(crate) candidacy: Candidacy,
 }
 
 impl Election {
@@ -102,7 +102,7 @@ impl Election {
     /// # Errors
     /// When `to` is no name, as [`check_name`](Self::check_name) has it.
     pub fn transfer(&self, to: Option<&str>) -> Result<Transfer, Error> {
-        Transfer::start(&self.driver, &self.name, to, false)
+        Transfer::start(&self.driver, &self.name, to, Priority::Usual)
     }
 
     /// As [`transfer`](Self::transfer), but a site that does not answer loses the election after
@@ -111,7 +111,7 @@ impl Election {
     /// # Errors
     /// As [`transfer`](Self::transfer).
     pub fn force_transfer(&self, to: &str) -> Result<Transfer, Error> {
-        Transfer::start(&self.driver, &self.name, Some(to), true)
+        Transfer::start(&self.driver, &self.name, Some(to), Priority::Forces)
     }
 
     /// Follows who leads, without standing.

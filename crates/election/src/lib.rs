@@ -11,6 +11,8 @@ mod clock;
 mod driver;
 mod election;
 mod error;
+#[doc(hidden)]
+pub mod follower;
 mod leadership;
 #[doc(hidden)]
 pub mod lifecycle;
@@ -20,6 +22,8 @@ mod observer;
 mod orphan;
 mod protocol;
 mod redis;
+#[doc(hidden)]
+pub mod reports;
 mod server_list;
 #[cfg(test)]
 mod sim;

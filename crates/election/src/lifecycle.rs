@@ -1,14 +1,65 @@
 //! What the program's candidates all do with their terms. `redleader` does not re-export it.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
+use tokio::sync::watch;
 use tracing::{info, warn};
 
-use crate::{ClientBuilder, Leadership, Observer, TransferRequest, orphan};
+use crate::protocol::{Priority, TermState};
+use crate::{
+    ClientBuilder, Election, Error, Leadership, Observer, Transfer, TransferRequest, orphan,
+};
 
-/// The term's random value, which is all that its release needs.
-pub fn term_of(leadership: &Leadership) -> &str {
-    &leadership.guard.term
+/// The term's random value, which is all that its release needs. A follower has nothing to release.
+pub fn term_of(leadership: &Leadership) -> Option<&str> {
+    Some(&*leadership.guard.term).filter(|term| !term.is_empty())
+}
+
+/// How a site's term came about.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// The last site that was seen to hold the election. It may be this one.
+    pub previous: Option<String>,
+    /// Whether that site released it.
+    pub was_released: bool,
+    /// The id of the newest transfer that has named this site, before the term or during it.
+    pub transfer: Option<u64>,
+}
+
+pub fn origin_of(leadership: &Leadership) -> Origin {
+    let origin = &leadership.guard.state.borrow().origin;
+    Origin {
+        previous: origin.after.as_ref().map(|hold| hold.site.to_string()),
+        was_released: origin.after.as_ref().is_some_and(|hold| hold.was_released),
+        transfer: Some(origin.transfer).filter(|id| *id > 0),
+    }
+}
+
+/// Makes a candidate leave an election that nobody holds to others for this long, unless a transfer
+/// names it.
+pub fn yielding(mut election: Election, time: Duration) -> Election {
+    election.candidacy.yields_for = time;
+    election
+}
+
+/// As `Election::transfer`, but it ends if anyone else has asked for one.
+pub fn transfer_unless_asked(election: &Election, to: &str) -> Result<Transfer, Error> {
+    Transfer::start(&election.driver, &election.name, Some(to), Priority::Yields)
+}
+
+/// Tells when a term's deadline may have moved.
+pub struct Extensions(watch::Receiver<TermState>);
+
+impl Extensions {
+    pub fn of(leadership: &Leadership) -> Self {
+        Self(leadership.guard.state.clone())
+    }
+
+    /// False once it never will again.
+    pub async fn wait(&mut self) -> bool {
+        self.0.changed().await.is_ok()
+    }
 }
 
 /// Only for one who has seen both the term's holder and its work die.

@@ -28,7 +28,7 @@ pub struct Leader {
 /// Follows who leads one election.
 #[derive(Clone, Debug)]
 pub struct Observer {
-    observed: watch::Receiver<Observed>,
+    pub(crate) observed: watch::Receiver<Observed>,
     registration: Arc<Registration>,
 }
 

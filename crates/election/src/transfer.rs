@@ -2,13 +2,14 @@ use tokio::sync::mpsc;
 
 use crate::driver::{Command, Handle, Registration};
 use crate::protocol::unless_empty;
-use crate::protocol::{self, Name, Stage};
+use crate::protocol::{self, Name, Priority, Stage};
 use crate::{Error, limits};
 
 /// A request that an election's leader step down. It has no time limit of its own.
 ///
 /// Dropping it takes the request back, unless the leader is already stopping its work. To call that
-/// off, transfer the election to that leader.
+/// off, transfer the election to that leader. If this process dies, the request ends in the same way
+/// after two leases.
 ///
 /// ```
 /// # use redleader_election as redleader;
@@ -80,7 +81,7 @@ impl Transfer {
         driver: &Handle,
         election: &Name,
         to: Option<&str>,
-        forces: bool,
+        priority: Priority,
     ) -> Result<Self, Error> {
         to.map(|to| limits::check_name("target", to)).transpose()?;
         let registration = Registration::new(driver, election);
@@ -89,7 +90,7 @@ impl Transfer {
             election: election.clone(),
             id: registration.id(),
             to: to.unwrap_or_default().into(),
-            forces,
+            priority,
             stages: sender,
         });
         Ok(Self { stages, outcome: None, _registration: registration })

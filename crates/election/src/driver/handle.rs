@@ -7,7 +7,8 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::observed::Observed;
-use crate::protocol::{Candidacy, Config, Name, Stage, TermState};
+use crate::protocol::{Candidacy, Config, Name, Priority, Stage, TermState};
+use crate::redis::link::Direct;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Error, Status, clock};
 
@@ -26,7 +27,7 @@ pub(crate) enum Command {
         election: Name,
         id: u64,
         to: Name,
-        forces: bool,
+        priority: Priority,
         stages: mpsc::UnboundedSender<Stage>,
     },
     /// The campaign, observer or transfer with this id was dropped.
@@ -50,6 +51,9 @@ pub(crate) enum Command {
         election: Name,
         term: Name,
     },
+    Poll(Name),
+    /// Each server's connection, if it has one.
+    Connections(oneshot::Sender<Vec<Option<Direct>>>),
     Status(oneshot::Sender<Status>),
     /// Those in use, with one that is leaving.
     Endpoints(oneshot::Sender<Vec<Arc<Endpoint>>>),
@@ -146,7 +150,7 @@ pub(crate) struct TermGuard {
 }
 
 impl TermGuard {
-    pub(super) fn new(
+    pub(crate) fn new(
         driver: Handle,
         election: Name,
         term: Name,

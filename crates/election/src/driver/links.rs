@@ -7,12 +7,12 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Endpoint;
 use crate::protocol::{Name, Timing};
-use crate::redis::link::{CallSender, Event, Link};
+use crate::redis::link::{CallSender, Direct, Event, Link};
 use crate::redis::voter::Voter;
 
 pub(super) struct Running {
     pub(super) voter: Voter,
-    pub(super) calls: Option<CallSender>,
+    pub(super) connection: Option<(CallSender, Direct)>,
     /// The problems logged since it was last up.
     pub(super) logged: Vec<String>,
     id: u64,
@@ -52,7 +52,8 @@ impl Links {
         let (id, process, events) = (self.started, self.process.clone(), self.events.clone());
         let link = Link { id, voter: voter.clone(), timing: self.timing, process, events };
         let task = self.tasks.spawn(link.run());
-        self.running.insert(server, Running { voter, calls: None, logged: Vec::new(), id, task });
+        self.running
+            .insert(server, Running { voter, connection: None, logged: Vec::new(), id, task });
     }
 
     pub(super) fn stop(&mut self, server: usize) -> Option<Voter> {

@@ -14,7 +14,9 @@ use std::time::Duration;
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::protocol::{Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, Timing};
+use crate::protocol::{
+    Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, TermState, Timing,
+};
 use crate::redis::link::Event;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Renewal, clock};
@@ -147,12 +149,12 @@ impl Driver {
         // Read for each event: a reply must not be dated earlier than it arrived.
         let now = clock::now();
         match event {
-            Event::Connected(calls) => {
-                link.calls = Some(calls);
+            Event::Connected(calls, direct) => {
+                link.connection = Some((calls, direct));
                 self.node.handle_connected(server);
             }
             Event::Disconnected(reason) => {
-                link.calls = None;
+                link.connection = None;
                 self.node.handle_disconnected(server, reason.into(), now);
             }
             Event::Reply(reply) => self.node.handle_reply(server, &reply, now),
@@ -171,9 +173,9 @@ impl Driver {
             Command::Observe { election, id, sender } => {
                 self.update(&election, |subscribers| subscribers.add_observer(id, sender));
             }
-            Command::Transfer { election, id, to, forces, stages } => {
+            Command::Transfer { election, id, to, priority, stages } => {
                 self.update(&election, |subscribers| subscribers.set_requester(id, stages));
-                self.node.transfer(&election, to, forces, clock::now());
+                self.node.transfer(&election, to, priority, clock::now());
             }
             Command::Leave { election, id } => {
                 if self.update(&election, |subscribers| subscribers.remove(id)) {
@@ -195,6 +197,11 @@ impl Driver {
                 self.node.release(&election, &term, reserves, clock::now());
             }
             Command::Abandon { election, term } => self.abandon(&election, &term),
+            Command::Poll(election) => self.node.poll(&election, clock::now()),
+            Command::Connections(reply) => {
+                let connections = self.links.running.values().map(|link| link.connection.as_ref());
+                _ = reply.send(connections.map(|it| Some(it?.1.clone())).collect());
+            }
             Command::Status(reply) => _ = reply.send(self.links.status(&self.node, &self.order)),
             Command::Endpoints(reply) => {
                 let links = self.links.running.values();
@@ -214,7 +221,8 @@ impl Driver {
         while let Some(output) = self.node.poll_output() {
             match output {
                 Output::Elected { election, term, token, deadline } => {
-                    let state = self.node.term_state(token, deadline);
+                    let mut state = self.node.term_state(token, deadline);
+                    state.origin = self.node.origin(&election).unwrap_or_default();
                     if !self.update(&election, |subscribers| {
                         subscribers.begin_term(&election, &term, state)
                     }) {
@@ -253,7 +261,11 @@ impl Driver {
                     self.tell(&election, |subscribers| subscribers.set_hold(hold));
                 }
                 Output::Asked { election, transfer } => {
-                    self.tell(&election, |subscribers| subscribers.set_asked(transfer));
+                    self.tell(&election, |it| it.change_term(|state| state.asked_by = transfer));
+                }
+                Output::Named { election, transfer } => {
+                    let name = |state: &mut TermState| state.origin.transfer = transfer;
+                    self.tell(&election, |subscribers| subscribers.change_term(name));
                 }
                 Output::TransferAdvanced { election, stage } => {
                     self.tell(&election, |subscribers| subscribers.tell_requester(stage));
@@ -272,11 +284,11 @@ impl Driver {
 
     fn send_calls(&mut self) {
         for (&server, link) in &self.links.running {
-            while let Some(connection) = &link.calls
+            while let Some((calls, _)) = &link.connection
                 && let Some(call) = self.node.poll_call(server, clock::now())
             {
                 // If the link has just failed, its `Disconnected` is on the way.
-                let _ = connection.send(call);
+                let _ = calls.send(call);
             }
         }
     }

@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::handle::{TermGuard, Waiter};
 use super::observed::{Holder, Observed};
-use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, TermState, Transfer};
+use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, TermState};
 use crate::{Error, clock};
 
 #[derive(Debug)]
@@ -107,19 +107,13 @@ impl Subscribers {
     /// False when the holder may already have seen the old deadline pass.
     pub(super) fn extend_term(&mut self, token: u64, deadline: Instant) -> bool {
         self.own_term.as_ref().is_some_and(|own_term| {
-            own_term.state.send_if_modified(|state| {
-                let in_time = !state.remaining(clock::instant()).is_zero();
-                if in_time {
-                    (state.token, state.deadline) = (token, deadline);
-                }
-                in_time
-            })
+            own_term.state.send_if_modified(|state| state.extend(token, deadline, clock::instant()))
         })
     }
 
-    pub(super) fn set_asked(&mut self, transfer: Option<Transfer>) {
+    pub(super) fn change_term(&mut self, change: impl FnOnce(&mut TermState)) {
         if let Some(own_term) = &self.own_term {
-            own_term.state.send_modify(|state| state.asked_by = transfer);
+            own_term.state.send_modify(change);
             self.publish(true);
         }
     }

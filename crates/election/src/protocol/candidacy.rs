@@ -12,6 +12,8 @@ pub(crate) struct Candidacy {
     /// How much longer than the lease a server must have settled.
     pub(crate) settling: Duration,
     pub(crate) only_when_named: bool,
+    /// How long it leaves an election that nobody holds to a site that is preferred.
+    pub(crate) yields_for: Duration,
 }
 
 impl Candidacy {

@@ -39,6 +39,8 @@ pub(super) struct Candidate {
     retries_at: Instant,
     rival: Option<Rival>,
     hold: Option<Hold>,
+    /// That, as it was when its last attempt began.
+    hold_before: Option<Hold>,
     requester: Option<Requester>,
     /// Its entry among the node's timers.
     pub(super) wakes_at: Option<Instant>,
@@ -58,6 +60,7 @@ impl Candidate {
             retries_at: Instant::default(),
             rival: None,
             hold: None,
+            hold_before: None,
             requester: None,
             wakes_at: None,
         }
@@ -136,6 +139,7 @@ impl Candidate {
                 Outcome::Won => {
                     let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
                     let mut term = Term::new(attempt, context.timing(), batch);
+                    term.origin.after = self.hold_before.take();
                     // The list may have changed during the attempt.
                     term.claim.fingerprint.clone_from(&context.config.fingerprint);
                     context.outputs.push_back(Output::Elected {
@@ -192,7 +196,7 @@ impl Candidate {
             Phase::Leading(term) => term.claim.is_for_site().then(|| Hold::of_term(term)),
             _ => Hold::on_servers(context, &self.views),
         };
-        let hold = Hold::merge(self.hold.as_ref(), seen);
+        let hold = Hold::merge(self.hold.as_ref(), seen, &self.views);
         if hold != self.hold {
             self.hold.clone_from(&hold);
             context
@@ -264,7 +268,7 @@ impl Candidate {
                     now,
                 );
                 let gives_up_at = attempt.gives_up_at;
-                self.phase = Phase::Attempting(attempt);
+                (self.phase, self.hold_before) = (Phase::Attempting(attempt), self.hold.clone());
                 return Some(gives_up_at);
             }
         }

@@ -5,7 +5,7 @@ use super::message::Claim;
 use super::output::Hold;
 use super::quorum_view::QuorumView;
 use super::term::Term;
-use super::time::Instant;
+use super::time::{Instant, less_drift};
 
 impl Hold {
     pub(super) fn of_term(term: &Term) -> Self {
@@ -17,6 +17,8 @@ impl Hold {
             delay: *delay,
             is_current: true,
             confirmed_at,
+            lasts_until: Some(*deadline + less_drift(*delay)),
+            was_released: false,
         }
     }
 
@@ -42,26 +44,35 @@ impl Hold {
             |(_, server): &(_, usize)| Some((views.server(*server).written_after?, *server));
         let mut written: Vec<_> = of_term.filter_map(written).collect();
         written.sort_unstable();
-        let confirmed_at = context.quorum.reached_at(written.into_iter().rev());
+        let confirmed_at =
+            context.quorum.reached_at(written.into_iter().rev()).filter(|_| newest.token > 0);
         let of_site = held.iter().filter(|(claim, _)| claim.site == newest.site);
         let mut delays: Vec<_> = of_site.map(|(claim, server)| (claim.delay, *server)).collect();
         delays.sort_unstable();
+        let delay = context.quorum.reached_at(delays.into_iter().rev())?;
         Some(Self {
-            delay: context.quorum.reached_at(delays.into_iter().rev())?,
+            delay,
             site: newest.site.clone(),
             token: newest.token,
             is_current: true,
-            confirmed_at: confirmed_at.filter(|_| newest.token > 0),
+            confirmed_at,
+            lasts_until: confirmed_at.map(|at| at + less_drift(newest.lease + delay)),
+            was_released: false,
         })
     }
 
     /// What is known once `new` has followed `old`.
-    pub(super) fn merge(old: Option<&Self>, new: Option<Self>) -> Option<Self> {
+    pub(super) fn merge(old: Option<&Self>, new: Option<Self>, views: &QuorumView) -> Option<Self> {
         match (old, new) {
-            (Some(old), Some(new)) if old.site == new.site => {
-                Some(Self { confirmed_at: old.confirmed_at.max(new.confirmed_at), ..new })
+            (Some(old), Some(new)) if old.site == new.site => Some(Self {
+                confirmed_at: old.confirmed_at.max(new.confirmed_at),
+                lasts_until: new.lasts_until.or(old.lasts_until.filter(|_| !old.was_released)),
+                ..new
+            }),
+            (Some(old), None) => {
+                let was_released = old.was_released || views.shows_release();
+                Some(Self { is_current: false, was_released, ..old.clone() })
             }
-            (Some(old), None) => Some(Self { is_current: false, ..old.clone() }),
             (_, new) => new,
         }
     }

@@ -98,7 +98,7 @@ pub(crate) struct Place {
 }
 
 /// A request that the leader step down (rule 11).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Transfer {
     /// A newer one is higher. It is never 0.
     pub(crate) id: u64,
@@ -173,6 +173,11 @@ pub(crate) enum Action {
         over: u64,
         new: Option<Transfer>,
     },
+    /// The transfer ends after this time, unless it is kept again or a leader acts on it.
+    KeepTransfer {
+        id: u64,
+        lasts: Duration,
+    },
     Sweep {
         version: Version,
     },
@@ -194,7 +199,7 @@ impl Action {
             Self::Release { .. } => Step::Release,
             Self::Join { .. } => Step::Join,
             Self::Leave { .. } => Step::Leave,
-            Self::Transfer { .. } => Step::Transfer,
+            Self::Transfer { .. } | Self::KeepTransfer { .. } => Step::Transfer,
             Self::Sweep { .. } => Step::Sweep,
         }
     }

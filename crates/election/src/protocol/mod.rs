@@ -5,6 +5,7 @@ mod attempt;
 mod candidacy;
 mod candidate;
 mod context;
+mod follower;
 mod hold;
 mod membership;
 mod message;
@@ -34,18 +35,20 @@ pub(crate) use context::Config;
 use context::Context;
 #[cfg(test)]
 pub(crate) use context::Rule;
+pub(crate) use follower::{Follower, Grant, copies_of, is_of_copies};
 pub(crate) use message::{
     Action, Call, Claim, FOREVER, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
     Sighting, Step, Transfer, Version, unless_empty,
 };
 use message::{Answer, RoundId};
-pub(crate) use output::{Hold, Output, Refusal, Rival, Stage};
+pub(crate) use output::{Hold, Origin, Output, Refusal, Rival, Stage};
 pub(crate) use quorum::{Leaving, majority};
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use term_state::TermState;
 pub(crate) use time::{Instant, Now, Timing};
+pub(crate) use transfer::requester::Priority;
 use transfer::requester::Requester;
 
 /// One process's part in all its elections.
@@ -96,10 +99,15 @@ impl Node {
         self.with_candidate(election, now, |candidate, context| candidate.ask_for_refusal(context));
     }
 
+    /// Asks each server how an election stands, whatever it has said lately.
+    pub(crate) fn poll(&mut self, election: &Name, now: Now) {
+        self.with_candidate(election, now, |candidate, _| candidate.views.poll_soon());
+    }
+
     /// Asks the leader of an election that is followed to step down. `to` may be empty.
-    pub(crate) fn transfer(&mut self, election: &Name, to: Name, forces: bool, now: Now) {
+    pub(crate) fn transfer(&mut self, election: &Name, to: Name, priority: Priority, now: Now) {
         self.with_candidate(election, now, |candidate, context| {
-            candidate.set_requester(context, Some(Requester::new(context, to, forces, now)));
+            candidate.set_requester(context, Some(Requester::new(context, to, priority, now)));
         });
     }
 
@@ -168,6 +176,11 @@ impl Node {
     /// For the token and deadline of an `Output::Elected`.
     pub(crate) fn term_state(&self, token: u64, deadline: Instant) -> TermState {
         TermState::new(&self.context, token, deadline)
+    }
+
+    /// That of the present term.
+    pub(crate) fn origin(&mut self, election: &Name) -> Option<Origin> {
+        Some(self.candidates.get_mut(election)?.term()?.origin.clone())
     }
 
     pub(crate) fn has_quorum(&self) -> bool {

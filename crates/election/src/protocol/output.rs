@@ -52,6 +52,11 @@ pub(crate) enum Output {
         election: Name,
         transfer: Option<Transfer>,
     },
+    /// A transfer has named the present term's site.
+    Named {
+        election: Name,
+        transfer: u64,
+    },
     /// The transfer that this node asked for has reached a new stage.
     TransferAdvanced {
         election: Name,
@@ -98,6 +103,19 @@ pub(crate) struct Hold {
     pub(crate) is_current: bool,
     /// No other site gets a majority until a lease and a delay after this, unless it is released.
     pub(crate) confirmed_at: Option<Instant>,
+    /// The end of that time, less drift.
+    pub(crate) lasts_until: Option<Instant>,
+    /// Whether it ended while its leader was renewing it.
+    pub(crate) was_released: bool,
+}
+
+/// How a site's term came about.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Origin {
+    /// The last hold that was seen before it.
+    pub(crate) after: Option<Hold>,
+    /// The newest transfer that has named its site, or 0.
+    pub(crate) transfer: u64,
 }
 
 /// How far a transfer has got.

@@ -39,6 +39,10 @@ impl QuorumView {
         self.servers.iter().filter_map(ServerView::claim)
     }
 
+    pub(super) fn shows_release(&self) -> bool {
+        self.servers.iter().any(|view| view.shows_release)
+    }
+
     pub(super) fn handle_report(
         &mut self,
         context: &mut Context,
@@ -93,8 +97,15 @@ impl QuorumView {
 
     fn free_at(&self, context: &Context, server: usize, candidacy: &Candidacy) -> Option<Instant> {
         let view = &self.servers[server];
-        let settles_at = context.servers[server].settles_at(context.settling(candidacy));
-        let free_at = view.lapses_at(context, candidacy).max(settles_at);
+        let is_unclaimed = view.claim().is_none() && view.transfer.is_none();
+        // Also past the settling, or on new servers the preferred site would have no head start.
+        let yields_for = candidacy.yields_for * is_unclaimed.into();
+        let settles_at =
+            context.servers[server].settles_at(context.settling(candidacy) + yields_for);
+        let mut free_at = view.lapses_at(context, candidacy).max(settles_at);
+        if !yields_for.is_zero() {
+            free_at = free_at.max((!view.epoch.is_empty()).then_some(view.since)? + yields_for);
+        }
         let free_at = view.admits_at(candidacy, context.names(candidacy), free_at);
         free_at.filter(|_| view.unreadable.is_none())
     }
@@ -144,23 +155,21 @@ impl QuorumView {
         self.agreed_transfer(context).filter(|_| !is_leaving).map_or(0, |transfer| transfer.id)
     }
 
-    /// Replaces the transfer that a server showed, unless such a call is on its way.
+    /// Replaces the transfer that a server showed, unless such a call is on its way. True if it sent one.
     pub(super) fn edit_transfer(
         &mut self,
         context: &mut Context,
         election: &Name,
         server: usize,
         new: Option<Transfer>,
-    ) {
+    ) -> bool {
         let view = &mut self.servers[server];
-        if view.unreadable.is_none() && !std::mem::replace(&mut view.awaits_edit, true) {
-            context.send(
-                server,
-                election,
-                Action::Transfer { over: view.transfer_id(), new },
-                None,
-            );
+        let sends = view.unreadable.is_none() && !std::mem::replace(&mut view.awaits_edit, true);
+        if sends {
+            let action = Action::Transfer { over: view.transfer_id(), new };
+            context.send(server, election, action, None);
         }
+        sends
     }
 
     /// A record of the site that has one on a majority.

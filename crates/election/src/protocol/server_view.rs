@@ -39,6 +39,8 @@ pub(super) struct ServerView {
     /// Whether a change of its transfer is on its way.
     pub(super) awaits_edit: bool,
     pub(super) shows_holder: bool,
+    /// Whether the last site's record went while it was being renewed.
+    pub(super) shows_release: bool,
     /// The newest round that it has answered.
     pub(super) answered: Option<RoundId>,
 }
@@ -59,6 +61,12 @@ impl ServerView {
         if is_new {
             if self.claim().is_some_and(|claim| claim.token > 0) {
                 self.transfer_since = now;
+            }
+            if let Some(old) = self.claim().filter(|it| it.is_for_site() && it.token > 0) {
+                let has_gone = sighting.record.as_ref().is_none_or(|it| it.claim.site != old.site);
+                // Anyone else must first see it stand still for a whole lease.
+                let was_live = !old.is_reservation() && now < self.since + old.lease * 3 / 4;
+                self.shows_release = same_epoch && has_gone && was_live;
             }
             match (&mut self.record, &sighting.record) {
                 // A renewal. Keeping the old texts spares the allocator.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::attempt::Attempt;
 use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name, Record, Transfer, Version};
-use super::output::Output;
+use super::output::{Origin, Output};
 use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::server::Health;
@@ -30,6 +30,7 @@ pub(super) struct Term {
     pub(super) deadline: Instant,
     pub(super) outwaited_transfer: u64,
     pub(super) asked_by: Option<Transfer>,
+    pub(super) origin: Origin,
     pub(super) renews_at: Instant,
     batch: u64,
     /// Oldest first. They overlap when servers take longer than the interval to answer.
@@ -45,6 +46,7 @@ impl Term {
             deadline: timing.deadline(attempt.started),
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
+            origin: Origin::default(),
             renews_at: timing.renews_at(attempt.started, batch),
             batch,
             renewals: Vec::new(),

@@ -38,6 +38,11 @@ impl Now {
     }
 }
 
+/// What is certain to be left of a time that someone else waits out, on a clock of their own.
+pub(super) fn less_drift(time: Duration) -> Duration {
+    time.saturating_sub(time / 100 + Duration::from_millis(2))
+}
+
 /// A lease, and every interval that follows from it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
@@ -47,8 +52,7 @@ pub(crate) struct Timing {
 impl Timing {
     /// Rule 4.
     pub(crate) fn deadline(self, round_started: Instant) -> Instant {
-        let drift = self.lease / 100 + Duration::from_millis(2);
-        round_started + (self.lease - drift)
+        round_started + less_drift(self.lease)
     }
 
     pub(crate) fn renewal_interval(self) -> Duration {

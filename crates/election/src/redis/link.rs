@@ -9,9 +9,11 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::StreamExt;
 use futures_util::future::{OptionFuture, join};
 use futures_util::stream::FuturesOrdered;
+use redis::aio::MultiplexedConnection;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
+use super::script::Keyspace;
 use super::voter::{Connection, Voter};
 use super::{failure, script, shared_name};
 use crate::clock;
@@ -19,10 +21,17 @@ use crate::protocol::{Call, Reply, Timing};
 
 pub(crate) type CallSender = mpsc::UnboundedSender<Arc<Call>>;
 
+/// The same connection, for commands that are no part of the protocol.
+#[derive(Clone, Debug)]
+pub(crate) struct Direct {
+    pub(crate) redis: MultiplexedConnection,
+    pub(crate) keyspace: Keyspace,
+}
+
 #[derive(Debug)]
 pub(crate) enum Event {
     /// Each connection has its own queue, so no call crosses over to the next.
-    Connected(CallSender),
+    Connected(CallSender, Direct),
     Disconnected(String),
     Reply(Reply),
     Notice(Reply),
@@ -100,7 +109,8 @@ impl Link {
         let replaced = named.map(|(group, primary)| group.replaced(part, primary));
         let mut replaced = pin!(OptionFuture::from(replaced));
         let (sender, mut calls) = mpsc::unbounded_channel();
-        self.emit(Event::Connected(sender));
+        let direct = Direct { redis: socket.redis.clone(), keyspace: keyspace.clone() };
+        self.emit(Event::Connected(sender, direct));
         let mut replies = FuturesOrdered::new();
         let failure = loop {
             tokio::select! {

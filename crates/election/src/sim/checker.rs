@@ -1,5 +1,6 @@
 //! The promises, checked on true time.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
@@ -12,6 +13,8 @@ pub(super) enum Violation {
     TwoLeaders(usize, usize),
     /// This process led within another site's delay.
     WithinDelay(usize),
+    /// These two have work running at different sites, and one of them is a copy.
+    TwoSites(usize, usize),
     TokenFell {
         process: usize,
         token: u64,
@@ -30,6 +33,9 @@ impl fmt::Display for Violation {
             }
             Self::WithinDelay(process) => {
                 write!(f, "{} leads within another site's delay", process_name(process))
+            }
+            Self::TwoSites(one, other) => {
+                write!(f, "{} and {} work at two sites", process_name(one), process_name(other))
             }
             Self::TokenFell { process, token, highest } => {
                 write!(f, "{}'s token {token} is not above {highest}", process_name(process))
@@ -59,6 +65,10 @@ struct Hold {
 pub(super) struct Checker {
     hold: Option<Hold>,
     terms: Vec<ActiveTerm>,
+    /// By process, each copy's site and the end of its leave to run. A crash does not end that.
+    pub(super) copies: BTreeMap<usize, (Name, Time)>,
+    /// The last leader that was free to start its site's work, with that site.
+    pub(super) started: Option<(usize, Name)>,
     highest_token: u64,
     pub(super) violations: Vec<Violation>,
     /// The winner of each term, in order.
@@ -80,6 +90,7 @@ impl Checker {
         let old = self.terms.extract_if(.., |active| active.term == *term).next();
         if old.is_none() {
             self.elected.push(process);
+            self.started = None;
         }
         if let Some(other) = self.leader(now).or(believer).filter(|_| now < until) {
             self.violations.push(Violation::TwoLeaders(other, process));
@@ -112,6 +123,29 @@ impl Checker {
         if let Some(hold) = self.hold.as_mut().filter(|it| it.site == *site && now < it.until) {
             hold.until = hold.until.max(until);
         }
+    }
+
+    /// True if that is later than before.
+    pub(super) fn run_copy(&mut self, process: usize, site: &Name, span: Range<Time>) -> bool {
+        self.check_copies(process, site, span.start);
+        if let Some((leader, _)) = self.started.as_ref().filter(|(_, theirs)| theirs != site)
+            && self.leader(span.start) == Some(*leader)
+        {
+            self.violations.push(Violation::TwoSites(*leader, process));
+        }
+        let (_, until) = self.copies.entry(process).or_insert((site.clone(), Time::ZERO));
+        std::mem::replace(until, span.end.max(*until)) < span.end
+    }
+
+    pub(super) fn start_site(&mut self, process: usize, site: &Name, now: Time) {
+        self.check_copies(process, site, now);
+        self.started = Some((process, site.clone()));
+    }
+
+    fn check_copies(&mut self, process: usize, site: &Name, now: Time) {
+        let running =
+            self.copies.iter().filter(|(_, (theirs, until))| theirs != site && now < *until);
+        self.violations.extend(running.map(|(other, _)| Violation::TwoSites(*other, process)));
     }
 
     pub(super) fn end_hold(&mut self, term: &Name) {

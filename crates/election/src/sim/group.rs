@@ -23,12 +23,17 @@ fn address(index: usize) -> Address {
 
 impl Group {
     pub(super) fn new(witnesses: usize, processes: usize) -> Self {
-        Self {
-            former_primaries: Vec::new(),
-            learns_at: vec![Vec::new(); witnesses],
-            cut_until: vec![vec![Time::ZERO; witnesses]; processes],
-            tallies: (0..processes).map(|_| Tally::new((0..witnesses).map(address))).collect(),
-        }
+        let (former_primaries, cut_until, tallies) = Default::default();
+        let mut group =
+            Self { former_primaries, learns_at: vec![Vec::new(); witnesses], cut_until, tallies };
+        (0..processes).for_each(|_| group.add_process());
+        group
+    }
+
+    pub(super) fn add_process(&mut self) {
+        let witnesses = self.learns_at.len();
+        self.cut_until.push(vec![Time::ZERO; witnesses]);
+        self.tallies.push(Tally::new((0..witnesses).map(address)));
     }
 
     pub(super) fn heal(&mut self, now: Time) {

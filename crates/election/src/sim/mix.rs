@@ -66,6 +66,10 @@ pub(super) struct Mix {
     pub(super) transfers: f64,
     /// The longest of the sites' delays.
     pub(super) delay: Duration,
+    /// How many more processes follow a site.
+    pub(super) copies: usize,
+    /// Faults end after so many. Many short runs find more than a few long ones.
+    pub(super) most_calls: u64,
 }
 
 impl Mix {
@@ -78,6 +82,15 @@ impl Mix {
         };
         let mix = if rng.u8(..4) == 0 { mix.with_groups(rng) } else { mix };
         if rng.u8(..3) == 0 { mix.with_sites(rng) } else { mix }
+    }
+
+    /// Sites that hold for long enough for their copies to start.
+    pub(super) fn draw_for_copies(rng: &mut Rng) -> Self {
+        let mix = Self::anything(rng, None);
+        let mut mix = if rng.u8(..4) == 0 { mix.with_groups(rng) } else { mix }.with_sites(rng);
+        mix.setup.processes.iter_mut().for_each(|(lease, _)| *lease = mix.lease);
+        mix.tempo = mix.lease * pick(rng, &[1, 2, 4]);
+        Self { rest: mix.tempo / 4, copies: rng.usize(2..6), most_calls: 1500, ..mix }
     }
 
     /// One Sentinel group, alone or among plain servers, or a Cluster's three slots.
@@ -183,6 +196,8 @@ impl Mix {
             mints: pick(rng, &[0.0, 0.3, 0.6]),
             transfers: pick(rng, &[0.0, 0.0, 0.0, 0.05]),
             delay: Duration::ZERO,
+            copies: 0,
+            most_calls: 250,
         }
     }
 }

@@ -2,6 +2,7 @@
 //! Everything follows from a seed. `docs/safety.md` says what it checks.
 
 mod checker;
+mod copies;
 mod failovers;
 mod faults;
 mod group;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::copies::Copies;
 use super::route::Route;
 use super::{ELECTION, NEVER, Time};
 use crate::protocol::{Candidacy, Config, Instant, Name, Node, Now, Stage, TermState};
@@ -56,6 +57,9 @@ pub(super) struct Process {
     /// What its holder reads, until the driver would take that away.
     pub(super) state: Option<TermState>,
     pub(super) is_renewing: bool,
+    /// It only follows its site's hold.
+    pub(super) is_copy: bool,
+    pub(super) copies: Copies,
 }
 
 impl Process {
@@ -76,6 +80,8 @@ impl Process {
             guard: None,
             state: None,
             is_renewing: false,
+            is_copy: false,
+            copies: Copies::default(),
         }
     }
 
@@ -83,8 +89,8 @@ impl Process {
     pub(super) fn restart(&mut self, seed: u128) {
         let routes = std::mem::take(&mut self.routes);
         let config = Config { seed, ..self.config.clone() };
-        let (candidacy, observes) = (self.candidacy.clone(), self.observes);
-        *self = Self { routes, candidacy, observes, ..Self::new(config, self.clock) };
+        let (candidacy, observes, is_copy) = (self.candidacy.clone(), self.observes, self.is_copy);
+        *self = Self { routes, candidacy, observes, is_copy, ..Self::new(config, self.clock) };
     }
 
     /// What `Leadership::remaining` would say at this true time, frozen or not.

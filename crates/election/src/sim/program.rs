@@ -3,6 +3,7 @@
 use super::ELECTION;
 use super::trace::{note, process_name};
 use super::world::World;
+use crate::protocol::Priority;
 
 impl World {
     pub(super) fn stand(&mut self, index: usize) {
@@ -47,10 +48,11 @@ impl World {
 
     pub(super) fn transfer(&mut self, index: usize, to: &str, forces: bool) {
         note!(self, "{} asks for a transfer to {to:?}", process_name(index));
+        let priority = if forces { Priority::Forces } else { Priority::Usual };
         self.drive(index, |process, now| {
             process.is_transferring = true;
             process.update_node(now);
-            process.node.transfer(&ELECTION.into(), to.into(), forces, now);
+            process.node.transfer(&ELECTION.into(), to.into(), priority, now);
         });
     }
 

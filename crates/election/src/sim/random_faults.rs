@@ -14,9 +14,8 @@ use crate::protocol::Rule;
 /// Someone leads within this many leases of the faults' end, each with any delay. A transfer may add
 /// its window. `docs/safety.md` states it.
 pub(super) const LEASES_TO_RECOVER: u32 = 5;
-/// Faults go on until either is reached. Many short runs find more than a few long ones.
+/// Faults go on for no longer.
 const MOST_LEASES: u32 = 6;
-const MOST_CALLS: u64 = 250;
 
 pub(super) struct RandomRun {
     pub(super) mix: Mix,
@@ -34,11 +33,23 @@ pub(super) struct RandomRun {
 impl RandomRun {
     pub(super) fn run(seed: u64, without: Option<Rule>, traces: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mix = Mix::draw(&mut rng, without);
+        Self::of(Mix::draw(&mut rng, without), rng, traces)
+    }
+
+    pub(super) fn with_copies(seed: u64, traces: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        Self::of(Mix::draw_for_copies(&mut rng), rng, traces)
+    }
+
+    fn of(mix: Mix, mut rng: Rng, traces: bool) -> Self {
         let mut world = World::new(mix.setup.clone(), rng.fork());
         world.trace.text = traces.then(String::new);
         world.processes.iter_mut().for_each(|process| process.observes = rng.bool());
         let acts_at = vec![Time::ZERO; world.processes.len()];
+        for copy in 0..mix.copies {
+            let (_, clock) = pick(&mut rng, &mix.setup.processes);
+            world.add_copy(["east", "west"][copy % 2], clock);
+        }
         let fault_at = Time::ZERO;
         let mut chaos =
             Self { mix, world, recovery: 0.0, faults: 0, rng, fault_at, acts_at, terms_seen: 0 };
@@ -61,7 +72,10 @@ impl RandomRun {
 
     fn contend(&mut self) {
         let ends_at = (self.mix.lease + self.mix.delay) * MOST_LEASES;
-        while self.world.now < ends_at && self.world.calls_run < MOST_CALLS && !self.has_failed() {
+        while self.world.now < ends_at
+            && self.world.calls_run < self.mix.most_calls
+            && !self.has_failed()
+        {
             let thawed = self.world.processes.iter().zip(&self.acts_at);
             let thawed = thawed.map(|(process, acts_at)| process.frozen_until.max(*acts_at));
             let (acts_at, actor) = thawed.zip(0..).min().unwrap();
@@ -87,7 +101,7 @@ impl RandomRun {
         let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + target_window;
         // Only a round that began after the healing counts: an older term may be about to expire.
         while self.world.last_round_won < Some(healed_at) && !self.has_failed() {
-            for index in 0..self.world.processes.len() {
+            for index in 0..self.acts_at.len() {
                 let process = &self.world.processes[index];
                 if process.guard.is_some() && !process.is_renewing {
                     self.world.release(index);

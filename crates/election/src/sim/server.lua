@@ -21,7 +21,8 @@ end
 local commands = {}
 
 function commands.INFO()
-  return '# Server\r\nrun_id:' .. server.run_id .. '\r\n# Replication\r\nrole:' .. server.role
+  return '# Server\r\nrun_id:' .. server.run_id .. string.format('\r\nserver_time_usec:%.0f000', now_ms)
+    .. '\r\n# Replication\r\nrole:' .. server.role
     .. '\r\nmaster_replid:' .. server.replid .. '\r\n'
 end
 

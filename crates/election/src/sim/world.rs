@@ -198,6 +198,8 @@ impl World {
         self.handle_outputs(index, now);
         self.processes[index].node.handle_timeout(now);
         self.handle_outputs(index, now);
+        self.review_copies(index, now);
+        self.handle_outputs(index, now);
         for server in 0..self.servers.len() {
             while let Some(call) = self.processes[index].node.poll_call(server, now) {
                 let arrives_at = self.arrival();
@@ -220,6 +222,7 @@ impl World {
     fn handle_outputs(&mut self, index: usize, now: Now) {
         let name = process_name(index);
         while let Some(output) = self.processes[index].node.poll_output() {
+            let Some(output) = self.take_output_of_copies(index, output) else { continue };
             let process = &mut self.processes[index];
             match output {
                 Output::Elected { term, token, deadline, .. } => {
@@ -261,7 +264,8 @@ impl World {
     /// It counts on the shortest lease and delay at its site.
     fn confirm(&mut self, index: usize, hold: &Hold) {
         let Process { candidacy, clock, .. } = &self.processes[index];
-        let peers = self.processes.iter().filter(|peer| peer.candidacy.site == hold.site);
+        let peers =
+            self.processes.iter().filter(|it| it.candidacy.site == hold.site && !it.is_copy);
         let shortest = peers.map(|peer| peer.config.timing.lease + peer.candidacy.delay).min();
         if let (Some(at), Some(shortest)) = (hold.confirmed_at, shortest)
             && candidacy.site == hold.site
@@ -284,6 +288,9 @@ impl World {
         let believer = (0..self.processes.len()).find(believes);
         self.checker.lead(index, guard.as_ref().unwrap(), token, self.now..until, believer);
         let process = &mut self.processes[index];
+        if process.copies.outlasted_in == process.guard && self.now < until {
+            self.checker.start_site(index, &process.candidacy.site, self.now);
+        }
         process.state = Some(process.node.term_state(token, deadline));
     }
 

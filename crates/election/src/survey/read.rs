@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::clock;
 use crate::protocol::{
-    Action, Call, Claim, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step,
+    Action, Call, Claim, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step, is_of_copies,
 };
 use crate::redis::failure;
 use crate::redis::script::{self, Keyspace};
@@ -64,7 +64,11 @@ async fn list(Connection { socket, keyspace, .. }: &mut Connection) -> Result<Ve
     let name =
         |field: &Vec<u8>| script::election_of_field(str::from_utf8(field).ok()?).map(Name::from);
     // No candidate's name has a newline, which would garble the reply.
-    Ok(fields.iter().filter_map(name).filter(|it| !it.contains('\n')).collect())
+    Ok(fields
+        .iter()
+        .filter_map(name)
+        .filter(|it| !it.contains('\n') && !is_of_copies(it))
+        .collect())
 }
 
 async fn inspect(

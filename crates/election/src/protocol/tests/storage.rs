@@ -35,7 +35,9 @@ async fn format_1_is_stored_as_documented() {
     let ticket = queue.strip_prefix(' ').and_then(|place| place.strip_suffix(":20"));
     assert!(ticket.is_some_and(|ticket| ticket.parse::<u64>().is_ok()), "{queue:?}");
 
-    fixture.act(Y, |node, now| node.transfer(&ELECTION.into(), "west".into(), false, now));
+    fixture.act(Y, |node, now| {
+        node.transfer(&ELECTION.into(), "west".into(), crate::protocol::Priority::Usual, now)
+    });
     let transfer: String = fixture.servers[A].query(&["HGET", "redleader:state", "transfer:job"]);
     assert_eq!(transfer, "1700000000000000\t480000\teast\twest\t");
 

@@ -3,6 +3,7 @@
 use crate::protocol::candidacy::{Candidacy, Names};
 use crate::protocol::context::Context;
 use crate::protocol::message::{Name, Transfer};
+use crate::protocol::output::Output;
 use crate::protocol::quorum_view::QuorumView;
 use crate::protocol::term::Term;
 use crate::protocol::time::Instant;
@@ -50,9 +51,10 @@ pub(in crate::protocol) fn review_as_leader(
     context: &mut Context,
     election: &Name,
     views: &mut QuorumView,
-    term: &Term,
+    term: &mut Term,
 ) -> Option<Transfer> {
     views.transfers().next()?;
+    note_naming(context, election, views, term);
     let has_ended = |transfer: &Transfer| {
         transfer.id == term.outwaited_transfer || transfer.favours(Names::of(&term.claim))
     };
@@ -65,4 +67,18 @@ pub(in crate::protocol) fn review_as_leader(
     let is_ready =
         |transfer: &Transfer| !(term.claim.is_for_site() && transfer.accepted_by.is_empty());
     views.agreed_transfer(context).filter(|it| !has_ended(it) && is_ready(it)).cloned()
+}
+
+/// A transfer between two candidates of one site says nothing of where the work should run.
+fn note_naming(context: &mut Context, election: &Name, views: &QuorumView, term: &mut Term) {
+    let names = Names::of(&term.claim);
+    let names_the_site =
+        |it: &&Transfer| it.favours(names) && (*it.to == *names.site || *it.from != *names.party);
+    let newest = views.transfers().filter(names_the_site).map(|transfer| transfer.id).max();
+    if let Some(transfer) =
+        newest.filter(|id| term.claim.is_for_site() && *id > term.origin.transfer)
+    {
+        term.origin.transfer = transfer;
+        context.outputs.push_back(Output::Named { election: election.clone(), transfer });
+    }
 }

@@ -9,6 +9,17 @@ use crate::protocol::server::Health;
 use crate::protocol::server_set::reset;
 use crate::protocol::time::{Instant, Now};
 
+/// What a request may override.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Priority {
+    /// Nothing. It ends if there is another request.
+    Yields,
+    /// An older request.
+    Usual,
+    /// That, and a silent site's delay.
+    Forces,
+}
+
 #[derive(Clone, Debug, Default)]
 struct OnServer {
     /// The epoch in which the server has shown the request.
@@ -22,23 +33,26 @@ struct OnServer {
 #[derive(Debug)]
 pub(in crate::protocol) struct Requester {
     to: Name,
-    forces: bool,
+    priority: Priority,
     started: Now,
     /// `None` until it knows who holds the election.
     transfer: Option<Transfer>,
     copies: Vec<OnServer>,
     stage: Option<Stage>,
+    /// When it next tells the servers that it still wants the transfer.
+    keeps_at: Instant,
 }
 
 impl Requester {
     pub(in crate::protocol) fn new(
         context: &Context,
         to: Name,
-        forces: bool,
+        priority: Priority,
         started: Now,
     ) -> Self {
         let copies = vec![OnServer::default(); context.servers.len()];
-        Self { to, forces, started, transfer: None, copies, stage: None }
+        let keeps_at = started.instant + context.timing().lease / 2;
+        Self { to, priority, started, transfer: None, copies, stage: None, keeps_at }
     }
 
     pub(in crate::protocol) fn forget_server(&mut self, server: usize) {
@@ -68,7 +82,17 @@ impl Requester {
             return None;
         }
         let leads_until = views.possible_leader(context, now, |_| true).map(|leader| leader.until);
-        self.force(context, election, views, now).into_iter().chain(leads_until).min()
+        let forces_at = self.force(context, election, views, now);
+        [forces_at, leads_until, self.keep(context, election, now)].into_iter().flatten().min()
+    }
+
+    fn keep(&mut self, context: &mut Context, election: &Name, now: Instant) -> Option<Instant> {
+        let transfer = self.transfer.as_ref()?;
+        if self.keeps_at <= now {
+            self.keeps_at = now + context.timing().lease / 2;
+            context.broadcast(election, |context, _| keeping(context, transfer));
+        }
+        Some(self.keeps_at)
     }
 
     /// Takes the request back, unless a live leader is acting on it. Left for a dead one, it would
@@ -111,6 +135,11 @@ impl Requester {
         let claims = known.iter().filter_map(|server| views.server(*server).claim());
         let holder = claims.filter(|claim| claim.token > 0 || claim.is_for_site());
         let holder = holder.max_by_key(|claim| claim.token).cloned();
+        let is_other = |it: &Transfer| self.transfer.as_ref().is_none_or(|ours| ours.id != it.id);
+        if self.priority == Priority::Yields && views.agreed_transfer(context).is_some_and(is_other)
+        {
+            return Some(Stage::Replaced);
+        }
         let transfer = match (&self.transfer, &holder) {
             (Some(transfer), _) => transfer.clone(),
             (None, None) if self.to.is_empty() => return Some(Stage::NobodyHolds),
@@ -177,7 +206,9 @@ impl Requester {
             copy.closed_under = view.claim().filter(|claim| was_shown && claim.token > 0).cloned();
             if copy.closed_under.is_none() {
                 copy.shown_in = None;
-                views.edit_transfer(context, election, server, Some(transfer.clone()));
+                if views.edit_transfer(context, election, server, Some(transfer.clone())) {
+                    context.send(server, election, keeping(context, transfer), None);
+                }
             }
         }
     }
@@ -195,7 +226,8 @@ impl Requester {
         views: &QuorumView,
         now: Instant,
     ) -> Option<Instant> {
-        let transfer = self.transfer.as_ref().filter(|_| self.forces && self.is_accepted(views))?;
+        let forces = self.priority == Priority::Forces && self.is_accepted(views);
+        let transfer = self.transfer.as_ref().filter(|_| forces)?;
         let mut waits = Vec::new();
         for server in context.servers_up() {
             let view = views.server(server);
@@ -218,6 +250,10 @@ impl Requester {
     pub(in crate::protocol) fn handle_lost_request(&mut self, server: usize) {
         self.copies[server].forced = 0;
     }
+}
+
+fn keeping(context: &Context, transfer: &Transfer) -> Action {
+    Action::KeepTransfer { id: transfer.id, lasts: context.timing().lease * 2 }
 }
 
 /// Whether a site's record is no obstacle to the target. Its identity alone does not say: the target

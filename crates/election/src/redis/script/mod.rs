@@ -50,6 +50,10 @@ fn script(step: Step) -> &'static Script {
     }
 }
 
+fn reports_script() -> &'static Script {
+    script_of!("reports.lua")
+}
+
 /// The text of every script that a call may name.
 pub(crate) fn sources() -> [&'static str; 11] {
     use Step::*;
@@ -107,6 +111,7 @@ impl Keyspace {
         for source in sources() {
             pipeline.cmd("SCRIPT").arg("LOAD").arg(source);
         }
+        pipeline.cmd("SCRIPT").arg("LOAD").arg(reports_script().source);
         let rights: &Script = script_of!("rights.lua");
         pipeline.cmd("SCRIPT").arg("LOAD").arg(rights.source);
         pipeline.cmd("EVALSHA").arg(&rights.sha).arg(2);
@@ -122,6 +127,13 @@ impl Keyspace {
         pipeline.cmd("EVALSHA").arg(&check.sha).arg(1).arg(self.state_key());
         pipeline.arg(self.channel()).arg("").arg("").arg(0).arg(self.config_epoch());
         pipeline
+    }
+
+    /// With no more arguments it reads the sites' reports, as `reports.lua` says.
+    pub(crate) fn reports(&self) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&reports_script().sha).arg(1).arg(format!("{}:sites", self.prefix));
+        command
     }
 
     /// Every field of the state hash. `HKEYS` would need one more right.
@@ -194,7 +206,10 @@ fn encode_action(command: &mut Cmd, action: &Action) {
             command.arg(ticket);
         }
         Action::Transfer { over, new } => {
-            command.arg(over).arg(new.as_ref().map(encode_transfer).unwrap_or_default());
+            command.arg(over).arg(new.as_ref().map(encode_transfer).unwrap_or_default()).arg("");
+        }
+        Action::KeepTransfer { id, lasts } => {
+            command.arg(id).arg("").arg(millis(*lasts));
         }
         Action::Sweep { version } => encode_version(command, version),
     }

@@ -12,6 +12,7 @@ local HEADER_ARGS = 5
 local FORMAT = '1'
 local NO_KEY = '-2'
 local RECORD_FIELD, QUEUE_FIELD, TRANSFER_FIELD = 'election:', 'queue:', 'transfer:'
+local EXPIRY_FIELD = 'expiry:'
 local RESERVED = '-'
 local find, match, tonumber, unpack = string.find, string.match, tonumber, unpack
 
@@ -107,7 +108,7 @@ elseif kind == 'hash' then
 end
 
 -- Two requests of one call may name one election, so they share its table.
-local elections = {}
+local elections, transferred = {}, {}
 for index = 0, request_count - 1 do
   local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
   local text, queue, transfer = stored[at + 1], stored[at + 2], stored[at + 3]
@@ -120,6 +121,9 @@ for index = 0, request_count - 1 do
     -- Its key's lifetime, once this call has set or deleted it.
     ttl_ms = false,
   }
+  if transfer and not unreadable then
+    transferred[name] = elections[name]
+  end
 end
 
 -- For each field that `reply` must write, its new text. The empty text deletes it.
@@ -163,6 +167,33 @@ end
 
 local function transfer_id(election)
   return election.transfer == '' and '0' or match(election.transfer, '^%d+')
+end
+
+local function now_ms()
+  return tonumber(match(info, '\nserver_time_usec:(%d+)') or 0) / 1000
+end
+
+local function set_expiry(election, text)
+  if text ~= '' or election.expiry then
+    election.expiry, changes[EXPIRY_FIELD .. election.name] = text ~= '' and text, text
+  end
+end
+
+local function set_transfer(election, text)
+  election.transfer = text
+  change(TRANSFER_FIELD .. election.name, text)
+  if text == '' then
+    set_expiry(election, '')
+  end
+end
+
+-- Rule 11. A request ends with its requester. No safety rests on this clock.
+for name, election in pairs(transferred) do
+  election.expiry = redis.call('HMGET', state_key, EXPIRY_FIELD .. name)[1]
+  local id, at_ms = match(election.expiry or '', '^(%d+)\t(%d+)$')
+  if id == transfer_id(election) and now_ms() > tonumber(at_ms) then
+    set_transfer(election, '')
+  end
 end
 
 -- An absent record has version 0.

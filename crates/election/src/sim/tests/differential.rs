@@ -193,6 +193,9 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
             ticket: Some(ticket).filter(|_| rng.bool()),
             passed_ticket: rng.u64(..4),
         },
+        Step::Transfer if rng.u8(..3) == 0 => {
+            Action::KeepTransfer { id: transfer, lasts: claim.lease }
+        }
         Step::Transfer => {
             let Claim { lease: target_window, site: from, identity: to, .. } = claim;
             let new = Transfer { id: token, target_window, accepted_by: from.clone(), from, to };

@@ -1,4 +1,5 @@
 mod assumptions;
+mod copies;
 mod differential;
 mod fairness;
 mod groups;

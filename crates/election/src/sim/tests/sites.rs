@@ -91,3 +91,23 @@ fn a_record_with_a_long_delay_is_swept_only_after_it() {
     world.challenge(Z);
     assert_eq!(world.leader(), Some(Z), "{}", world.story());
 }
+
+#[test]
+fn a_site_that_yields_leaves_a_free_election_to_another_also_on_new_servers() {
+    for are_servers_settled in [true, false] {
+        let begin = || {
+            let mut world = Setup { are_servers_settled, ..Setup::sites() }.begin();
+            world.processes[Z].candidacy.yields_for = DELAY;
+            world.stand(Z);
+            world
+        };
+        let settling = if are_servers_settled { Duration::ZERO } else { LEASE + DELAY };
+        begin().assert_leads_after(Z, settling + DELAY);
+
+        let mut world = begin();
+        world.pass(settling + DELAY / 2);
+        world.elect(X);
+        world.freeze(X, LONG);
+        world.assert_leads_after(Z, LEASE + DELAY);
+    }
+}

@@ -213,3 +213,26 @@ fn a_request_that_nobody_follows_is_swept() {
     world.challenge(X);
     assert_eq!(world.leader(), Some(X), "{}", world.story());
 }
+
+#[test]
+fn a_request_ends_with_its_requester_unless_a_leader_is_acting_on_it() {
+    for (has_target, has_leader) in [(false, true), (true, false), (true, true)] {
+        let mut world = manual_sites();
+        if !has_target {
+            world.withdraw(Z);
+        }
+        if !has_leader {
+            world.shut_down(X);
+        }
+        world.ask("west");
+        let is_stored = |world: &World| {
+            let words = ["HMGET", "redleader:state", "transfer:job"];
+            format!("{:?}", world.servers[A].command(world.now, &words)).contains("west")
+        };
+        world.pass(LEASE * 10);
+        assert!(is_stored(&world), "{}", world.story());
+        world.freeze(OPERATOR, LONG);
+        world.pass(LEASE * 5 / 2);
+        assert_eq!(is_stored(&world), has_target && has_leader, "{}", world.story());
+    }
+}

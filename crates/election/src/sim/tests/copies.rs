@@ -1,0 +1,110 @@
+//! Rule 14: copies that follow a site.
+
+use super::scenario::*;
+use crate::protocol::{FOREVER, Step};
+use crate::sim::process::Clock;
+
+impl World {
+    fn may_run(&self, copy: usize) -> bool {
+        self.checker.copies.get(&copy).is_some_and(|(_, until)| self.now < *until)
+    }
+
+    fn part_from_all(&mut self, process: usize) {
+        [A, B, C].into_iter().for_each(|server| self.part(process, server));
+    }
+
+    /// Whether it would still run, if it went by its site's hold alone.
+    fn trusts_site_hold(&self, copy: usize) -> bool {
+        let process = &self.processes[copy];
+        let now = process.clock.read(self.now).instant;
+        process.copies.of_site.as_ref().is_some_and(|hold| hold.covers("east", now).is_some())
+    }
+
+    #[track_caller]
+    fn assert_starts(&mut self, copy: usize) {
+        self.until(|world| world.may_run(copy));
+        assert!(self.may_run(copy), "{}", self.story());
+        assert_eq!(self.checker.violations, [], "{}", self.story());
+    }
+}
+
+/// X leads for the east, where two copies run. The west has one.
+fn running(mut world: World) -> (World, [usize; 3]) {
+    let copies = ["east", "east", "west"].map(|site| world.add_copy(site, Clock::default()));
+    world.elect(X);
+    world.stand(Z);
+    world.pass(LEASE);
+    assert_eq!(copies.map(|copy| world.may_run(copy)), [true, true, false], "{}", world.story());
+    (world, copies)
+}
+
+#[test]
+fn copies_have_stopped_before_another_site_takes_over_from_dead_controllers() {
+    let (mut world, [one, other, west]) = running(Setup::sites().begin());
+    world.freeze(X, LONG);
+    world.pass(DELAY);
+    assert!(world.may_run(one) && world.may_run(other));
+    world.until(|world| world.leader() == Some(Z));
+    assert!(!world.may_run(one) && !world.may_run(other));
+    world.assert_starts(west);
+}
+
+#[test]
+fn a_release_waits_for_a_copy_that_is_cut_off_and_that_the_site_s_hold_would_let_run() {
+    let (mut world, [one, _, west]) = running(Setup::sites().begin());
+    world.part_from_all(one);
+    world.step_down(X);
+    assert!(world.leader() == Some(Z) && world.may_run(one));
+    world.assert_starts(west);
+    assert!(world.trusts_site_hold(one));
+}
+
+#[test]
+fn in_manual_a_forced_transfer_waits_for_copies_too() {
+    let mut world = Setup::sites().begin();
+    world.processes.iter_mut().for_each(|process| process.candidacy.delay = FOREVER);
+    let (mut world, [one, other, west]) = running(world);
+    world.freeze(X, LONG);
+    world.pass(LEASE * 20);
+    assert!(world.may_run(one) && world.may_run(other));
+
+    world.part_from_all(one);
+    world.checker.end_hold(&world.processes[X].guard.clone().unwrap());
+    world.transfer(Y, "west", true);
+    world.until(|world| world.leader() == Some(Z));
+    world.assert_starts(west);
+    assert!(world.trusts_site_hold(one));
+}
+
+#[test]
+fn copies_run_on_through_the_death_of_any_one_and_of_their_site_s_leader() {
+    for victim in 0..2 {
+        let (mut world, copies) = running(Setup::sites().begin());
+        world.stand(Y);
+        [X, copies[victim]].into_iter().for_each(|process| world.freeze(process, LONG));
+        for _ in 0..200 {
+            world.pass(LEASE / 20);
+            // The longest grace for a stop.
+            let (_, until) = world.checker.copies[&copies[1 - victim]];
+            assert!(world.now + LEASE / 2 < until, "{}", world.story());
+        }
+    }
+}
+
+#[test]
+fn a_copy_that_wins_late_does_not_start_on_an_old_renewal() {
+    let mut world = Setup { has_pub_sub: false, ..Setup::sites() }.begin();
+    let copy = world.add_copy("east", Clock::default());
+    world.elect(X);
+    world.until(|world| world.trusts_site_hold(copy));
+    // Its votes wait, and meanwhile the west finds no copy and starts.
+    [A, B, C].into_iter().for_each(|server| world.delay_call(copy, server, Step::Vote, LONG));
+    world.step_down(X);
+    world.elect(Z);
+    world.pass(MOMENT);
+    world.renew(Z);
+    assert!(world.checker.started.is_some(), "{}", world.story());
+    [A, B, C].into_iter().for_each(|server| world.end_delays(copy, server));
+    world.pass(LEASE);
+    assert!(!world.may_run(copy) && world.checker.violations.is_empty(), "{}", world.story());
+}
