@@ -16,10 +16,12 @@ mod reconcile;
 mod supervisor;
 
 pub use k8s::client::{Cluster, ClusterError};
+pub use model::custom_kind::KindName;
 pub use model::hold::FailoverMode;
 pub use model::scope::Scope;
 pub use model::site::{Site, named_site};
 pub use model::snapshot::PodCounts;
+pub use model::standing::{SiteReport, Standing};
 pub use model::topology::Topology;
 pub use monitor::{ElectionReport, Monitor, WorkloadReport};
 pub use supervisor::Controller;

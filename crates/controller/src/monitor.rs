@@ -24,8 +24,8 @@ pub struct Monitor {
     pub(crate) caches: Vec<Arc<SharedCache>>,
     pub(crate) topology: Topology,
     pub(crate) health: Arc<ApiHealth>,
-    /// The site's workloads in `auto`, rounded up to a step of the delay.
-    pub(crate) auto_workloads: Arc<AtomicUsize>,
+    /// The pods of the site's workloads in `auto`, rounded up to a step of the delay.
+    pub(crate) auto_pods: Arc<AtomicUsize>,
     states: Mutex<BTreeMap<String, Arc<ElectionState>>>,
     last_heartbeat: Mutex<Instant>,
     lease: Duration,
@@ -49,6 +49,8 @@ pub struct ElectionReport {
     pub overlaps: bool,
     /// Whether the active pod has left this replica's probes unanswered for its timeout.
     pub is_probe_failing: bool,
+    /// Whether this replica has waited too long for a step of a group to be Ready.
+    pub is_stuck: bool,
 }
 
 /// One workload that has opted in.
@@ -59,6 +61,8 @@ pub struct WorkloadReport {
     pub pods: PodCounts,
     /// False for a CronJob, and at a standby site.
     pub is_paused: bool,
+    /// Its step, if it is in a group.
+    pub order: Option<i32>,
 }
 
 impl Monitor {
@@ -67,7 +71,7 @@ impl Monitor {
             caches,
             topology,
             health: Arc::default(),
-            auto_workloads: Arc::default(),
+            auto_pods: Arc::default(),
             states: Mutex::default(),
             last_heartbeat: Mutex::new(Instant::now()),
             lease,
@@ -92,9 +96,25 @@ impl Monitor {
             held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
             is_draining: state.is_draining.load(Relaxed),
             overlaps: state.overlaps.load(Relaxed),
+            is_stuck: state.is_stuck.load(Relaxed),
             is_probe_failing: state.prober.is_failing(),
         };
         self.states().iter().map(report).collect()
+    }
+
+    /// `None` in a single cluster.
+    pub fn site(&self) -> Option<&str> {
+        Some(&self.topology.site()?.name)
+    }
+
+    /// What other sites are told. With none yet, they would conclude that a workload is missing.
+    pub(crate) fn report(&self) -> Option<String> {
+        let is_syncing =
+            self.sync_states().iter().any(|(_, state, _)| *state == SyncState::Syncing);
+        let line = |(name, state): (&String, &Arc<ElectionState>)| {
+            Some(lock(&state.standing).as_ref()?.line(name))
+        };
+        (!is_syncing).then(|| self.states().iter().filter_map(line).collect())
     }
 
     /// Whether this site holds the election.
@@ -122,16 +142,22 @@ impl Monitor {
                 let names = [election, &*workload.namespace, workload.kind.name(), &*workload.name];
                 let is_paused =
                     workload.is_paused() && !workload.kind.is_scheduled() && !is_standby;
-                reports.push(WorkloadReport { names: names.map(str::to_owned), pods, is_paused });
+                let order = workload.order().filter(|_| snapshot.is_group());
+                reports.push(WorkloadReport {
+                    names: names.map(str::to_owned),
+                    pods,
+                    is_paused,
+                    order,
+                });
             }
         }
         reports
     }
 
     /// Each watch's resource, and whether it keeps failing.
-    pub fn watches(&self) -> Vec<(&'static str, bool)> {
+    pub fn watches(&self) -> Vec<(String, bool)> {
         let states = self.sync_states().into_iter();
-        states.map(|(resource, state)| (resource, state == SyncState::Stale)).collect()
+        states.map(|(resource, state, _)| (resource, state == SyncState::Stale)).collect()
     }
 
     /// A cache that can no longer be kept up counts as unfilled.
@@ -167,17 +193,25 @@ impl Monitor {
         })
     }
 
-    fn sync_states(&self) -> Vec<(&'static str, SyncState)> {
-        let nodes =
-            self.caches.first().and_then(|it| Some(("nodes", it.read().nodes_sync_state()?)));
-        let states =
-            self.caches.iter().flat_map(|cache| Vec::from_iter(cache.read().sync_states()));
-        states.chain(nodes).collect()
+    /// Each with whether it is required.
+    fn sync_states(&self) -> Vec<(String, SyncState, bool)> {
+        let nodes = self.caches.first().and_then(|it| it.read().nodes_sync_state());
+        let mut states = Vec::from_iter(nodes.map(|state| ("nodes".to_owned(), state, true)));
+        for cache in &self.caches {
+            let cache = cache.read();
+            states.extend(
+                cache.watched().map(|it| (it.resource.to_owned(), it.state, it.is_required)),
+            );
+        }
+        states
     }
 
-    fn resources_not_current(&self) -> BTreeSet<&'static str> {
-        let states = self.sync_states().into_iter();
-        states.filter(|(_, it)| *it != SyncState::Current).map(|(resource, _)| resource).collect()
+    /// A kind that is not required counts only until its first list has been tried.
+    fn resources_not_current(&self) -> BTreeSet<String> {
+        let lacks = |(_, state, is_required): &(_, SyncState, bool)| {
+            *state == SyncState::Syncing || (*state == SyncState::Stale && *is_required)
+        };
+        self.sync_states().into_iter().filter(lacks).map(|(resource, ..)| resource).collect()
     }
 
     /// For how long servers must have settled before this replica can keep its site's work running.
@@ -186,13 +220,13 @@ impl Monitor {
             let cache = cache.read();
             let running = cache.workloads_in_auto().filter(|workload| {
                 let noted = workload.last_hold.as_ref().map(|hold| hold.failover);
-                workload.replicas > 0
+                workload.is_started()
                     && workload.fence_token.is_some()
                     && noted != Some(FailoverMode::Manual)
             });
-            running.filter_map(|workload| Some(workload.opt_in.as_ref()?.grace)).max()
+            running.filter_map(|it| Some(it.time_to_end(it.opt_in.as_ref()?.grace))).max()
         });
-        Some(self.lease + delay(self.lease, graces.max()?, self.auto_workloads.load(Relaxed)))
+        Some(self.lease + delay(self.lease, graces.max()?, self.auto_pods.load(Relaxed)))
     }
 }
 

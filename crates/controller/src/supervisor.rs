@@ -10,10 +10,12 @@ use redleader_election::Client;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
+use crate::cache::custom_kind::Served;
 use crate::cache::nodes::Nodes;
 use crate::cache::objects::Cache;
 use crate::cache::shared::SharedCache;
 use crate::cache::store::Change;
+use crate::election::reports::Reports;
 use crate::election::state::ElectionState;
 use crate::election::task::Task;
 use crate::k8s::client::Cluster;
@@ -25,7 +27,7 @@ use crate::model::id::ElectionId;
 use crate::model::scope::Scope;
 use crate::model::topology::Topology;
 use crate::monitor::{HEARTBEAT, Monitor};
-use crate::plan::site::delay::WORKLOADS_PER_STEP;
+use crate::plan::site::delay::PODS_PER_STEP;
 
 /// How long a shutdown waits for the last Events to be written.
 const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
@@ -39,7 +41,8 @@ pub struct Controller {
     events: Events,
     event_sender: JoinHandle<()>,
     limiters: Limiters,
-    /// The watches and the probes. None of them ever ends.
+    reports: Arc<Reports>,
+    /// The watches, the probes and the reports. None of them ever ends.
     background: JoinSet<()>,
     tasks: JoinSet<ElectionId>,
 }
@@ -52,15 +55,29 @@ impl Controller {
         let mut background = JoinSet::new();
         let nodes =
             scope.nodes.then(|| Nodes::watch(&kube, change_sender.clone(), &mut background));
+        let kinds = scope.custom_kinds();
+        let served: Vec<_> =
+            kinds.iter().map(|it| Served::follow(&kube, it, &mut background)).collect();
         let all = scope.namespaces.is_empty().then_some(None);
         let caches = scope.namespaces.iter().cloned().map(Some).chain(all).map(|namespace| {
-            let cache = Cache::new(topology.clone(), nodes.clone(), scope.endpoint_slices);
-            SharedCache::watch(&kube, namespace, cache, change_sender.clone(), &mut background)
+            let cache = Cache::new(topology.clone(), nodes.clone(), scope.endpoint_slices, &kinds);
+            SharedCache::watch(
+                &kube,
+                namespace,
+                (cache, &served),
+                change_sender.clone(),
+                &mut background,
+            )
         });
         let monitor = Arc::new(Monitor::new(caches.collect(), topology, client.lease()));
         let on_change = move || _ = change_sender.send(Change::Everything);
         background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change));
         background.spawn(health::probe_login(kube.clone(), monitor.health.clone()));
+        let reports = Arc::new(Reports::default());
+        if let Some(site) = monitor.topology.site().map(|site| site.name.clone()) {
+            let (reports, client, monitor) = (reports.clone(), client.clone(), monitor.clone());
+            background.spawn(async move { reports.run(&client, &site, || monitor.report()).await });
+        }
         let (events, event_sender) = Events::new(kube.clone(), client.identity());
         Self {
             client,
@@ -70,6 +87,7 @@ impl Controller {
             events,
             event_sender: tokio::spawn(event_sender),
             limiters: Limiters::new(),
+            reports,
             background,
             tasks: JoinSet::new(),
         }
@@ -85,7 +103,7 @@ impl Controller {
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         loop {
             tokio::select! {
-                Some(change) = self.changes.recv() => match (self.recount_auto_workloads(), change) {
+                Some(change) = self.changes.recv() => match (self.recount_auto_pods(), change) {
                     (false, Change::Election(election)) => self.wake(&election),
                     // The count is part of every election's delay.
                     _ => self.wake_all(),
@@ -120,10 +138,10 @@ impl Controller {
     }
 
     /// True when the count has changed.
-    fn recount_auto_workloads(&self) -> bool {
-        let counts = self.monitor.caches.iter().map(|cache| cache.read().count_in_auto());
-        let count = counts.sum::<usize>().next_multiple_of(WORKLOADS_PER_STEP);
-        self.monitor.auto_workloads.swap(count, Relaxed) != count
+    fn recount_auto_pods(&self) -> bool {
+        let counts = self.monitor.caches.iter().map(|cache| cache.read().pods_in_auto());
+        let count = counts.sum::<usize>().next_multiple_of(PODS_PER_STEP);
+        self.monitor.auto_pods.swap(count, Relaxed) != count
     }
 
     fn wake_all(&mut self) {
@@ -156,7 +174,8 @@ impl Controller {
             events: self.events.clone(),
             limiters: self.limiters.clone(),
             health: self.monitor.health.clone(),
-            auto_workloads: self.monitor.auto_workloads.clone(),
+            auto_pods: self.monitor.auto_pods.clone(),
+            reports: self.reports.clone(),
             topology: self.monitor.topology.clone(),
             identity: self.client.identity().to_owned(),
             lease: self.client.lease(),

@@ -4,6 +4,7 @@ use std::sync::{Arc, RwLock, RwLockWriteGuard};
 
 use k8s_openapi::api::core::v1 as core;
 use kube::Api;
+use kube::api::ApiResource;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -26,7 +27,9 @@ impl Nodes {
     ) -> Arc<Self> {
         let nodes = Arc::new(Self { store: RwLock::default(), changes });
         let (api, sink) = (Api::all(kube.clone()), nodes.clone());
-        tasks.spawn(async move { Watch::new(api, &*sink, None).run().await });
+        tasks.spawn(async move {
+            Watch::new(api, ApiResource::erase::<core::Node>(&()), &*sink, None).run().await
+        });
         nodes
     }
 

@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use crate::model::hold::FailoverMode;
 use crate::model::id::{ElectionId, Text};
-use crate::model::kind::Kind;
 use crate::model::objects::{Autoscaler, Job, Node, ReplicaSet};
 use crate::model::pod::Pod;
 use crate::model::service::{Service, Slice};
-use crate::model::strategy::Strategy;
 use crate::model::workload::Workload;
 
 pub const NOT_POISONED: &str = "a task that panics ends the process";
@@ -38,7 +36,8 @@ pub enum Key {
     /// An opted-in workload, or an autoscaler that targets it.
     Workload {
         namespace: Text,
-        kind: Kind,
+        group: Text,
+        kind: Text,
         name: Text,
     },
 }
@@ -55,12 +54,18 @@ pub enum SyncState {
 pub trait Indexed: Send + Sync + 'static {
     fn uid(&self) -> &Text;
     fn keys(&self) -> Vec<Key>;
+
+    /// What it adds to the `weight` of each of its keys.
+    fn weight(&self) -> usize {
+        1
+    }
 }
 
 #[derive(Debug)]
 pub struct Store<T> {
     by_uid: HashMap<Text, Arc<T>>,
-    index: HashMap<Key, BTreeSet<Text>>,
+    /// The uids, and their weight together.
+    index: HashMap<Key, (BTreeSet<Text>, usize)>,
     pub sync_state: SyncState,
 }
 
@@ -76,11 +81,11 @@ impl<T: Indexed> Store<T> {
     }
 
     pub fn find(&self, key: &Key) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
-        self.index.get(key).into_iter().flatten().filter_map(|uid| self.get(uid))
+        self.index.get(key).into_iter().flat_map(|(uids, _)| uids).filter_map(|uid| self.get(uid))
     }
 
-    pub fn count(&self, key: &Key) -> usize {
-        self.index.get(key).map_or(0, BTreeSet::len)
+    pub fn weight(&self, key: &Key) -> usize {
+        self.index.get(key).map_or(0, |(_, weight)| *weight)
     }
 
     pub fn is_current(&self) -> bool {
@@ -102,7 +107,9 @@ impl<T: Indexed> Store<T> {
     pub fn insert(&mut self, object: Arc<T>) {
         self.remove(object.uid());
         for key in object.keys() {
-            self.index.entry(key).or_default().insert(object.uid().clone());
+            let (uids, weight) = self.index.entry(key).or_default();
+            uids.insert(object.uid().clone());
+            *weight += object.weight();
         }
         self.by_uid.insert(object.uid().clone(), object);
     }
@@ -110,7 +117,10 @@ impl<T: Indexed> Store<T> {
     pub fn remove(&mut self, uid: &str) -> Option<Arc<T>> {
         let object = self.by_uid.remove(uid)?;
         for key in object.keys() {
-            if self.index.get_mut(&key).is_some_and(|uids| uids.remove(uid) && uids.is_empty()) {
+            let Some((uids, weight)) = self.index.get_mut(&key) else { continue };
+            uids.remove(uid);
+            *weight -= object.weight();
+            if uids.is_empty() {
                 self.index.remove(&key);
             }
         }
@@ -122,7 +132,8 @@ impl Workload {
     pub fn name_key(&self) -> Key {
         Key::Workload {
             namespace: self.namespace.clone(),
-            kind: self.kind,
+            group: self.kind.group().into(),
+            kind: self.kind.name().into(),
             name: self.name.clone(),
         }
     }
@@ -138,13 +149,17 @@ impl Indexed for Workload {
         if self.opt_in.is_some() {
             keys.extend([Key::OptedInAt(self.namespace.clone()), self.name_key()]);
         }
-        let scaled =
-            self.opt_in.as_ref().filter(|it| it.strategy().is_some_and(Strategy::sets_replicas));
+        keys.extend(self.owner.clone().map(Key::OwnedBy));
+        let managed = self.opt_in.as_ref().filter(|it| it.strategy().is_some());
         keys.extend(match self.last_hold.as_ref().map(|hold| hold.failover) {
             Some(FailoverMode::Auto) => Some(Key::Failover(Some(FailoverMode::Auto))),
-            _ => scaled.map(|opt_in| Key::Failover(opt_in.failover)),
+            _ => managed.map(|opt_in| Key::Failover(opt_in.failover)),
         });
         keys
+    }
+
+    fn weight(&self) -> usize {
+        self.pods_to_stop() as usize
     }
 }
 
@@ -192,7 +207,8 @@ impl Indexed for Autoscaler {
 
     fn keys(&self) -> Vec<Key> {
         let (namespace, name) = (self.namespace.clone(), self.target_name.clone());
-        vec![Key::Workload { namespace, kind: self.target_kind, name }]
+        let (group, kind) = (self.target_group.clone(), self.target_kind.clone());
+        vec![Key::Workload { namespace, group, kind, name }]
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use kube::api::{ListParams, WatchEvent, WatchParams};
-use kube::{Api, Resource, ResourceExt};
+use kube::api::{ApiResource, ListParams, WatchEvent, WatchParams};
+use kube::{Api, ResourceExt};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
@@ -44,6 +44,8 @@ pub trait Sink<K>: Sync {
 
 pub struct Watch<'a, K, S> {
     api: Api<Lenient<K>>,
+    /// What the log calls the resource, and one of its objects.
+    resource: ApiResource,
     sink: &'a S,
     /// A label selector.
     labels: Option<String>,
@@ -56,10 +58,16 @@ pub struct Watch<'a, K, S> {
 }
 
 impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
-    pub fn new(api: Api<Lenient<K>>, sink: &'a S, labels: Option<String>) -> Self {
+    pub fn new(
+        api: Api<Lenient<K>>,
+        resource: ApiResource,
+        sink: &'a S,
+        labels: Option<String>,
+    ) -> Self {
         let (version, unreadable) = Default::default();
         Self {
             api,
+            resource,
             sink,
             labels,
             version,
@@ -72,7 +80,7 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
 
     /// It never ends. After any failure it lists again.
     pub async fn run(mut self) {
-        let sink = self.sink;
+        let (sink, resource) = (self.sink, self.resource.plural.clone());
         let mut last = None;
         loop {
             let events = {
@@ -80,14 +88,14 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
                 match timeout(OUTAGE_TOLERANCE, &mut recovery).await {
                     Ok(events) => events,
                     Err(_) => {
-                        warn!(resource = %K::plural(&()), "its cache is stale; leaving the elections that need it");
+                        warn!(resource, "its cache is stale; leaving the elections that need it");
                         sink.set_sync_state(SyncState::Stale);
                         recovery.await
                     }
                 }
             };
             if self.logged_cause.take().is_some() {
-                info!(resource = %K::plural(&()), namespace = self.namespace(), "watching again");
+                info!(resource, namespace = self.namespace(), "watching again");
             }
             self.has_opened = true;
             sink.set_sync_state(SyncState::Current);
@@ -184,7 +192,7 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
         let (cause, uid) = (item.problem.as_ref()?, item.uid()?);
         if self.unreadable.insert(uid.clone()) {
             let (namespace, name) = (item.namespace().unwrap_or_default(), item.name_any());
-            let object = format!("{} {namespace}/{name}", Lenient::<K>::kind(&()));
+            let object = format!("{} {namespace}/{name}", self.resource.kind);
             match item.object() {
                 Some(_) => {
                     warn!(object, cause, "it has a time past 9999-12-30; reading an earlier one")
@@ -201,7 +209,12 @@ impl<'a, K: Object, S: Sink<K>> Watch<'a, K, S> {
             failure => failure.to_string(),
         };
         if self.logged_cause.as_ref() != Some(&cause) {
-            warn!(resource = %K::plural(&()), namespace = self.namespace(), cause, "cannot watch");
+            warn!(
+                resource = self.resource.plural,
+                namespace = self.namespace(),
+                cause,
+                "cannot watch"
+            );
             self.logged_cause = Some(cause);
         }
     }

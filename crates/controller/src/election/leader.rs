@@ -1,21 +1,29 @@
 //! What every leader does during its term: it keeps the workload as planned.
 
-use redleader_election::lifecycle::Transitions;
-use redleader_election::{Leadership, TransferRequest};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
+use redleader_election::{Leadership, TransferRequest};
+use tokio::time::Instant;
+
+use super::state::ElectionState;
 use crate::k8s::error::ApiError;
+use crate::k8s::events::Events;
 use crate::k8s::limiter::{Limiter, Permit};
 use crate::model::hold::HeldAs;
 use crate::model::snapshot::Snapshot;
 use crate::plan::leader::{Duty, duty};
+use crate::plan::order::{first_wait, patience};
 use crate::reconcile::reconciler::Reconciler;
 use crate::reconcile::retry::Requeue;
+use crate::reconcile::stuck::StepTimer;
 
 pub struct Leader<'a> {
     pub leadership: &'a Leadership,
     pub reconciler: Reconciler<'a>,
     limiter: &'a Limiter,
-    transitions: &'a Transitions,
+    state: &'a ElectionState,
+    step_timer: StepTimer,
     is_asked: bool,
     /// Taken for the next step, which either spends it or gives it back before it waits.
     pub next_permit: Option<Permit>,
@@ -26,19 +34,45 @@ impl<'a> Leader<'a> {
         leadership: &'a Leadership,
         reconciler: Reconciler<'a>,
         limiter: &'a Limiter,
-        transitions: &'a Transitions,
+        state: &'a ElectionState,
     ) -> Self {
-        Self { leadership, reconciler, limiter, transitions, is_asked: false, next_permit: None }
+        Self {
+            leadership,
+            reconciler,
+            limiter,
+            state,
+            step_timer: StepTimer::default(),
+            is_asked: false,
+            next_permit: None,
+        }
     }
 
     /// The transfer that asks it to step down. Each is logged once.
     pub fn transfer(&mut self) -> Option<TransferRequest> {
         let request = self.leadership.asked();
         if let Some(request) = request.as_ref().filter(|_| !self.is_asked) {
-            self.transitions.note_asked(request);
+            self.state.transitions.note_asked(request);
         }
         self.is_asked = request.is_some();
         request
+    }
+
+    /// Reports a group that waits for one step. Returns when that will be overdue.
+    pub fn review_steps(
+        &mut self,
+        events: &Events,
+        snapshot: &Snapshot,
+        lease: Duration,
+    ) -> Option<Instant> {
+        let Some([waiting, awaited]) = first_wait(snapshot).filter(|_| !self.is_asked) else {
+            self.step_timer = StepTimer::default();
+            self.state.is_stuck.store(false, Relaxed);
+            return None;
+        };
+        let note = format!("{awaited} is not Ready, so {waiting} cannot start.");
+        let due = self.step_timer.wait_for(events, &[awaited, waiting], patience(lease), &note);
+        self.state.is_stuck.store(due.is_none(), Relaxed);
+        due
     }
 
     pub async fn maintain(
@@ -70,5 +104,11 @@ impl<'a> Leader<'a> {
             }
         }
         Ok(Requeue::OnChange)
+    }
+}
+
+impl Drop for Leader<'_> {
+    fn drop(&mut self) {
+        self.state.is_stuck.store(false, Relaxed);
     }
 }

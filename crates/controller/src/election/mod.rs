@@ -1,9 +1,12 @@
 //! One task for each election, so that one bad workload holds up no other. It takes a snapshot, asks
 //! `plan` what to do, and has `reconcile` do it.
 
+pub mod copies;
+pub mod failback;
 pub mod foreign_leader;
 pub mod leader;
 pub mod overlap;
+pub mod reports;
 pub mod single_cluster;
 pub mod site;
 pub mod state;

@@ -42,7 +42,7 @@ impl Variant for SingleCluster<'_> {
         Ok(Requeue::OnChange)
     }
 
-    fn begin_term(&self, candidacy: Candidacy) -> Candidacy {
+    fn begin_term(&mut self, candidacy: Candidacy) -> Candidacy {
         candidacy
     }
 

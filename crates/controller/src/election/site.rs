@@ -1,15 +1,21 @@
 //! A controller with a `--site`. Its workloads run only while the site holds their elections.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use redleader_election::{Election, Failover, Observer};
+use redleader_election::lifecycle::{origin_of, yielding};
+use redleader_election::{Election, Failover};
+use tokio::time::Instant;
 
+use super::copies::CopiesWait;
+use super::failback::Failback;
 use super::leader::Leader;
+use super::reports::Reports;
+use super::state::ElectionState;
 use super::variant::{Stepped, VALID_SITE, Variant};
-use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::limiter::Limiter;
 use crate::k8s::limiter::Permit;
@@ -21,7 +27,9 @@ use crate::plan::campaign::CampaignMode;
 use crate::plan::leader::{Exit, open_hold_check, with_outdated_hold};
 use crate::plan::site::campaign::{Campaign, Candidacy, Facts};
 use crate::plan::site::conflict;
+use crate::plan::site::failback::Overruled;
 use crate::plan::site::leader::{Step, Transfer, step};
+use crate::plan::site::standing::standing;
 use crate::reconcile::drain::{Drainer, Progress};
 use crate::reconcile::retry::Requeue;
 use crate::reconcile::self_fence::SelfFencer;
@@ -29,11 +37,12 @@ use crate::reconcile::self_fence::SelfFencer;
 pub struct AtSite<'a> {
     pub site: &'a Site,
     pub lease: Duration,
-    pub cache: &'a SharedCache,
-    pub observer: &'a Observer,
+    pub election: &'a Election,
+    pub state: &'a Arc<ElectionState>,
     pub limiter: &'a Limiter,
-    pub auto_workloads: &'a AtomicUsize,
-    pub is_draining: &'a AtomicBool,
+    pub auto_pods: &'a AtomicUsize,
+    pub reports: &'a Reports,
+    pub failback: Failback<'a>,
     pub campaign: Campaign,
     pub self_fencer: SelfFencer<'a>,
     pub drainer: Drainer<'a>,
@@ -43,6 +52,8 @@ pub struct Term<'a> {
     /// What the term's record says.
     failover: Failover,
     drain: Option<Progress<'a>>,
+    copies: CopiesWait,
+    overruled: Overruled,
 }
 
 impl<'a> Variant for AtSite<'a> {
@@ -55,20 +66,26 @@ impl<'a> Variant for AtSite<'a> {
         _: &CampaignMode<Candidacy>,
         is_cut_off: bool,
     ) -> CampaignMode<Candidacy> {
+        let (site, state, hold) = (self.site, self.state, Hold::seen_by(&self.state.observer));
+        self.reports.set(state, standing(site, snapshot, hold.as_ref(), is_cut_off));
+        if let Some(hold) = hold.as_ref().filter(|hold| hold.is_current) {
+            self.failback.timer.note_holder(site, snapshot, &hold.site, Instant::now());
+            self.failback.request.take_if(|_| !site.has(hold));
+        }
         self.campaign.mode(&Facts {
-            site: self.site,
+            site,
             lease: self.lease,
             snapshot,
-            hold: Hold::seen_by(self.observer).as_ref(),
-            auto_workloads: self.auto_workloads.load(Relaxed),
+            hold: hold.as_ref(),
+            auto_pods: self.auto_pods.load(Relaxed),
             is_cut_off,
-            last_is_deleted: self.deleted_workload().is_some(),
+            is_deleted: &|workload| is_deleted(state, workload),
         })
     }
 
     fn configure(&self, election: Election, candidacy: &Candidacy) -> Election {
         let election = election.at_site(&self.site.name).expect(VALID_SITE);
-        let election = election.with_failover(candidacy.failover);
+        let election = yielding(election.with_failover(candidacy.failover), candidacy.yields_for);
         match candidacy.by_transfer {
             Some(delay) => election.only_by_transfer(delay),
             None => election,
@@ -76,13 +93,17 @@ impl<'a> Variant for AtSite<'a> {
     }
 
     async fn stand_by(&mut self, snapshot: &Snapshot) -> Result<Requeue, ApiError> {
+        // Another replica leads, and decides for itself.
+        self.failback.request.take_if(|_| self.state.observer.leader().is_some());
         let result = self.self_fencer.reconcile(snapshot).await;
         self.campaign.cannot_stop = self.self_fencer.was_stop_refused;
         result
     }
 
-    fn begin_term(&self, candidacy: Candidacy) -> Term<'a> {
-        Term { failover: candidacy.failover, drain: None }
+    fn begin_term(&mut self, candidacy: Candidacy) -> Term<'a> {
+        self.failback.begin_term();
+        let (copies, overruled) = Default::default();
+        Term { failover: candidacy.failover, drain: None, copies, overruled }
     }
 
     async fn lead(
@@ -102,10 +123,7 @@ impl<'a> Variant for AtSite<'a> {
                     self.change_failover(term, leader, snapshot, failover).await?;
                     continue;
                 }
-                Step::Maintain => {
-                    term.drain = None;
-                    leader.maintain(snapshot, held_as, permit).await.map(Continue)
-                }
+                Step::Maintain => self.maintain(term, leader, snapshot, permit).await.map(Continue),
                 Step::CleanUp => leader.maintain(snapshot, held_as, permit).await.map(Continue),
                 Step::Drain => {
                     drop(permit);
@@ -135,6 +153,37 @@ impl<'a> Variant for AtSite<'a> {
 }
 
 impl<'a> AtSite<'a> {
+    async fn maintain(
+        &mut self,
+        term: &mut Term<'a>,
+        leader: &mut Leader<'_>,
+        snapshot: &Snapshot,
+        permit: Option<Permit>,
+    ) -> Result<Requeue, ApiError> {
+        term.drain = None;
+        term.overruled.review(self.site, snapshot, &origin_of(leader.leadership));
+        let reviews_at = self.failback.review(snapshot, &term.overruled);
+        // First, because only this replica knows of it.
+        let overruled = &term.overruled.site;
+        if let Some(workload) = snapshot.managed().iter().find(|it| it.no_failback_to != *overruled)
+            && open_hold_check(snapshot).is_none()
+        {
+            drop(permit);
+            self.limiter
+                .run(leader.reconciler.record_overruled(workload, overruled.as_deref()))
+                .await?;
+            return Ok(Requeue::OnChange);
+        }
+        let mut snapshot = Cow::Borrowed(snapshot);
+        if snapshot.managed().iter().any(|workload| !snapshot.runs(workload))
+            && !term.copies.is_over(self.election, &self.site.name, self.state)
+        {
+            snapshot.to_mut().awaits_copies = true;
+        }
+        let requeue = leader.maintain(&snapshot, self.held_as(term.failover), permit).await?;
+        Ok(requeue.or_at(reviews_at))
+    }
+
     async fn change_failover(
         &self,
         term: &mut Term<'a>,
@@ -143,10 +192,9 @@ impl<'a> AtSite<'a> {
         failover: Failover,
     ) -> Result<(), ApiError> {
         let held_as = self.held_as(failover);
-        // The workload must say `auto` before Redis does.
-        if term.failover == Failover::Manual
-            && let Some(workload) = with_outdated_hold(snapshot, held_as)
-        {
+        // Each workload must say `auto` before Redis does.
+        let outdated = with_outdated_hold(snapshot, held_as);
+        for workload in outdated.into_iter().filter(|_| term.failover == Failover::Manual) {
             self.limiter.run(leader.reconciler.record_hold(workload, held_as)).await?;
         }
         leader.leadership.set_failover(failover).await?;
@@ -163,32 +211,40 @@ impl<'a> AtSite<'a> {
         if let Some((workload, nonce)) = open_hold_check(snapshot) {
             leader.reconciler.confirm_hold(workload, nonce).await?;
         }
-        let progress = term.drain.get_or_insert_with(|| Progress::begin(self.is_draining));
-        let requeue = self.drainer.drain(progress, snapshot, leader.leadership).await?;
+        let progress = term.drain.get_or_insert_with(|| Progress::begin(&self.state.is_draining));
+        let requeue = self
+            .drainer
+            .drain(progress, snapshot, self.last_workloads(), leader.leadership)
+            .await?;
         Ok(requeue.map_or(Break(Exit::Release), Continue))
     }
 
-    /// The workload has left the election. Only a deleted one frees it for other sites.
+    /// The workloads have left the election. Only deleted ones free it for other sites.
     async fn retire(&mut self, term: &mut Term<'a>) -> Stepped {
         let mut exit = Exit::Leave;
-        if let Some(workload) = self.deleted_workload() {
-            let progress = term.drain.get_or_insert_with(|| Progress::begin(self.is_draining));
-            if let Some(requeue) = self.drainer.verify_ended(progress, workload).await? {
+        let last = self.last_workloads();
+        if !last.is_empty() && last.iter().all(|workload| is_deleted(self.state, workload)) {
+            let progress =
+                term.drain.get_or_insert_with(|| Progress::begin(&self.state.is_draining));
+            if let Some(requeue) = self.drainer.verify_ended(progress, last).await? {
                 return Ok(Continue(requeue));
             }
             exit = Exit::Release;
         }
-        self.campaign.last_workload = None;
+        self.campaign.last_workloads = None;
         Ok(Break(exit))
     }
 
-    /// The last workload, if it has left the election by being deleted, not by opting out.
-    fn deleted_workload(&self) -> Option<&Arc<Workload>> {
-        let (workload, _) = self.campaign.last_workload.as_ref()?;
-        self.cache.read().workload(&workload.uid).is_none().then_some(workload)
+    fn last_workloads(&self) -> &[Arc<Workload>] {
+        self.campaign.last_workloads.as_ref().map_or(&[], |(workloads, _)| workloads)
     }
 
     fn held_as(&self, failover: Failover) -> HeldAs<'a> {
         Some((&self.site.name, FailoverMode::of(failover)))
     }
+}
+
+/// As against opted out.
+fn is_deleted(state: &ElectionState, workload: &Workload) -> bool {
+    state.cache.read().workload(&workload.uid).is_none()
 }

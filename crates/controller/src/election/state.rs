@@ -1,7 +1,7 @@
 //! What an election's task shares with the supervisor and the monitor.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 
 use redleader_election::Observer;
 use redleader_election::lifecycle::Transitions;
@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 
 use crate::cache::shared::SharedCache;
 use crate::model::id::ElectionId;
+use crate::model::standing::Standing;
 use crate::probe::prober::Prober;
 
 pub struct ElectionState {
@@ -24,6 +25,10 @@ pub struct ElectionState {
     pub is_draining: AtomicBool,
     /// Whether its workload runs while another site holds it.
     pub overlaps: AtomicBool,
+    /// Whether this replica has waited too long for a step of a group to be Ready.
+    pub is_stuck: AtomicBool,
+    /// What other sites are told.
+    pub standing: Mutex<Option<Standing>>,
 }
 
 impl ElectionState {
@@ -39,6 +44,8 @@ impl ElectionState {
             held_by_other_cluster: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),
             overlaps: AtomicBool::new(false),
+            is_stuck: AtomicBool::new(false),
+            standing: Mutex::default(),
         }
     }
 }

@@ -11,9 +11,11 @@ use redleader_election::{Election, Leadership, Observer};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use super::failback::Failback;
 use super::foreign_leader::ForeignLeader;
 use super::leader::Leader;
 use super::overlap::Overlap;
+use super::reports::Reports;
 use super::single_cluster::SingleCluster;
 use super::site::AtSite;
 use super::state::ElectionState;
@@ -32,6 +34,7 @@ use crate::plan::failback::FailbackTimer;
 use crate::plan::ignored::ignored;
 use crate::plan::leader::Exit;
 use crate::plan::site::campaign::Campaign;
+use crate::plan::site::failback::Timer;
 use crate::plan::site::self_fence::SelfFence;
 use crate::reconcile::drain::Drainer;
 use crate::reconcile::reconciler::Reconciler;
@@ -52,7 +55,8 @@ pub struct Task {
     pub events: Events,
     pub limiters: Limiters,
     pub health: Arc<ApiHealth>,
-    pub auto_workloads: Arc<AtomicUsize>,
+    pub auto_pods: Arc<AtomicUsize>,
+    pub reports: Arc<Reports>,
     pub topology: Topology,
     pub identity: String,
     pub lease: Duration,
@@ -81,19 +85,28 @@ impl Task {
     }
 
     fn at_site<'a>(&'a self, site: &'a Site) -> AtSite<'a> {
-        let Self { api, events, limiters, auto_workloads, .. } = self;
-        let ElectionState { cache, observer, conflicts, is_draining, .. } = &*self.state;
+        let Self { election, state, api, events, limiters, auto_pods, reports, .. } = self;
+        let ElectionState { cache, observer, conflicts, .. } = &**state;
         let lease = self.lease;
         AtSite {
             site,
             lease,
-            cache,
-            observer,
+            election,
+            state,
             limiter: &limiters.work,
-            auto_workloads,
-            is_draining,
+            auto_pods,
+            reports,
+            failback: Failback {
+                site,
+                lease,
+                election,
+                reports,
+                events,
+                timer: Timer::default(),
+                request: None,
+            },
             campaign: Campaign::default(),
-            drainer: Drainer { api, events, cache, limiters },
+            drainer: Drainer { api, events, cache, limiters, lease },
             self_fencer: SelfFencer {
                 api,
                 events,
@@ -194,7 +207,7 @@ impl<'a, V: Variant> Loop<'a, V> {
     async fn lead(&mut self, leadership: &Leadership, candidacy: V::Candidacy) -> Exit {
         let Task { state, api, events, limiters, .. } = self.task;
         let reconciler = Reconciler::new(api, events, &state.cache, &state.conflicts, leadership);
-        let mut leader = Leader::new(leadership, reconciler, &limiters.work, &state.transitions);
+        let mut leader = Leader::new(leadership, reconciler, &limiters.work, state);
         let mut term = self.variant.begin_term(candidacy);
         let mut retry = Retry::new(LONGEST_LEADER_RETRY);
         loop {
@@ -206,7 +219,8 @@ impl<'a, V: Variant> Loop<'a, V> {
                     if leader.next_permit.is_none() && leader.reconciler.has_caught_up() {
                         retry.reset();
                     }
-                    self.wait(requeue).await;
+                    let overdue_at = leader.review_steps(events, &snapshot, self.task.lease);
+                    self.wait(requeue.or_at(overdue_at)).await;
                 }
                 Err(failure) => retry.after(events, &snapshot, failure).await,
             }
@@ -220,8 +234,8 @@ impl<'a, V: Variant> Loop<'a, V> {
         state.prober.review(&mut snapshot);
         let (steady, fails_back_at) = self.failback.review(&snapshot, Instant::now());
         snapshot.steady = steady;
-        if let Some((workload, _)) = snapshot.managed().filter(|_| !snapshot.is_stale) {
-            for note in ignored(&snapshot) {
+        if !snapshot.is_stale {
+            for (workload, note) in ignored(&snapshot) {
                 events.lasts(workload, Reason::SettingIgnored, &note);
             }
         }

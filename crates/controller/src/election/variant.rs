@@ -35,7 +35,7 @@ pub trait Variant {
     /// One step while it does not lead.
     async fn stand_by(&mut self, snapshot: &Snapshot) -> Result<Requeue, ApiError>;
 
-    fn begin_term(&self, candidacy: Self::Candidacy) -> Self::Term;
+    fn begin_term(&mut self, candidacy: Self::Candidacy) -> Self::Term;
 
     /// One step while it leads.
     async fn lead(

@@ -37,6 +37,8 @@ pub enum Reason {
     SiteDraining,
     SiteFenced,
     SiteOverlap,
+    SiteFailback,
+    StepStuck,
     NoEligiblePod,
     ProbeFailing,
     Conflict,
@@ -48,7 +50,10 @@ pub enum Reason {
 impl Reason {
     fn is_warning(self) -> bool {
         use Reason::*;
-        !matches!(self, Promoted | Demoted | Scaled | OptedOut | SiteActivated | SiteDraining)
+        !matches!(
+            self,
+            Promoted | Demoted | Scaled | OptedOut | SiteActivated | SiteDraining | SiteFailback
+        )
     }
 }
 
@@ -123,7 +128,7 @@ impl Events {
                 ..ObjectMeta::default()
             },
             regarding: Some(ObjectReference {
-                api_version: Some(workload.kind.api_version().to_owned()),
+                api_version: Some(workload.kind.resource().api_version),
                 kind: Some(workload.kind.name().to_owned()),
                 namespace: Some(workload.namespace.to_string()),
                 name: Some(workload.name.to_string()),

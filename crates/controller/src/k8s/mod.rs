@@ -1,6 +1,7 @@
 //! The API server: how to reach it, and every request but the watches.
 
 pub mod client;
+pub mod discovery;
 pub mod error;
 pub mod events;
 pub mod health;
@@ -8,3 +9,4 @@ pub mod lenient;
 pub mod limiter;
 pub mod requests;
 pub mod slices;
+pub mod workloads;

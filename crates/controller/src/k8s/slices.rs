@@ -4,6 +4,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::Api;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams, PostParams, Preconditions};
+use kube::core::Expression;
 use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
@@ -52,6 +53,12 @@ impl ElectionApi {
             Err(ApiError::Stale) => Err(self.explain_existing(&name).await?),
             created => created.map(|_| None),
         }
+    }
+
+    pub async fn list_slices(&self) -> Result<Vec<Slice>, ApiError> {
+        let mut ours = self.named_in(MEMBER_OF);
+        ours.extend([Expression::Equal(SLICE_MANAGED_BY.to_owned(), SLICE_MANAGER.to_owned())]);
+        Ok(self.list(&ours).await?.iter().filter_map(Slice::read).collect())
     }
 
     pub async fn update_slice(&self, slice: &Slice, content: Content<'_>) -> Written {

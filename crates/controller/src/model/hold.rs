@@ -5,6 +5,8 @@ use std::time::Duration;
 use redleader_election::{Failover, Observer};
 use serde::{Deserialize, Serialize};
 
+use super::strategy::Strategy;
+
 /// What a site does when it loses Redis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,12 +92,15 @@ pub struct LastHold {
     pub token: u64,
     /// The workload's, so that a copy in another cluster does not pass for it.
     pub uid: String,
+    /// How it is stopped, should its own annotation be gone.
+    #[serde(default, skip_serializing_if = "Strategy::is_default")]
+    pub strategy: Strategy,
 }
 
 impl LastHold {
-    pub fn of(held_as: HeldAs<'_>, uid: &str, token: u64) -> Option<Self> {
+    pub fn of(held_as: HeldAs<'_>, uid: &str, strategy: Strategy, token: u64) -> Option<Self> {
         let (site, failover) = held_as?;
-        Some(Self { site: site.to_owned(), failover, token, uid: uid.to_owned() })
+        Some(Self { site: site.to_owned(), failover, token, uid: uid.to_owned(), strategy })
     }
 
     pub fn read(text: &str, uid: &str) -> Option<Self> {

@@ -8,13 +8,19 @@ pub const STRATEGY: &str = "redleader.io/strategy";
 pub const PAUSED: &str = "redleader.io/paused";
 /// A workload's annotation: it overrides `--failover`.
 pub const FAILOVER: &str = "redleader.io/failover";
+/// A workload's annotation: how many replicas it has while it runs.
+pub const REPLICAS: &str = "redleader.io/replicas";
+/// A workload's annotation: its step in a group. The lowest starts first, and stops last.
+pub const ORDER: &str = "redleader.io/order";
+/// A workload's annotation: the site that gets an election that nobody holds.
+pub const PREFER_SITE: &str = "redleader.io/prefer-site";
 /// A workload's annotation: how long its active pod may leave our probes unanswered.
 pub const PROBE_TIMEOUT: &str = "redleader.io/probe-timeout";
 /// A workload's annotation: `early` moves the role before a drain or a rollout stops the pod.
 pub const HANDOVER: &str = "redleader.io/handover";
 /// A workload's annotation: a selector of the pods, or their nodes, that are chosen first.
 pub const PREFER: &str = "redleader.io/prefer";
-/// A workload's annotation: how long a preferred pod must be healthy for the role to return.
+/// A workload's annotation: how long a preferred pod or site must be healthy for a return to it.
 pub const FAILBACK: &str = "redleader.io/failback";
 /// A pod's label or annotation: with anything but `"true"`, it is never chosen.
 pub const ELIGIBLE: &str = "redleader.io/eligible";
@@ -42,6 +48,26 @@ pub const HOLD_CHECK: &str = "redleader.io/hold";
 
 /// A workload's annotation: the site and failover mode that Redis last confirmed for it.
 pub const LAST_HOLD: &str = "redleader.io/last-hold";
+
+/// A workload's annotation: the preferred site that an operator's transfer has overruled.
+pub const NO_FAILBACK_TO: &str = "redleader.io/no-failback-to";
+
+/// The annotations that a user may give a workload.
+pub const SETTINGS: [&str; 10] = [
+    STRATEGY,
+    PAUSED,
+    FAILOVER,
+    REPLICAS,
+    ORDER,
+    PREFER_SITE,
+    FAILBACK,
+    PREFER,
+    HANDOVER,
+    PROBE_TIMEOUT,
+];
+/// Those that we write on one.
+pub const WRITTEN: [&str; 5] = [FENCE, MEMBER_OF, HOLD_CHECK, LAST_HOLD, NO_FAILBACK_TO];
+pub const PREFIX: &str = "redleader.io/";
 
 /// The active pod's annotation, unless it has one of its own: a ReplicaSet removes it last.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";

@@ -1,12 +1,15 @@
 //! What the controller knows of Kubernetes objects and of holds. Plain data, with no I/O.
 
+mod annotations;
 pub mod by_hand;
+pub mod custom_kind;
 pub mod hold;
 pub mod id;
 pub mod kind;
 pub mod labels;
 pub mod meta;
 pub mod objects;
+pub mod opt_in;
 pub mod pod;
 pub mod probe;
 pub mod scope;
@@ -14,6 +17,8 @@ mod selector;
 pub mod service;
 pub mod site;
 pub mod snapshot;
+pub mod spec;
+pub mod standing;
 pub mod strategy;
 pub mod succession;
 pub mod topology;

@@ -9,7 +9,6 @@ use k8s_openapi::api::core::v1 as core;
 use kube::api::{PartialObjectMeta, ResourceExt};
 
 use super::id::Text;
-use super::kind::Kind;
 use super::meta::{owner, text};
 
 #[derive(Debug)]
@@ -61,23 +60,21 @@ pub struct Autoscaler {
     pub namespace: Text,
     pub name: Text,
     pub uid: Text,
-    pub target_kind: Kind,
+    pub target_group: Text,
+    pub target_kind: Text,
     pub target_name: Text,
 }
 
 impl Autoscaler {
-    /// `None` for one that targets some other kind.
     pub fn read(autoscaler: &HorizontalPodAutoscaler) -> Option<Self> {
         let (meta, target) = (&autoscaler.metadata, &autoscaler.spec.as_ref()?.scale_target_ref);
-        // Other groups have kinds of the same names.
-        if target.api_version.as_ref().is_some_and(|version| !version.starts_with("apps/")) {
-            return None;
-        }
+        let version = target.api_version.as_deref().unwrap_or("apps/v1");
         Some(Self {
             namespace: text(&meta.namespace),
             name: text(&meta.name),
             uid: text(&meta.uid),
-            target_kind: Kind::ALL.into_iter().find(|kind| kind.name() == target.kind)?,
+            target_group: version.split('/').next()?.into(),
+            target_kind: target.kind.as_str().into(),
             target_name: target.name.as_str().into(),
         })
     }

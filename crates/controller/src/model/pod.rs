@@ -38,6 +38,8 @@ pub struct Pod {
     pub created_s: i64,
     /// A StatefulSet's name for the template that it was made from.
     pub revision_hash: Option<Text>,
+    /// A DaemonSet's number for that.
+    pub template_generation: Option<u32>,
     pub node: Option<Text>,
     pub running: bool,
     pub ready: bool,
@@ -90,6 +92,7 @@ impl Pod {
             owner,
             created_s: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
             revision_hash: label("controller-revision-hash").map(Text::from),
+            template_generation: label("pod-template-generation").and_then(|it| it.parse().ok()),
             running: phase == Some("Running"),
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).map(Text::from),
             ready: readiness(pod).is_some(),
@@ -134,6 +137,10 @@ impl Pod {
     /// Whether it is active, or a promotion that was planned from this version could make it so.
     pub fn needs_fence(&self) -> bool {
         self.is_active() || (self.mark.is_some() && self.is_serving())
+    }
+
+    pub fn is_standby_in(&self, election: &ElectionId) -> bool {
+        self.role == Some(Role::Standby) && self.token.is_none() && self.is_marked_for(election)
     }
 
     pub fn is_marked_for(&self, election: &ElectionId) -> bool {

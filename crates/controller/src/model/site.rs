@@ -27,7 +27,7 @@ impl Site {
 /// Whether a hold is the one that the workload runs under, whatever its site is called now.
 pub fn runs_under(workload: &Workload, hold: &Hold) -> bool {
     workload.last_hold.as_ref().is_some_and(|last| last.site == hold.site)
-        || (workload.replicas > 0 && workload.fence_token == Some(hold.token))
+        || (workload.is_started() && workload.fence_token == Some(hold.token))
 }
 
 pub fn unnamed_site(workload: &Workload) -> String {

@@ -7,19 +7,22 @@ use std::time::Duration;
 use super::id::{ElectionId, Text};
 use super::labels;
 use super::objects::{Job, Node};
+use super::opt_in::{Mode, OptIn};
 use super::pod::Pod;
 use super::probe::Health;
 use super::service::{Service, Slice};
 use super::strategy::Strategy;
 use super::succession::Succession;
 use super::topology::Topology;
-use super::workload::{Mode, OptIn, Workload};
+use super::workload::Workload;
 
 /// Why a pod concerns an election.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Membership {
     /// A workload of the election owns it. A higher revision is a newer template.
     Owned { workload: Text, revision: u64 },
+    /// A workload of the election owns it, and the roles belong to another of the group.
+    Beside { workload: Text },
     /// It has the election's mark, but its workload is no longer in the election.
     Left,
     /// It is active and has the mark, and a workload of the election is about to adopt it.
@@ -51,8 +54,17 @@ impl Member {
     pub fn revision(&self) -> u64 {
         match self.membership {
             Membership::Owned { revision, .. } => revision,
-            Membership::Left | Membership::Orphan | Membership::Unowned => 0,
+            _ => 0,
         }
+    }
+
+    pub fn is_of(&self, owner: &Workload) -> bool {
+        matches!(&self.membership, Membership::Owned { workload, .. } | Membership::Beside { workload } if *workload == owner.uid)
+    }
+
+    /// Whether it should have a role, or has one to lose.
+    pub fn takes_role(&self) -> bool {
+        !matches!(self.membership, Membership::Beside { .. }) || self.pod.needs_fence()
     }
 
     pub fn is_cordoned(&self) -> bool {
@@ -63,7 +75,7 @@ impl Member {
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub election: ElectionId,
-    /// Those that have opted in. More than one is an error.
+    /// Those that have opted in, in the order in which they start.
     pub workloads: Vec<Arc<Workload>>,
     /// Those that have opted out, and are yet to be cleaned up.
     pub former: Vec<Arc<Workload>>,
@@ -79,8 +91,10 @@ pub struct Snapshot {
     pub slices: Vec<Arc<Slice>>,
     /// A CronJob's, until they have finished.
     pub jobs: Vec<Arc<Job>>,
-    /// The name of an autoscaler that targets a workload.
-    pub autoscaler: Option<Text>,
+    /// By a workload's uid, the name of an autoscaler that targets it.
+    pub autoscalers: BTreeMap<Text, Text>,
+    /// Set while a site's leader has yet to outlast the copies that follow other sites.
+    pub awaits_copies: bool,
     pub topology: Topology,
     pub sees_nodes: bool,
     /// Whether a cache that it was read from is not current.
@@ -108,22 +122,43 @@ impl Snapshot {
             && self.slices.is_empty()
     }
 
-    /// The workload to manage: the only one, if it is valid and not paused.
-    pub fn managed(&self) -> Option<(&Arc<Workload>, &OptIn)> {
-        let workload = self.workloads.first()?;
-        let opt_in = workload.opt_in.as_deref()?;
-        (opt_in.mode != Mode::Paused && self.problem(workload).is_none())
-            .then_some((workload, opt_in))
+    /// Whether there are workloads to manage. A group moves as one, so it is left alone as one.
+    pub fn is_managed(&self) -> bool {
+        let is_fit = |it: &Arc<Workload>| !it.is_paused() && self.own_problem(it).is_none();
+        !self.workloads.is_empty() && self.workloads.iter().all(is_fit) && self.clash().is_none()
+    }
+
+    /// All of them, or none.
+    pub fn managed(&self) -> &[Arc<Workload>] {
+        if self.is_managed() { &self.workloads } else { &[] }
+    }
+
+    /// The one whose pods get roles, if it is managed.
+    pub fn labelling(&self) -> Option<(&Arc<Workload>, &OptIn)> {
+        let workload = self.under_label().next().filter(|_| self.is_managed())?;
+        Some((workload, workload.opt_in.as_deref()?))
+    }
+
+    fn under_label(&self) -> impl Iterator<Item = &Arc<Workload>> {
+        self.workloads.iter().filter(|it| it.strategy().is_some_and(Strategy::labels_pods))
     }
 
     pub fn succession(&self) -> Option<&Succession> {
-        self.managed().map(|(_, opt_in)| &opt_in.succession)
+        self.labelling().map(|(_, opt_in)| &opt_in.succession)
+    }
+
+    /// The site that the first workload to name one prefers, and that workload's failback.
+    pub fn preferred_site(&self) -> Option<(&str, Option<Duration>)> {
+        self.managed().iter().find_map(|workload| {
+            let wishes = &workload.opt_in.as_ref()?.succession;
+            Some((wishes.prefer_site.as_deref()?, wishes.failback))
+        })
     }
 
     pub fn health_of(&self, pod: &Pod) -> Health {
         // An unmarked pod's probes are not known yet.
         let has_probes = pod.details.is_none() || pod.probe_target().is_some();
-        let wishes = self.workloads.first().and_then(|it| Some(&it.opt_in.as_ref()?.succession));
+        let wishes = self.under_label().next().and_then(|it| Some(&it.opt_in.as_ref()?.succession));
         match has_probes && wishes.is_some_and(|wishes| wishes.probe_timeout.is_some()) {
             true => self.health.get(&pod.uid).cloned().unwrap_or(Health::Unknown),
             false => Health::Unprobed,
@@ -132,31 +167,97 @@ impl Snapshot {
 
     /// What its InvalidConfig Event says.
     pub fn problem(&self, workload: &Workload) -> Option<String> {
-        let opt_in = workload.opt_in.as_ref()?;
-        if let Mode::Invalid(problem) = &opt_in.mode {
-            return Some(problem.clone());
-        }
-        if let Some(other) = self.workloads.iter().find(|other| other.uid != workload.uid) {
-            return Some(format!(
-                "{other} is in the election {} too; give each workload its own {} label.",
-                self.election,
-                labels::ELECTION
-            ));
-        }
-        let strategy = opt_in.strategy()?;
-        self.topology.refusal_of(strategy).or_else(|| {
-            let autoscaler = self.autoscaler.as_ref().filter(|_| strategy.sets_replicas())?;
-            Some(format!(
-                "The HorizontalPodAutoscaler {autoscaler} targets it, and would undo the {} \
-                 strategy; remove the autoscaler, or set {} to \"label\".",
-                strategy.name(),
-                labels::STRATEGY
-            ))
+        self.own_problem(workload).or_else(|| self.clash_for(workload)).or_else(|| {
+            let other = self.workloads.iter().find(|other| self.own_problem(other).is_some())?;
+            Some(format!("{other}, in the same group, is invalid; see its Events."))
         })
     }
 
-    pub fn is_scaled_up(&self) -> bool {
-        self.workloads.iter().any(|workload| workload.replicas > 0)
+    fn own_problem(&self, workload: &Workload) -> Option<String> {
+        let opt_in = workload.opt_in.as_ref()?;
+        let is_scaled = match &opt_in.mode {
+            Mode::Invalid(problem) => return Some(problem.clone()),
+            Mode::Paused => false,
+            Mode::Managed(strategy) => strategy.sets_replicas(),
+        };
+        if is_scaled && workload.must_not_stop() {
+            return Some(
+                "Its persistentVolumeClaimRetentionPolicy has whenScaled: Delete, so scaling it \
+                 down would delete its volumes; set whenScaled to Retain."
+                    .to_owned(),
+            );
+        }
+        let autoscaler = self.autoscalers.get(&workload.uid);
+        let autoscaler = autoscaler.filter(|_| is_scaled && opt_in.replicas.is_none())?;
+        Some(format!(
+            "The HorizontalPodAutoscaler {autoscaler} targets it, and would undo the scale strategy; \
+             set {} to the number to start with, remove the autoscaler, or set {} to \"label\".",
+            labels::REPLICAS,
+            labels::STRATEGY
+        ))
+    }
+
+    /// Why the workloads are no group.
+    fn clash(&self) -> Option<String> {
+        self.clash_for(self.workloads.first()?)
+    }
+
+    fn clash_for(&self, workload: &Workload) -> Option<String> {
+        let other = self.workloads.iter().find(|other| other.uid != workload.uid)?;
+        if let Some(unordered) = self.workloads.iter().find(|it| it.order().is_none()) {
+            return Some(format!(
+                "{other} is in the election {} too; give each workload its own {} label or, to move \
+                 them as one, an annotation {}, which {unordered} lacks.",
+                self.election,
+                labels::ELECTION,
+                labels::ORDER
+            ));
+        }
+        let (first, second) = self.under_label().next().zip(self.under_label().nth(1))?;
+        Some(format!(
+            "{first} and {second} both have the label strategy, and an election has one active pod; \
+             give one of them its own {} label.",
+            labels::ELECTION
+        ))
+    }
+
+    pub fn is_group(&self) -> bool {
+        self.workloads.len() > 1 && self.clash().is_none()
+    }
+
+    /// Whether it is started or, under `label`, still has what a start gives it.
+    pub fn runs(&self, workload: &Workload) -> bool {
+        workload.is_started() || (workload.stops_by.labels_pods() && self.role_left().is_some())
+    }
+
+    fn role_left(&self) -> Option<String> {
+        let mut pods = self.members.iter().map(|member| &member.pod).filter(|pod| !pod.finished);
+        let slice = || self.slices.iter().find(|slice| !slice.route.addresses.is_empty());
+        (pods.find(|pod| pod.was_promoted_in(&self.election)))
+            .map(|pod| format!("Pod {}", pod.name))
+            .or_else(|| Some(format!("EndpointSlice {}", slice()?.name)))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.workloads.iter().any(|workload| self.runs(workload))
+    }
+
+    /// What it should have while it runs. An autoscaler decides, once it has been started.
+    pub fn wanted_replicas(&self, workload: &Workload) -> i32 {
+        let is_autoscaled = self.autoscalers.contains_key(&workload.uid)
+            && workload.opt_in.as_ref().is_some_and(|opt_in| opt_in.replicas.is_some());
+        if is_autoscaled && workload.replicas > 0 {
+            workload.replicas
+        } else {
+            workload.asked_replicas()
+        }
+    }
+
+    /// Whether it has its active pod, or as many Ready pods as it starts with.
+    pub fn is_ready(&self, workload: &Workload) -> bool {
+        let needed = workload.replicas.min(workload.asked_replicas()).max(1).unsigned_abs();
+        self.runs(workload)
+            && (workload.kind.is_scheduled() || self.pod_counts(workload).serving >= needed)
     }
 
     /// Those that have opted in, and then those that have opted out.
@@ -166,32 +267,41 @@ impl Snapshot {
 
     /// A workload that we scaled, and that has opted out and still runs.
     pub fn running_former(&self) -> Option<&Arc<Workload>> {
-        self.former.iter().find(|workload| workload.mark.is_some() && workload.replicas > 0)
+        self.former.iter().find(|workload| workload.mark.is_some() && workload.is_started())
     }
 
-    /// The longest that any pod, present or future, may take to end.
+    /// The longest that any workload's pods, present or future, may take to end.
     pub fn grace(&self) -> Duration {
-        let graces = self.opt_ins().map(|opt_in| opt_in.grace);
-        graces.chain(self.live_pods().map(|pod| pod.grace)).max().unwrap_or_default()
+        let of_workload = |workload: &Arc<Workload>| {
+            let graces = self.live_pods(workload).map(|pod| pod.grace);
+            Some(workload.time_to_end(graces.fold(workload.opt_in.as_ref()?.grace, Duration::max)))
+        };
+        self.workloads.iter().filter_map(of_workload).max().unwrap_or_default()
     }
 
     /// Names one thing that runs, or would start something.
     pub fn work_left(&self) -> Option<String> {
-        let workload = self.workloads.first().filter(|_| self.is_scaled_up());
-        (workload.map(ToString::to_string))
-            .or_else(|| Some(format!("Job {}", self.jobs.first()?.name)))
-            .or_else(|| Some(format!("Pod {}", self.live_pods().next()?.name)))
+        self.workloads.iter().find_map(|workload| self.left_of(workload)).or_else(|| {
+            // One that has opted out may still have Jobs.
+            Some(format!("Job {}", self.jobs.first()?.name))
+        })
     }
 
-    fn opt_ins(&self) -> impl Iterator<Item = &OptIn> {
-        self.workloads.iter().filter_map(|workload| workload.opt_in.as_deref())
+    /// The same, of one workload.
+    pub fn left_of(&self, workload: &Workload) -> Option<String> {
+        if workload.is_started() {
+            return Some(workload.to_string());
+        }
+        if workload.stops_by.labels_pods() {
+            return self.role_left();
+        }
+        let job = self.jobs.iter().find(|job| job.owner == workload.uid);
+        (job.map(|job| format!("Job {}", job.name)))
+            .or_else(|| Some(format!("Pod {}", self.live_pods(workload).next()?.name)))
     }
 
-    fn live_pods(&self) -> impl Iterator<Item = &Pod> {
-        let owned = self
-            .members
-            .iter()
-            .filter(|member| matches!(member.membership, Membership::Owned { .. }));
+    fn live_pods(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
+        let owned = self.members.iter().filter(|member| member.is_of(workload));
         owned.map(|member| &*member.pod).filter(|pod| !pod.finished)
     }
 
@@ -199,7 +309,7 @@ impl Snapshot {
         let count = |counts: &dyn Fn(&Member) -> bool| {
             self.members.iter().map(|member| u32::from(counts(member))).sum()
         };
-        let is_owned = |member: &Member| matches!(&member.membership, Membership::Owned { workload: uid, .. } if *uid == workload.uid);
+        let is_owned = |member: &Member| member.is_of(workload);
         // A paused workload keeps the strategy that it had, which its pods' marks show.
         let has_marks = || self.members.iter().any(|it| is_owned(it) && it.pod.mark.is_some());
         let by_label = workload.strategy().map_or_else(has_marks, Strategy::labels_pods);
@@ -219,7 +329,8 @@ impl Snapshot {
                 _ if workload.opt_in.is_none() || workload.is_paused() => None,
                 _ if workload.kind.is_scheduled() => None,
                 Some(strategy) if !strategy.sets_replicas() && workload.replicas == 0 => Some(0),
-                _ => Some(1),
+                Some(_) => Some(self.wanted_replicas(workload).unsigned_abs()),
+                None => Some(workload.asked_replicas().unsigned_abs()),
             },
         }
     }

@@ -1,9 +1,12 @@
 //! Every strategy, and what it does to a workload. Other modules ask these questions, and only
 //! `plan::workload` names a strategy, to pick its planner.
 
+use serde::{Deserialize, Serialize};
+
 use super::kind::Kind;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Strategy {
     #[default]
     Scale,
@@ -21,7 +24,15 @@ impl Strategy {
         }
     }
 
-    /// Whether it owns `replicas`. It can then stop a site, and an autoscaler would fight it.
+    pub fn read(text: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| text.trim().eq_ignore_ascii_case(it.name()))
+    }
+
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether it owns `replicas`. An autoscaler could then fight it.
     pub fn sets_replicas(self) -> bool {
         self == Self::Scale
     }
@@ -31,7 +42,10 @@ impl Strategy {
         self == Self::Label
     }
 
-    pub fn supports(self, kind: Kind) -> bool {
-        !(self.labels_pods() && kind.is_scheduled())
+    pub fn supports(self, kind: &Kind) -> bool {
+        match self {
+            Self::Scale => !kind.switch_path().is_empty(),
+            Self::Label => !kind.is_scheduled(),
+        }
     }
 }

@@ -2,9 +2,7 @@
 //! `election::task` looks at the variant, to pick the code that campaigns and leads.
 
 use super::hold::{FailoverMode, Hold};
-use super::labels;
 use super::site::Site;
-use super::strategy::Strategy;
 
 /// Who else may run this cluster's workloads.
 #[derive(Clone, Debug)]
@@ -16,7 +14,8 @@ pub enum Topology {
 }
 
 impl Topology {
-    fn site(&self) -> Option<&Site> {
+    /// This cluster, if it is one of several.
+    pub fn site(&self) -> Option<&Site> {
         match self {
             Self::SingleCluster => None,
             Self::Site(site) => Some(site),
@@ -31,18 +30,6 @@ impl Topology {
     /// Whether nothing should run here while a candidate at `leading_site` leads.
     pub(crate) fn is_standby_to(&self, leading_site: &str) -> bool {
         self.site().is_some_and(|site| *site.name != *leading_site)
-    }
-
-    /// Why a workload cannot use this strategy here, and the remedy.
-    pub(crate) fn refusal_of(&self, strategy: Strategy) -> Option<String> {
-        self.site().filter(|_| !strategy.sets_replicas()).map(|_| {
-            format!(
-                "The {} strategy cannot stop its pods at a standby site; set {} to \"scale\", \
-                 or leave its namespace to a controller with no --site.",
-                strategy.name(),
-                labels::STRATEGY
-            )
-        })
     }
 
     /// Whether a workload that already runs must get a fence. It tells a site's other replicas which

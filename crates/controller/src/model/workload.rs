@@ -1,28 +1,20 @@
-//! A workload of any kind, and what its labels and annotations ask for.
+//! A workload of any kind, and what we have written on it.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use k8s_openapi::jiff::Timestamp;
-use kube::api::ObjectMeta;
-use kube::core::Selector;
+use kube::api::{DynamicObject, ObjectMeta};
 
-use super::hold::{FailoverMode, HoldCheck, LastHold};
+use super::custom_kind::CustomKind;
+use super::hold::{HoldCheck, LastHold};
 use super::id::{ElectionId, Text};
-use super::kind::{Kind, Rollout, Spec, WorkloadResource};
+use super::kind::Kind;
 use super::labels;
-use super::meta::{annotation, grace, text};
+use super::meta::{annotation, owner, text};
+use super::opt_in::{Mode, OptIn};
+use super::spec::{Spec, WorkloadResource};
 use super::strategy::Strategy;
-use super::succession::Succession;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Managed(Strategy),
-    Paused,
-    /// What is wrong, and the remedy.
-    Invalid(String),
-}
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -31,101 +23,67 @@ pub struct Workload {
     pub name: Text,
     pub uid: Text,
     pub resource_version: Text,
-    /// The election that last scaled it.
+    /// The uid of what made it, such as an operator's resource.
+    pub owner: Option<Text>,
+    /// The election that last started or scaled it.
     pub mark: Option<Text>,
     /// A CronJob has 1, or 0 while it is suspended.
     pub replicas: i32,
+    /// How a site stops it. Unlike `strategy`, it is known while it is paused, invalid or opted out.
+    pub stops_by: Strategy,
     /// The token of the last write, if a leader made that.
     pub fence_token: Option<u64>,
     /// Whether the last write stopped it for a site that had lost its hold.
     pub is_self_fenced: bool,
     pub hold_check: Option<HoldCheck>,
     pub last_hold: Option<Box<LastHold>>,
+    pub no_failback_to: Option<Text>,
     /// Whether Kubernetes deletes a pod's volume claims when it is scaled down.
     pub deletes_claims: bool,
     pub opt_in: Option<Box<OptIn>>,
 }
 
-/// What is kept only of a workload that has opted in.
-#[derive(Clone, Debug)]
-pub struct OptIn {
-    pub election: ElectionId,
-    pub mode: Mode,
-    pub failover: Option<FailoverMode>,
-    /// A CronJob's selects the pods of every Job.
-    pub selector: Selector,
-    /// Who last set `replicas`.
-    pub replicas_manager: Option<String>,
-    /// A StatefulSet's newest template.
-    pub update_revision: Option<Text>,
-    pub rollout: Rollout,
-    pub succession: Succession,
-    pub grace: Duration,
-    /// Whether its own controller has acted on its present spec.
-    pub is_observed: bool,
-    /// A CronJob's `lastScheduleTime`.
-    pub last_tick: Option<Timestamp>,
-}
-
-impl OptIn {
-    /// `None` while it is paused or invalid.
-    pub fn strategy(&self) -> Option<Strategy> {
-        match self.mode {
-            Mode::Managed(strategy) => Some(strategy),
-            Mode::Paused | Mode::Invalid(_) => None,
-        }
-    }
-}
-
 impl Workload {
     /// `None` for one that is being deleted: it is as good as gone.
     pub fn read(object: &impl WorkloadResource) -> Option<Self> {
-        let (meta, spec) = (object.meta(), &object.read_spec()?);
+        Self::of(object.meta(), &object.read_spec()?)
+    }
+
+    pub fn read_custom(kind: &Arc<CustomKind>, object: &DynamicObject) -> Option<Self> {
+        Self::of(&object.metadata, &Spec::of_custom(kind, object))
+    }
+
+    fn of(meta: &ObjectMeta, spec: &Spec<'_>) -> Option<Self> {
         if meta.deletion_timestamp.is_some() {
             return None;
         }
         let namespace = text(&meta.namespace);
         let election = meta.labels.as_ref().and_then(|labels| labels.get(labels::ELECTION));
-        let opt_in = election.map(|election| {
-            let selector = Selector::try_from(LabelSelector::clone(&spec.selector));
-            let mode = match &selector {
-                Ok(_) => mode(election, meta, spec).unwrap_or_else(Mode::Invalid),
-                Err(error) => Mode::Invalid(format!("Its selector cannot be read: {error}.")),
-            };
-            let succession = match mode {
-                Mode::Managed(it) => Succession::read(meta, it, spec.template.spec.as_ref()),
-                Mode::Paused | Mode::Invalid(_) => Succession::default(),
-            };
-            Box::new(OptIn {
-                election: ElectionId::new(&namespace, &election.as_str().into()),
-                mode,
-                failover: annotation(meta, labels::FAILOVER)
-                    .and_then(|it| FailoverMode::read(it.trim())),
-                selector: selector.unwrap_or_default(),
-                replicas_manager: replicas_manager(meta, spec.kind),
-                update_revision: spec.update_revision.map(Text::from),
-                rollout: spec.rollout,
-                succession,
-                grace: grace(spec.template.spec.as_ref()),
-                is_observed: spec.observed_generation >= meta.generation,
-                last_tick: spec.last_tick,
-            })
-        });
+        let election = election.map(|name| ElectionId::new(&namespace, &name.as_str().into()));
+        let opt_in = election.map(|election| Box::new(OptIn::read(election, meta, spec)));
         let fence = annotation(meta, labels::FENCE);
-        let last_hold = annotation(meta, labels::LAST_HOLD);
+        let last_hold = annotation(meta, labels::LAST_HOLD)
+            .and_then(|it| LastHold::read(it, meta.uid.as_ref()?))
+            .map(Box::new);
+        let stops_by = (opt_in.as_ref().and_then(|opt_in| opt_in.strategy()))
+            .or_else(|| Some(last_hold.as_ref()?.strategy))
+            .or_else(|| Strategy::read(annotation(meta, labels::STRATEGY)?))
+            .filter(|strategy| strategy.supports(&spec.kind))
+            .or_else(|| Strategy::ALL.into_iter().find(|it| it.supports(&spec.kind)))?;
         Some(Self {
-            kind: spec.kind,
+            kind: spec.kind.clone(),
             replicas: spec.replicas.unwrap_or(1),
+            stops_by,
             fence_token: fence.and_then(|fence| fence.parse().ok()),
             is_self_fenced: fence.is_some_and(|fence| fence.starts_with(labels::STOPPED)),
             hold_check: annotation(meta, labels::HOLD_CHECK).and_then(HoldCheck::read),
-            last_hold: last_hold
-                .and_then(|it| LastHold::read(it, meta.uid.as_ref()?))
-                .map(Box::new),
+            last_hold,
+            no_failback_to: annotation(meta, labels::NO_FAILBACK_TO).map(Text::from),
             deletes_claims: spec.deletes_claims,
             name: text(&meta.name),
             uid: text(&meta.uid),
             resource_version: text(&meta.resource_version),
+            owner: owner(meta),
             mark: annotation(meta, labels::MEMBER_OF).map(Text::from),
             opt_in,
             namespace,
@@ -144,10 +102,51 @@ impl Workload {
         self.opt_in.as_deref().filter(|opt_in| opt_in.election == *election)
     }
 
+    pub fn order(&self) -> Option<i32> {
+        self.opt_in.as_ref()?.order
+    }
+
+    /// What it starts with.
+    pub fn asked_replicas(&self) -> i32 {
+        self.opt_in.as_ref().and_then(|opt_in| opt_in.replicas).unwrap_or(1)
+    }
+
+    /// Whether it is scaled up or, under `label`, a site has let it have an active pod.
+    pub fn is_started(&self) -> bool {
+        if self.stops_by.sets_replicas() { self.replicas > 0 } else { self.last_hold.is_some() }
+    }
+
+    /// Whether stopping it would lose data.
+    pub fn must_not_stop(&self) -> bool {
+        self.deletes_claims && self.stops_by.sets_replicas()
+    }
+
+    /// How many pods its stop ends. A label's counts as one.
+    pub fn pods_to_stop(&self) -> u32 {
+        let count = self.replicas.max(self.asked_replicas()).unsigned_abs();
+        if self.stops_by.sets_replicas() { count } else { 1 }
+    }
+
+    /// How long its pods may take to end after a stop, if one may take `grace`.
+    pub fn time_to_end(&self, grace: Duration) -> Duration {
+        match &self.opt_in {
+            _ if !self.stops_by.sets_replicas() => Duration::ZERO,
+            Some(opt_in) if opt_in.ends_pods_in_turn => grace.saturating_mul(self.pods_to_stop()),
+            _ => grace,
+        }
+    }
+
+    pub fn has_our_annotations(&self) -> bool {
+        self.mark.is_some()
+            || self.fence_token.is_some()
+            || self.is_self_fenced
+            || self.no_failback_to.is_some()
+    }
+
     /// What a Conflict Event says when someone has undone our setting of `replicas`.
     pub fn revert_note(&self, opt_in: &OptIn, replicas: i32) -> String {
-        let ((field, theirs), (_, ours)) =
-            (self.kind.switch(self.replicas), self.kind.switch(replicas));
+        let field = self.kind.switch_path().pop().unwrap_or_default();
+        let [theirs, ours] = [self.replicas, replicas].map(|it| self.kind.switch_value(it));
         format!(
             "{:?} set {field} to {theirs} after redleader set it to {ours}. Remove {field} from the \
              manifest, or make Argo CD or Flux ignore it; see docs/gitops.md.",
@@ -166,77 +165,4 @@ impl fmt::Display for Workload {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}/{}", self.kind.name(), self.namespace, self.name)
     }
-}
-
-fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, String> {
-    let word = |key, default: &str| {
-        annotation(meta, key).map_or(default.to_owned(), |word| word.trim().to_lowercase())
-    };
-    let unknown = |key: &str, word: &str, expected: &str| {
-        let word: String = word.chars().take(64).collect();
-        format!("The annotation {key} is {word:?}; set it to {expected}.")
-    };
-    match word(labels::PAUSED, "false").as_str() {
-        "true" => return Ok(Mode::Paused),
-        "false" => {}
-        other => return Err(unknown(labels::PAUSED, other, "\"true\" or \"false\"")),
-    }
-    if election.is_empty() {
-        return Err(format!(
-            "The label {} is empty; set it to the election's name.",
-            labels::ELECTION
-        ));
-    }
-    for label in [labels::ROLE, labels::MEMBER_OF] {
-        if let Some(place) = place_of_label(label, spec) {
-            return Err(format!(
-                "Its {place} has the label {label}, which only redleader may set; remove it there."
-            ));
-        }
-    }
-    if spec.template.metadata.as_ref().is_some_and(|it| annotation(it, labels::ACTIVATE).is_some())
-    {
-        return Err(format!(
-            "Its pod template has the annotation {}, which is for one pod; remove it there.",
-            labels::ACTIVATE
-        ));
-    }
-    let failover = word(labels::FAILOVER, "auto");
-    if FailoverMode::read(&failover).is_none() {
-        return Err(unknown(labels::FAILOVER, &failover, "\"auto\" or \"manual\""));
-    }
-    let name = word(labels::STRATEGY, Strategy::default().name());
-    let supported = || Strategy::ALL.into_iter().filter(|it| it.supports(spec.kind));
-    match supported().find(|strategy| strategy.name() == name) {
-        Some(strategy) if strategy.sets_replicas() && spec.deletes_claims => Err(
-            "Its persistentVolumeClaimRetentionPolicy has whenScaled: Delete, so scaling it down \
-             would delete its volumes; set whenScaled to Retain."
-                .to_owned(),
-        ),
-        Some(strategy) => Ok(Mode::Managed(strategy)),
-        None => {
-            let names: Vec<_> = supported().map(|it| format!("{:?}", it.name())).collect();
-            Err(unknown(labels::STRATEGY, &name, &names.join(" or ")))
-        }
-    }
-}
-
-fn place_of_label(label: &str, spec: &Spec<'_>) -> Option<&'static str> {
-    let LabelSelector { match_labels, match_expressions } = &*spec.selector;
-    let template_labels = spec.template.metadata.as_ref().and_then(|meta| meta.labels.as_ref());
-    if match_labels.as_ref().is_some_and(|labels| labels.contains_key(label))
-        || match_expressions.iter().flatten().any(|expression| expression.key == label)
-    {
-        Some("selector")
-    } else {
-        template_labels.is_some_and(|labels| labels.contains_key(label)).then_some("pod template")
-    }
-}
-
-fn replicas_manager(meta: &ObjectMeta, kind: Kind) -> Option<String> {
-    let path = format!("/f:spec/f:{}", kind.switch(0).0);
-    let entry = meta.managed_fields.iter().flatten().find(|entry| {
-        entry.fields_v1.as_ref().is_some_and(|fields| fields.0.pointer(&path).is_some())
-    });
-    entry?.manager.clone()
 }

@@ -1,25 +1,65 @@
 //! What a user has asked for that has no effect. Each is the note of a SettingIgnored Event.
 
+use std::sync::Arc;
+
+use super::site::failover::wanted;
 use super::slices::target;
 use super::succession::Lineup;
-use crate::model::labels::{ACTIVATE, ELECTION, ELIGIBLE, HANDOVER, PREFER, STRATEGY};
+use crate::model::hold::FailoverMode;
+use crate::model::labels::{
+    ACTIVATE, ELECTION, ELIGIBLE, FAILBACK, HANDOVER, PREFER, PREFER_SITE, STRATEGY,
+};
 use crate::model::service::Service;
 use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
 
 const SEE_NODES: &str = "start the controller with --watch-nodes, which is watchNodes in the chart";
 
-pub fn ignored(snapshot: &Snapshot) -> Vec<String> {
-    let Some(wishes) = snapshot.succession() else { return Vec::new() };
-    let mut notes = wishes.ignored.clone();
+/// Each with the workload that gets the Event.
+pub fn ignored(snapshot: &Snapshot) -> Vec<(&Arc<Workload>, String)> {
+    let mut notes = Vec::new();
+    for workload in &snapshot.workloads {
+        let own = workload.opt_in.iter().flat_map(|opt_in| opt_in.ignored.iter().cloned());
+        notes.extend(own.chain(of_site(snapshot, workload)).map(|note| (workload, note)));
+    }
+    let labelling = snapshot.labelling().map(|(workload, _)| workload);
+    if let Some(workload) = labelling.or(snapshot.managed().first()) {
+        notes.extend(of_roles(snapshot).into_iter().map(|note| (workload, note)));
+    }
+    notes
+}
+
+fn of_site(snapshot: &Snapshot, workload: &Workload) -> Option<String> {
+    let wishes = &workload.opt_in.as_ref()?.succession;
+    let (own, (site, failback)) = (wishes.prefer_site.as_deref()?, snapshot.preferred_site()?);
+    let Some(here) = snapshot.topology.site() else {
+        return Some(format!("{PREFER_SITE} needs a controller with --site."));
+    };
+    if own != site || wishes.failback.is_some_and(|own| Some(own) != failback) {
+        return Some(format!(
+            "An earlier workload of the group has another {PREFER_SITE} or {FAILBACK}, and that counts."
+        ));
+    }
+    let was_never_started = !workload.has_our_annotations() && !snapshot.is_running();
+    (wanted(here, snapshot) == FailoverMode::Manual && *here.name == *site && was_never_started)
+        .then(|| {
+            format!(
+                "{PREFER_SITE} starts nothing in manual; run `redleader transfer --election {} --to {site}`.",
+                snapshot.election
+            )
+        })
+}
+
+fn of_roles(snapshot: &Snapshot) -> Vec<String> {
     let lineup = Lineup::of(snapshot);
     let services = snapshot.services.iter();
-    notes.extend(services.filter_map(|service| of_service(snapshot, lineup, service)));
-    let Some(lineup) = lineup else { return notes };
+    let mut notes: Vec<_> = services.filter_map(|it| of_service(snapshot, lineup, it)).collect();
+    let Some((lineup, wishes)) = lineup.zip(snapshot.succession()) else { return notes };
     if wishes.hands_over_early && !snapshot.sees_nodes {
         notes.push(format!("{HANDOVER} covers rollouts, but sees no cordon; {SEE_NODES}."));
     }
     // Only once every pod is marked are all the labels known.
-    let members = || snapshot.members.iter();
+    let members = || snapshot.members.iter().filter(|member| member.takes_role());
     if wishes.prefer.is_some()
         && !snapshot.sees_nodes
         && lineup.incumbent.is_some()

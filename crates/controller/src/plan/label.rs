@@ -4,8 +4,25 @@ use std::sync::Arc;
 
 use super::succession::Lineup;
 use super::writes::Plan;
-use crate::model::pod::{Pod, Role};
+use crate::model::pod::Pod;
 use crate::model::snapshot::{Member, Snapshot};
+use crate::model::workload::Workload;
+
+/// At a site, the workload must first say that it runs there, so that the other replicas can stop it.
+pub fn plan_for(snapshot: &Snapshot, workload: &Arc<Workload>) -> Plan {
+    if snapshot.topology.fences_running_workloads() && !workload.is_started() {
+        return Plan::Start(workload.clone(), None);
+    }
+    plan(snapshot)
+}
+
+/// The pods that a standby site has yet to make standbys.
+pub fn not_standing_by(snapshot: &Snapshot) -> Vec<Arc<Pod>> {
+    let is_due = |Member { pod, .. }: &Member| {
+        pod.is_active() || !(pod.is_standby_in(&snapshot.election) || pod.terminating)
+    };
+    snapshot.labelling().map(|_| pods(&snapshot.members, is_due)).unwrap_or_default()
+}
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let Snapshot { election, members, .. } = snapshot;
@@ -23,8 +40,7 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
         };
     }
     let mislabelled = pods(members, |Member { pod, .. }| {
-        let is_standby =
-            pod.role == Some(Role::Standby) && pod.token.is_none() && pod.is_marked_for(election);
+        let is_standby = pod.is_standby_in(election);
         let is_incumbent = incumbent.is_some_and(|incumbent| incumbent.uid == pod.uid);
         // The promotion that follows will write to the others anyway.
         let can_wait = successor.is_some_and(|(successor, _)| successor.uid != pod.uid);
@@ -34,5 +50,9 @@ pub fn plan(snapshot: &Snapshot) -> Plan {
 }
 
 fn pods(members: &[Member], wanted: impl Fn(&Member) -> bool) -> Vec<Arc<Pod>> {
-    members.iter().filter(|member| wanted(member)).map(|member| member.pod.clone()).collect()
+    members
+        .iter()
+        .filter(|member| member.takes_role() && wanted(member))
+        .map(|member| member.pod.clone())
+        .collect()
 }

@@ -33,25 +33,30 @@ pub fn duty<'a>(snapshot: &'a Snapshot, held_as: HeldAs<'_>) -> Duty<'a> {
         return Duty::ConfirmHold(workload, nonce);
     }
     match plan(snapshot) {
-        Plan::Idle => with_outdated_hold(snapshot, held_as).map_or(Duty::Idle, Duty::RecordHold),
+        Plan::Idle => {
+            with_outdated_hold(snapshot, held_as).pop().map_or(Duty::Idle, Duty::RecordHold)
+        }
         _ => Duty::Write,
     }
 }
 
 pub fn open_hold_check(snapshot: &Snapshot) -> Option<(&Arc<Workload>, u64)> {
-    let (workload, _) = snapshot.managed()?;
-    let HoldCheck::Asked(nonce) = workload.hold_check? else { return None };
-    Some((workload, nonce))
+    snapshot.managed().iter().find_map(|workload| match workload.hold_check? {
+        HoldCheck::Asked(nonce) => Some((workload, nonce)),
+        HoldCheck::Confirmed(_) => None,
+    })
 }
 
-/// A workload whose `LastHold` says something else. One that is left alone gets no first one.
+/// The workloads whose `LastHold` says something else. One that is left alone gets no first one.
 pub fn with_outdated_hold<'a>(
     snapshot: &'a Snapshot,
     held_as: HeldAs<'_>,
-) -> Option<&'a Arc<Workload>> {
-    snapshot.workloads.iter().find(|workload| {
-        let noted = workload.last_hold.as_ref().map(|hold| (&*hold.site, hold.failover));
-        let runs_for_us = snapshot.managed().is_some() && workload.replicas > 0;
-        noted != held_as && (noted.is_some() || runs_for_us)
-    })
+) -> Vec<&'a Arc<Workload>> {
+    let is_managed = snapshot.is_managed();
+    let outdated = snapshot.workloads.iter().filter(|workload| {
+        let noted = workload.last_hold.as_ref().map(|it| ((&*it.site, it.failover), it.strategy));
+        noted != held_as.map(|held_as| (held_as, workload.stops_by))
+            && (noted.is_some() || (is_managed && workload.is_started()))
+    });
+    outdated.collect()
 }

@@ -6,6 +6,7 @@ pub mod failback;
 pub mod ignored;
 pub mod label;
 pub mod leader;
+pub mod order;
 pub mod probe_log;
 pub mod revert_backoff;
 pub mod scale;

@@ -1,10 +1,18 @@
-//! The `scale` strategy: the workload has one replica.
+//! The `scale` strategy: the workload has the replicas that it asks for.
+
+use std::sync::Arc;
 
 use super::writes::Plan;
-use crate::model::topology::Topology;
+use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
 
-pub fn plan(workload: &Workload, topology: &Topology) -> Plan {
-    let lacks_fence = topology.fences_running_workloads() && workload.fence_token.is_none();
-    if workload.replicas != 1 || lacks_fence { Plan::ScaleToOne } else { Plan::Idle }
+pub fn plan(snapshot: &Snapshot, workload: &Arc<Workload>) -> Plan {
+    let lacks_fence =
+        snapshot.topology.fences_running_workloads() && workload.fence_token.is_none();
+    let wanted = snapshot.wanted_replicas(workload);
+    if workload.replicas != wanted || lacks_fence {
+        Plan::Start(workload.clone(), Some(wanted))
+    } else {
+        Plan::Idle
+    }
 }

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use kube::core::SelectorExt;
 
 use crate::model::by_hand::ByHand;
+use crate::model::opt_in::OptIn;
 use crate::model::probe::Health;
 use crate::model::snapshot::{Member, Snapshot};
-use crate::model::workload::OptIn;
 
 /// Why a pod is promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +37,11 @@ pub struct Lineup<'a> {
 impl<'a> Lineup<'a> {
     /// `None` unless a `label` workload is managed.
     pub fn of(snapshot: &'a Snapshot) -> Option<Self> {
-        let (_, opt_in) = snapshot.managed()?;
+        let (_, opt_in) = snapshot.labelling()?;
         let incumbent = (snapshot.members.iter())
             .filter(|it| it.may_stay_active() && it.pod.was_promoted_in(&snapshot.election))
             .max_by_key(|member| member.pod.token);
-        opt_in.strategy()?.labels_pods().then_some(Self { snapshot, opt_in, incumbent })
+        Some(Self { snapshot, opt_in, incumbent })
     }
 
     pub fn successor(self) -> Option<(&'a Member, Cause)> {
@@ -118,7 +118,10 @@ impl<'a> Lineup<'a> {
                     && !despite_rollout
             }
             Cause::Failback => {
-                wishes.failback.is_some() && by_hand.is_none() && !self.is_preferred(incumbent)
+                wishes.failback.is_some()
+                    && wishes.prefer.is_some()
+                    && by_hand.is_none()
+                    && !self.is_preferred(incumbent)
             }
             Cause::Vacancy | Cause::ByHand(_) => false,
         }

@@ -1,24 +1,28 @@
-//! The whole plan for one election: its strategy's writes first, and then any cleanup.
+//! The whole plan for one election: its strategies' writes first, and then any cleanup.
 
 use super::writes::Plan;
-use super::{label, scale};
+use super::{label, order, scale};
 use crate::model::snapshot::{Membership, Snapshot};
 use crate::model::strategy::Strategy;
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
-    let managed = snapshot.managed().and_then(|(it, _)| Some((it, it.strategy()?)));
-    let work = match managed {
-        Some((_, Strategy::Label)) => label::plan(snapshot),
-        Some((workload, Strategy::Scale)) => scale::plan(workload, &snapshot.topology),
-        None => Plan::Idle,
-    };
-    if !matches!(work, Plan::Idle) {
-        return work;
-    }
+    let due = snapshot.managed().iter().filter(|workload| order::may_start(snapshot, workload));
+    let plans = due.map(|workload| match workload.stops_by {
+        Strategy::Label => label::plan_for(snapshot, workload),
+        Strategy::Scale => scale::plan(snapshot, workload),
+    });
+    // A start may be held back for a minute, and a pod's failover must not wait for that.
+    let work = plans.filter(|it| !matches!(it, Plan::Idle));
+    work.min_by_key(|it| matches!(it, Plan::Start(..))).unwrap_or_else(|| cleanup(snapshot))
+}
+
+pub fn cleanup(snapshot: &Snapshot) -> Plan {
     let needs_no_roles =
-        snapshot.workloads.is_empty() || managed.is_some_and(|(_, it)| !it.labels_pods());
+        snapshot.workloads.is_empty() || (snapshot.is_managed() && snapshot.labelling().is_none());
     let marked = snapshot.members.iter().filter(|it| it.pod.is_marked_for(&snapshot.election));
-    let leaving = marked.filter(|member| needs_no_roles || member.membership == Membership::Left);
+    let leaving = marked.filter(|member| {
+        needs_no_roles || matches!(member.membership, Membership::Left | Membership::Beside { .. })
+    });
     let pods: Vec<_> = leaving.map(|member| member.pod.clone()).collect();
     if pods.is_empty() && snapshot.former.is_empty() {
         return Plan::Idle;

@@ -9,7 +9,8 @@ use crate::model::workload::Workload;
 #[derive(Debug)]
 pub enum Plan {
     Idle,
-    ScaleToOne,
+    /// Gives it these replicas or, with none, only notes that this site runs it.
+    Start(Arc<Workload>, Option<i32>),
     /// Makes these pods standbys. That is safe however stale the snapshot is.
     StandBy(Vec<Arc<Pod>>),
     /// Fences every other pod, then makes one active. Only a fresh list makes that safe.

@@ -8,7 +8,6 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version, all_written, write_all};
-use crate::model::kind::Kind;
 use crate::model::pod::Pod;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
@@ -24,14 +23,18 @@ pub async fn clean_up(
 ) -> Result<Vec<Version>, ApiError> {
     // The pods' watch may be ahead of the workloads', and a wrong guess would stop all traffic.
     if !pods.is_empty() {
-        let kinds = Kind::ALL.into_iter().filter(|kind| cache.read().can_see(*kind));
-        let listed = join_all(kinds.map(|kind| api.list_workloads(kind))).await;
-        let listed = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        let kinds: Vec<_> = {
+            let cache = cache.read();
+            cache.kinds().filter(|kind| cache.can_see(kind)).cloned().collect()
+        };
+        let listed = join_all(kinds.into_iter().map(|kind| api.list_workloads(kind))).await;
+        let mut listed = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        listed.retain(|workload| !cache.read().is_part_of_another(workload));
         if !same_modes(&listed, &snapshot.workloads) {
             return Err(ApiError::Stale);
         }
     }
-    let marked = workloads.iter().filter(|workload| workload.mark.is_some());
+    let marked = workloads.iter().filter(|workload| workload.has_our_annotations());
     let mut results = write_all(pods.iter().map(|pod| api.unmark_pod(pod)).collect()).await;
     results.extend(join_all(marked.map(|workload| api.unmark_workload(workload))).await);
     let replaced = all_written(results)?;

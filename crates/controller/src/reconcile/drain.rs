@@ -1,5 +1,7 @@
 //! A site's leader gives the election up: it stops the workload, and waits until nothing is left.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -8,13 +10,17 @@ use tokio::time::Instant;
 use tracing::info;
 
 use super::retry::Requeue;
+use super::stop::stop;
+use super::stuck::StepTimer;
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
+use crate::model::id::Text;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
+use crate::plan::order::patience;
 use crate::plan::site::drain::{self, Step};
 
 /// For what no watch reports to this election, such as a deleted workload's pods.
@@ -26,19 +32,22 @@ pub struct Drainer<'a> {
     pub events: &'a Events,
     pub cache: &'a SharedCache,
     pub limiters: &'a Limiters,
+    pub lease: Duration,
 }
 
 /// It keeps `is_draining` set for as long as it lives.
 pub struct Progress<'a> {
     is_draining: &'a AtomicBool,
-    stopped_at: Option<Instant>,
+    /// By uid.
+    stopped_at: BTreeMap<Text, Instant>,
+    timer: StepTimer,
     logged: Option<String>,
 }
 
 impl<'a> Progress<'a> {
     pub fn begin(is_draining: &'a AtomicBool) -> Self {
         is_draining.store(true, Relaxed);
-        Self { is_draining, stopped_at: None, logged: None }
+        Self { is_draining, stopped_at: BTreeMap::new(), timer: StepTimer::default(), logged: None }
     }
 }
 
@@ -49,58 +58,71 @@ impl Drop for Progress<'_> {
 }
 
 impl Drainer<'_> {
-    /// A planned move. `None` once another site may start.
+    /// A planned move. `None` once another site may start. `all` has the deleted workloads too.
     pub async fn drain(
         &self,
         progress: &mut Progress<'_>,
         snapshot: &Snapshot,
+        all: &[Arc<Workload>],
         leadership: &Leadership,
     ) -> Result<Option<Requeue>, ApiError> {
-        match drain::step(snapshot, progress.stopped_at, Instant::now()) {
+        match drain::step(snapshot, &progress.stopped_at, Instant::now()) {
             Step::Stop(workload) => {
                 let token = leadership.next_token().await?;
-                self.limiters.stops.run(self.api.scale_down(workload, Some(token))).await?;
-                progress.stopped_at = Some(Instant::now());
-                if workload.replicas > 0 {
+                self.limiters.stops.run(stop(self.api, snapshot, workload, Some(token))).await?;
+                progress.stopped_at.insert(workload.uid.clone(), Instant::now());
+                if workload.is_started() {
                     let to = leadership.asked().and_then(|request| request.accepted_by);
                     let note = format!("Stopped, to move to site {:?}.", to.unwrap_or_default());
                     self.events.happened(workload, Reason::SiteDraining, &note);
                 }
             }
-            Step::WaitFor(left) => self.log_wait(progress, left),
-            Step::WaitUntil(at) => return Ok(Some(Requeue::At(at))),
-            Step::Verify => {
-                for workload in &snapshot.workloads {
-                    if let Some(requeue) = self.verify_ended(progress, workload).await? {
-                        return Ok(Some(requeue));
-                    }
-                }
-                return Ok(None);
+            Step::WaitFor(workload, left) => {
+                let due = self.wait_for(progress, workload, &left, snapshot.grace());
+                return Ok(Some(due.map_or(Requeue::OnChange, Requeue::At)));
             }
+            Step::WaitUntil(at) => return Ok(Some(Requeue::At(at))),
+            Step::Verify => return self.verify_ended(progress, all).await,
         }
         Ok(Some(Requeue::OnChange))
     }
 
-    /// `None` once the API server shows nothing left of a workload that was stopped or deleted.
+    /// `None` once the API server shows nothing left of workloads that were stopped or deleted.
     pub async fn verify_ended(
         &self,
         progress: &mut Progress<'_>,
-        workload: &Workload,
+        workloads: &[Arc<Workload>],
     ) -> Result<Option<Requeue>, ApiError> {
-        let left = self.limiters.work.run(self.left_of(workload)).await?;
-        let Some(left) = left else { return Ok(None) };
-        self.log_wait(progress, left);
-        Ok(Some(Requeue::At(Instant::now() + POLL_INTERVAL)))
+        for workload in workloads {
+            if let Some(left) = self.limiters.work.run(self.left_of(workload)).await? {
+                let grace = workload.opt_in.as_ref().map(|it| workload.time_to_end(it.grace));
+                self.wait_for(progress, workload, &left, grace.unwrap_or_default());
+                return Ok(Some(Requeue::At(Instant::now() + POLL_INTERVAL)));
+            }
+        }
+        Ok(None)
     }
 
     /// From owner to owned, so that none can still make the next after that was listed.
     async fn left_of(&self, workload: &Workload) -> Result<Option<String>, ApiError> {
         let api = self.api;
         let Some(opt_in) = &workload.opt_in else { return Ok(None) };
-        let listed = api.list_workloads(workload.kind).await?;
-        let is_observed = |it: &Workload| it.opt_in.iter().all(|opt_in| opt_in.is_observed);
-        if listed.iter().any(|it| it.replicas > 0 || !is_observed(it)) {
+        let is_served = self.cache.read().kinds().any(|kind| *kind == workload.kind);
+        let listed =
+            if is_served { api.list_workloads(workload.kind.clone()).await? } else { Vec::new() };
+        let is_stopped = |it: &Arc<Workload>| {
+            let is_observed = it.opt_in.iter().all(|opt_in| opt_in.is_observed);
+            !it.is_started() && (is_observed || it.stops_by.labels_pods())
+        };
+        if !listed.iter().all(is_stopped) {
             return Ok(Some(workload.to_string()));
+        }
+        if workload.stops_by.labels_pods() {
+            let pods = api.list_marked_pods().await?;
+            return Ok(pods
+                .iter()
+                .find(|pod| pod.is_active())
+                .map(|pod| format!("Pod {}", pod.name)));
         }
         if let Some(name) = api.list_busy_replica_sets(workload, &opt_in.selector).await?.first() {
             return Ok(Some(format!("ReplicaSet {name}")));
@@ -114,11 +136,21 @@ impl Drainer<'_> {
         Ok(pod.map(|pod| format!("Pod {}", pod.metadata.name.as_deref().unwrap_or_default())))
     }
 
-    fn log_wait(&self, progress: &mut Progress<'_>, left: String) {
-        if progress.logged.as_ref() != Some(&left) {
+    /// Returns when the wait will be overdue.
+    fn wait_for(
+        &self,
+        progress: &mut Progress<'_>,
+        workload: &Workload,
+        left: &str,
+        grace: Duration,
+    ) -> Option<Instant> {
+        if progress.logged.as_deref() != Some(left) {
             let election = self.api.election.to_string();
             info!(election, waiting_for = left, "draining this site");
-            progress.logged = Some(left);
+            progress.logged = Some(left.to_owned());
         }
+        let note =
+            format!("{left} has not ended, so {} cannot leave this site.", self.api.election);
+        progress.timer.wait_for(self.events, &[workload], grace + patience(self.lease), &note)
     }
 }

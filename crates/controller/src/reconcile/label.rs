@@ -14,10 +14,11 @@ use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version, Written, all_written, write_all};
 use crate::model::id::Text;
 use crate::model::labels;
+use crate::model::opt_in::OptIn;
 use crate::model::pod::Pod;
 use crate::model::probe::Health;
 use crate::model::snapshot::{Member, Snapshot};
-use crate::model::workload::{OptIn, Workload};
+use crate::model::workload::Workload;
 use crate::plan::label;
 use crate::plan::succession::{Cause, Lineup};
 use crate::plan::writes::Plan;
@@ -160,7 +161,7 @@ impl<'a> Labeller<'a> {
     /// Says so if no pod is active, or the active one is silent and has no successor.
     pub fn report_trouble(&mut self, snapshot: &Snapshot) {
         let trouble = Lineup::of(snapshot).and_then(|lineup| trouble(snapshot, lineup));
-        if let Some(((workload, _), (reason, note))) = snapshot.managed().zip(trouble.as_ref()) {
+        if let Some(((workload, _), (reason, note))) = snapshot.labelling().zip(trouble.as_ref()) {
             if self.trouble == Some(*reason) {
                 self.events.lasts(workload, *reason, note);
             } else {

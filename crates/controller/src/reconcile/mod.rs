@@ -8,3 +8,5 @@ pub mod retry;
 pub mod scale;
 pub mod self_fence;
 pub mod slices;
+pub mod stop;
+pub mod stuck;

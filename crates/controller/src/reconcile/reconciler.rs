@@ -88,14 +88,14 @@ impl<'a> Reconciler<'a> {
     ) -> Result<Requeue, ApiError> {
         let Self { api, events, cache, leadership, labeller, scaler, slicer, remembered, replaced } =
             self;
-        match (plan(&labeller.pass_over_refusing(snapshot)), snapshot.managed()) {
+        match (plan(&labeller.pass_over_refusing(snapshot)), snapshot.labelling()) {
             (Plan::CleanUp { pods, workloads }, _) => {
                 replaced.extend(clean_up(api, events, cache, snapshot, &pods, &workloads).await?);
                 remembered.retain(|uid| !workloads.iter().any(|it| it.uid == *uid));
                 return Ok(Requeue::Now);
             }
-            (Plan::ScaleToOne, Some((workload, opt_in))) => {
-                return scaler.scale_to_one(workload, opt_in, held_as, replaced).await;
+            (Plan::Start(workload, replicas), _) => {
+                return scaler.start(&workload, replicas, held_as, replaced).await;
             }
             (Plan::Promote { .. }, Some((workload, opt_in))) => {
                 match labeller.promote(snapshot, workload, opt_in, replaced).await {
@@ -129,8 +129,20 @@ impl<'a> Reconciler<'a> {
         held_as: HeldAs<'_>,
     ) -> Result<(), ApiError> {
         if !self.replaced.contains(&Version::of_workload(workload)) {
-            let hold = LastHold::of(held_as, &workload.uid, self.leadership.token());
+            let hold =
+                LastHold::of(held_as, &workload.uid, workload.stops_by, self.leadership.token());
             self.replaced.extend(self.api.record_hold(workload, hold).await?);
+        }
+        Ok(())
+    }
+
+    pub async fn record_overruled(
+        &mut self,
+        workload: &Workload,
+        site: Option<&str>,
+    ) -> Result<(), ApiError> {
+        if !self.replaced.contains(&Version::of_workload(workload)) {
+            self.replaced.extend(self.api.record_overruled(workload, site).await?);
         }
         Ok(())
     }

@@ -19,6 +19,17 @@ pub enum Requeue {
     OnChange,
 }
 
+impl Requeue {
+    /// Whichever comes first.
+    pub fn or_at(self, at: Option<Instant>) -> Self {
+        match (self, at) {
+            (Self::At(ours), Some(at)) => Self::At(ours.min(at)),
+            (Self::OnChange, Some(at)) => Self::At(at),
+            (ours, _) => ours,
+        }
+    }
+}
+
 /// Reports a run of failures once, and spaces out the retries.
 pub struct Retry {
     longest_pause: Duration,

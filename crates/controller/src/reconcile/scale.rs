@@ -1,10 +1,11 @@
-//! The `scale` strategy's writes during one term.
+//! Starts and scales workloads during one term.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use k8s_openapi::jiff::Timestamp;
 use redleader_election::Leadership;
+use redleader_election::lifecycle::origin_of;
 use tokio::time::Instant;
 
 use super::retry::Requeue;
@@ -12,16 +13,19 @@ use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version};
 use crate::model::hold::{HeldAs, LastHold};
+use crate::model::id::Text;
 use crate::model::labels;
-use crate::model::workload::{OptIn, Workload};
+use crate::model::workload::Workload;
 use crate::plan::revert_backoff::RevertBackoff;
+use crate::plan::site::activation;
 
 pub struct Scaler<'a> {
     api: &'a ElectionApi,
     events: &'a Events,
     conflicts: &'a AtomicU64,
     leadership: &'a Leadership,
-    revert_backoff: RevertBackoff,
+    /// By uid.
+    revert_backoffs: HashMap<Text, RevertBackoff>,
 }
 
 impl<'a> Scaler<'a> {
@@ -31,22 +35,27 @@ impl<'a> Scaler<'a> {
         conflicts: &'a AtomicU64,
         leadership: &'a Leadership,
     ) -> Self {
-        Self { api, events, conflicts, leadership, revert_backoff: RevertBackoff::default() }
+        Self { api, events, conflicts, leadership, revert_backoffs: HashMap::new() }
     }
 
     /// It adds the versions that it replaces to `replaced`.
-    pub async fn scale_to_one(
+    pub async fn start(
         &mut self,
         workload: &Workload,
-        opt_in: &OptIn,
+        replicas: Option<i32>,
         held_as: HeldAs<'_>,
         replaced: &mut HashSet<Version>,
     ) -> Result<Requeue, ApiError> {
-        if let Some(not_before) = self.revert_backoff.next_write_at(Instant::now()) {
+        let Some(opt_in) = &workload.opt_in else { return Ok(Requeue::OnChange) };
+        let revert_backoff = self.revert_backoffs.entry(workload.uid.clone()).or_default();
+        if let Some(not_before) = revert_backoff.next_write_at(Instant::now()) {
             let is_by_others = opt_in.replicas_manager.as_deref() != Some(labels::MANAGER);
-            if workload.replicas != 1 && is_by_others && self.revert_backoff.should_report() {
+            if let Some(ours) = replicas.filter(|ours| *ours != workload.replicas)
+                && is_by_others
+                && revert_backoff.should_report()
+            {
                 self.conflicts.fetch_add(1, Relaxed);
-                self.events.lasts(workload, Reason::Conflict, &workload.revert_note(opt_in, 1));
+                self.events.lasts(workload, Reason::Conflict, &workload.revert_note(opt_in, ours));
             }
             if Instant::now() < not_before {
                 return Ok(Requeue::At(not_before));
@@ -65,15 +74,18 @@ impl<'a> Scaler<'a> {
             current = self.api.set_last_tick(workload, now).await?;
             replaced.insert(Version::of_workload(workload));
         }
-        let hold = LastHold::of(held_as, &workload.uid, token);
-        replaced.extend(self.api.scale_up(&current, token, hold).await?);
-        self.revert_backoff.note_write(Instant::now());
+        let hold = LastHold::of(held_as, &workload.uid, workload.stops_by, token);
+        replaced.extend(self.api.start(&current, replicas, token, hold).await?);
+        revert_backoff.note_write(Instant::now());
         let (reason, note) = match held_as {
-            Some((site, _)) if workload.replicas == 0 || workload.fence_token.is_none() => {
-                (Reason::SiteActivated, format!("Site {site:?} is active, with token {token}."))
+            Some((site, _)) if !workload.is_started() || workload.fence_token.is_none() => {
+                (Reason::SiteActivated, activation::note(site, token, &origin_of(self.leadership)))
             }
             _ if is_resuming => (Reason::Scaled, "Resumed, from its next tick on.".to_owned()),
-            _ => (Reason::Scaled, format!("Scaled from {} replicas to 1.", workload.replicas)),
+            _ => {
+                let (from, to) = (workload.replicas, replicas.unwrap_or(workload.replicas));
+                (Reason::Scaled, format!("Scaled from {from} replicas to {to}."))
+            }
         };
         self.events.happened(workload, reason, &note);
         Ok(Requeue::OnChange)

@@ -21,6 +21,8 @@ pub struct Candidacy {
     pub wanted: Failover,
     /// With the site's delay, when it stands only by transfer.
     pub by_transfer: Option<Duration>,
+    /// How long it leaves an election that nobody holds to the preferred site.
+    pub yields_for: Duration,
 }
 
 /// What a replica knows at one moment.
@@ -29,19 +31,20 @@ pub struct Facts<'a> {
     pub lease: Duration,
     pub snapshot: &'a Snapshot,
     pub hold: Option<&'a Hold>,
-    /// How many of the site's workloads are in `auto`.
-    pub auto_workloads: usize,
+    /// How many pods the site's workloads in `auto` have.
+    pub auto_pods: usize,
     /// From the API server.
     pub is_cut_off: bool,
-    /// Whether `Campaign::last_workload` has been deleted, as against opted out.
-    pub last_is_deleted: bool,
+    /// As against opted out.
+    pub is_deleted: &'a dyn Fn(&Workload) -> bool,
 }
 
 /// What a replica remembers from one decision to the next.
 #[derive(Default)]
 pub struct Campaign {
-    /// The last workload that was in the election, until its hold is released or made `manual`.
-    pub last_workload: Option<(Arc<Workload>, Failover)>,
+    /// The last workloads that were in the election, until their hold is released or made `manual`.
+    /// Those of a group that were deleted stay on it, because their pods may still run.
+    pub last_workloads: Option<(Vec<Arc<Workload>>, Failover)>,
     /// Whether the API server has refused to let it stop the workload, since it lost its watches.
     pub cannot_stop: bool,
 }
@@ -49,49 +52,58 @@ pub struct Campaign {
 impl Campaign {
     pub fn mode(&mut self, facts: &Facts<'_>) -> CampaignMode<Candidacy> {
         let hold = facts.hold.filter(|hold| facts.site.has(hold));
-        let mode = match facts.snapshot.workloads.first() {
-            Some(workload) => self.with_workload(facts, workload, hold),
-            None => self.without_workload(facts, hold),
+        let mode = match facts.snapshot.workloads.is_empty() {
+            false => self.with_workloads(facts, hold),
+            true => self.without_workload(facts, hold),
         };
         let should_give_way = mode.should_give_way(facts.snapshot, facts.is_cut_off);
         // Letting the hold lapse would start another site beside work that it cannot stop.
-        self.cannot_stop &= should_give_way && facts.snapshot.is_scaled_up();
+        self.cannot_stop &= should_give_way && facts.snapshot.is_running();
         if should_give_way && !self.cannot_stop { CampaignMode::Abstain } else { mode }
     }
 
-    fn with_workload(
+    fn with_workloads(
         &mut self,
         facts: &Facts<'_>,
-        workload: &Arc<Workload>,
         hold: Option<&Hold>,
     ) -> CampaignMode<Candidacy> {
         let Facts { site, snapshot, .. } = *facts;
-        let delay = delay(facts.lease, snapshot.grace(), facts.auto_workloads);
+        let delay = delay(facts.lease, snapshot.grace(), facts.auto_pods);
         let wanted = match failover::wanted(site, snapshot) {
             FailoverMode::Auto => Failover::After(delay),
             FailoverMode::Manual => Failover::Manual,
         };
-        self.last_workload = Some((workload.clone(), wanted));
-        let confirmed = failover::confirmed(site, snapshot, workload, hold);
+        self.remember(facts, wanted);
+        let confirmed = failover::confirmed_for_all(site, snapshot, hold);
         // A hold that was never seen to be written may come from an old Redis backup.
-        let is_active = snapshot.is_scaled_up() || hold.is_some_and(|hold| hold.age.is_some());
-        match wanted {
-            Failover::Manual if !is_active && snapshot.managed().is_none() => CampaignMode::Abstain,
-            Failover::Manual if !is_active => CampaignMode::Stand(Candidacy {
-                failover: wanted,
-                wanted,
-                by_transfer: Some(delay),
-            }),
-            // Only a leader changes the mode. Nor need it wait for servers to settle for a delay.
-            _ if snapshot.is_scaled_up() && confirmed == Some(FailoverMode::Manual) => {
-                CampaignMode::Stand(Candidacy {
-                    failover: Failover::Manual,
-                    wanted,
-                    by_transfer: None,
-                })
+        let is_active = snapshot.is_running() || hold.is_some_and(|hold| hold.age.is_some());
+        let usual = candidacy(wanted);
+        CampaignMode::Stand(match wanted {
+            Failover::Manual if !is_active && !snapshot.is_managed() => {
+                return CampaignMode::Abstain;
             }
-            _ => stand(wanted),
-        }
+            Failover::Manual if !is_active => Candidacy { by_transfer: Some(delay), ..usual },
+            // Only a leader changes the mode. Nor need it wait for servers to settle for a delay.
+            _ if snapshot.is_running() && confirmed == Some(FailoverMode::Manual) => {
+                Candidacy { failover: Failover::Manual, ..usual }
+            }
+            // As if the preferred site had held it, and had just gone silent.
+            _ if !snapshot.is_running()
+                && snapshot.preferred_site().is_some_and(|(name, _)| *name != *site.name) =>
+            {
+                Candidacy { yields_for: facts.lease + delay, ..usual }
+            }
+            _ => usual,
+        })
+    }
+
+    fn remember(&mut self, facts: &Facts<'_>, failover: Failover) {
+        let present = &facts.snapshot.workloads;
+        let is_replaced = |old: &Workload| present.iter().any(|it| it.name == old.name);
+        let (mut workloads, _) = self.last_workloads.take().unwrap_or((Vec::new(), failover));
+        workloads.retain(|old| !is_replaced(old) && (facts.is_deleted)(old));
+        workloads.extend_from_slice(present);
+        self.last_workloads = Some((workloads, failover));
     }
 
     fn without_workload(
@@ -100,9 +112,11 @@ impl Campaign {
         hold: Option<&Hold>,
     ) -> CampaignMode<Candidacy> {
         let snapshot = facts.snapshot;
-        self.last_workload.take_if(|_| hold.is_none());
-        match &self.last_workload {
-            Some((_, failover)) if facts.last_is_deleted => stand(*failover),
+        self.last_workloads.take_if(|_| hold.is_none());
+        match &self.last_workloads {
+            Some((last, failover)) if last.iter().all(|it| (facts.is_deleted)(it)) => {
+                stand(*failover)
+            }
             // It has opted out, and goes on running where nothing can stop it.
             Some(_) => stand(Failover::Manual),
             None if snapshot.is_empty() => CampaignMode::Done,
@@ -115,5 +129,9 @@ impl Campaign {
 }
 
 fn stand(failover: Failover) -> CampaignMode<Candidacy> {
-    CampaignMode::Stand(Candidacy { failover, wanted: failover, by_transfer: None })
+    CampaignMode::Stand(candidacy(failover))
+}
+
+pub fn candidacy(failover: Failover) -> Candidacy {
+    Candidacy { failover, wanted: failover, by_transfer: None, yields_for: Duration::ZERO }
 }

@@ -23,7 +23,7 @@ pub fn with_leader(
     leader: &str,
     their_site: &str,
 ) -> Option<String> {
-    let is_idle = snapshot.managed().is_some() && snapshot.work_left().is_none();
+    let is_idle = snapshot.is_managed() && snapshot.work_left().is_none();
     (*site.name == *their_site && is_idle).then(|| {
         format!(
             "{leader:?} leads {} for site {their_site:?}, and has not started this \

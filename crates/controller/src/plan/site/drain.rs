@@ -1,37 +1,53 @@
-//! The steps of a planned move: stop the workload, and wait until nothing of it is left.
+//! The steps of a planned move: stop the workloads, the last first, and wait until nothing is left.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::model::id::Text;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
 
-/// A CronJob's status does not show whether its controller has seen that it is suspended.
-const LAST_TICK_WAIT: Duration = Duration::from_secs(2);
+/// For a kind whose status does not show whether its controller has seen the stop.
+const LATE_START_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub enum Step<'a> {
     Stop(&'a Workload),
-    /// For this thing to end.
-    WaitFor(String),
+    /// For this thing, of this workload, to end.
+    WaitFor(&'a Workload, String),
     WaitUntil(Instant),
     /// The cache shows nothing left. The API server must say so too.
     Verify,
 }
 
-/// `stopped_at` is when this term last stopped the workload.
-pub fn step(snapshot: &Snapshot, stopped_at: Option<Instant>, now: Instant) -> Step<'_> {
-    // Also when it is stopped already: an earlier leader's start may still be on its way.
-    if let Some((workload, _)) = snapshot.managed()
-        && (workload.replicas > 0 || stopped_at.is_none())
-    {
-        return Step::Stop(workload);
+/// `stopped_at` has, by uid, when this drain last stopped each workload.
+pub fn step<'a>(
+    snapshot: &'a Snapshot,
+    stopped_at: &BTreeMap<Text, Instant>,
+    now: Instant,
+) -> Step<'a> {
+    let is_managed = snapshot.is_managed();
+    for step in snapshot.workloads.chunk_by(|one, next| one.order() == next.order()).rev() {
+        // Also one that is stopped already: an earlier leader's start may still be on its way.
+        let is_due = |it: &Workload| snapshot.runs(it) || !stopped_at.contains_key(&it.uid);
+        if let Some(workload) = step.iter().find(|it| is_managed && is_due(it)) {
+            return Step::Stop(workload);
+        }
+        if let Some(wait) =
+            step.iter().find_map(|it| Some(Step::WaitFor(it, snapshot.left_of(it)?)))
+        {
+            return wait;
+        }
+        let unconfirmed =
+            step.iter().filter(|it| it.stops_by.sets_replicas() && !it.kind.confirms_stops());
+        let quiet_at =
+            unconfirmed.filter_map(|it| Some(*stopped_at.get(&it.uid)? + LATE_START_WAIT));
+        if let Some(at) = quiet_at.max().filter(|at| now < *at) {
+            return Step::WaitUntil(at);
+        }
     }
-    if let Some(left) = snapshot.work_left() {
-        return Step::WaitFor(left);
-    }
-    let may_tick = snapshot.workloads.iter().any(|workload| workload.kind.is_scheduled());
-    let last_tick_by = stopped_at.map(|at| at + LAST_TICK_WAIT);
-    last_tick_by.filter(|at| may_tick && now < *at).map_or(Step::Verify, Step::WaitUntil)
+    let left = snapshot.workloads.first().zip(snapshot.work_left());
+    left.map_or(Step::Verify, |(workload, left)| Step::WaitFor(workload, left))
 }

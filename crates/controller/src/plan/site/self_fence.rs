@@ -1,5 +1,6 @@
 //! Decides when a replica that does not lead must stop its site's workload.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -7,9 +8,11 @@ use tokio::time::Instant;
 use super::delay::time_to_notice;
 use super::failover;
 use crate::model::hold::{FailoverMode, Hold, HoldCheck};
+use crate::model::pod::Pod;
 use crate::model::site::{Site, runs_under};
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
+use crate::plan::label::not_standing_by;
 
 /// Between two writes, so that neither a stale cache nor GitOps makes a hot loop.
 const PAUSE_AFTER_QUESTION: Duration = Duration::from_millis(100);
@@ -17,8 +20,9 @@ const PAUSE_AFTER_STOP: Duration = Duration::from_secs(1);
 
 /// What a replica knows at one moment.
 pub struct Facts<'a> {
-    pub workload: &'a Workload,
-    pub has_jobs: bool,
+    /// They all stop at once. It is never empty.
+    pub workloads: Vec<&'a Workload>,
+    pub is_working: bool,
     pub is_auto: bool,
     /// Whether Redis has ever shown this replica its site's hold.
     pub has_seen_hold: bool,
@@ -36,12 +40,14 @@ impl<'a> Facts<'a> {
         hold: Option<&'a Hold>,
         now: Instant,
     ) -> Option<Self> {
-        let (workload, mode) = failover::stoppable(site, snapshot, hold)?;
+        let (workloads, mode) = failover::stoppable(site, snapshot, hold)?;
         let ours = hold.filter(|hold| *hold.site == *site.name);
-        let theirs = hold.filter(|it| it.is_current && ours.is_none() && !runs_under(workload, it));
+        let is_old_name = |hold| workloads.iter().any(|workload| runs_under(workload, hold));
+        let theirs = hold.filter(|it| it.is_current && ours.is_none() && !is_old_name(it));
         Some(Self {
-            workload,
-            has_jobs: snapshot.jobs.iter().any(|job| !job.terminating),
+            is_working: workloads.iter().any(|workload| snapshot.runs(workload))
+                || snapshot.jobs.iter().any(|job| !job.terminating),
+            workloads,
             is_auto: mode == FailoverMode::Auto,
             has_seen_hold: ours.is_some(),
             confirmed_at: ours.and_then(|hold| now.checked_sub(hold.age?)),
@@ -49,8 +55,13 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn is_working(&self) -> bool {
-        self.workload.replicas > 0 || self.has_jobs
+    /// The workload that carries a question.
+    pub fn asked_on(&self) -> &'a Workload {
+        self.workloads.iter().find(|it| it.is_started()).unwrap_or(&self.workloads[0])
+    }
+
+    fn any(&self, is_so: impl Fn(&Workload) -> bool) -> bool {
+        self.workloads.iter().any(|workload| is_so(workload))
     }
 }
 
@@ -106,21 +117,21 @@ impl SelfFence {
         // Once, even with nothing running: a deposed leader's start may still be on its way.
         let owes_fence = self.confirmed_at > self.stopped_at;
         if let Some(cause) = self.cause(facts, now) {
-            return match facts.is_working() || owes_fence {
+            return match facts.is_working || owes_fence {
                 true if now < self.quiet_until => Order::Wait(Some(self.quiet_until)),
                 true => Order::Stop(cause),
                 false => Order::Wait(None),
             };
         }
-        if !facts.is_auto || !(facts.is_working() || owes_fence) {
+        if !facts.is_auto || !(facts.is_working || owes_fence) {
             return Order::Wait(None);
         }
         let by = self.deadline();
         let asks_at = (by - self.lease).max(self.quiet_until);
         if now < asks_at {
             Order::Wait(Some(asks_at.min(by)))
-        } else if !facts.is_working()
-            || matches!(facts.workload.hold_check, Some(HoldCheck::Asked(_)))
+        } else if !facts.is_working
+            || facts.any(|it| matches!(it.hold_check, Some(HoldCheck::Asked(_))))
         {
             Order::Wait(Some(by))
         } else {
@@ -133,7 +144,7 @@ impl SelfFence {
     /// Why nothing may run here.
     fn cause(&self, facts: &Facts<'_>, now: Instant) -> Option<Cause> {
         // A higher fence shows that this site has led since, and what Redis showed is out of date.
-        let is_news = |(_, token): &(&str, u64)| facts.workload.fence_token <= Some(*token);
+        let is_news = |(_, token): &(&str, u64)| !facts.any(|it| it.fence_token > Some(*token));
         let held = facts.elsewhere.filter(is_news).map(|(site, _)| Cause::HeldBy(site.to_owned()));
         held.or((facts.is_auto && now >= self.deadline()).then_some(Cause::Unconfirmed))
     }
@@ -147,23 +158,23 @@ impl SelfFence {
     fn learn(&mut self, facts: &Facts<'_>, now: Instant) {
         self.confirmed_at = self.confirmed_at.max(facts.confirmed_at);
         let is_answered = |(nonce, _): &mut (u64, Instant)| {
-            facts.workload.hold_check == Some(HoldCheck::Confirmed(*nonce))
+            facts.any(|it| it.hold_check == Some(HoldCheck::Confirmed(*nonce)))
         };
         let answered = self.question.take_if(is_answered).map(|(_, asked_at)| asked_at);
         self.confirmed_at = self.confirmed_at.max(answered);
         // An answer confirms only as of the question, so an old one is of no use.
         self.question.take_if(|(_, asked_at)| *asked_at + self.lease < now);
-        self.never_saw_hold = facts.workload.last_hold.is_some() && !facts.has_seen_hold;
+        self.never_saw_hold = facts.any(|it| it.last_hold.is_some()) && !facts.has_seen_hold;
         // Another replica has stopped it. A second fence would only queue up more work.
         let has_lapsed = self.confirmed_at.is_none_or(|at| at + self.lease < now);
         if self.at_risk_since.is_some()
             && has_lapsed
-            && facts.workload.is_self_fenced
-            && !facts.is_working()
+            && !facts.any(|it| !it.is_self_fenced)
+            && !facts.is_working
         {
             self.stopped_at = Some(now);
         }
-        let is_at_risk = facts.is_auto && facts.is_working();
+        let is_at_risk = facts.is_auto && facts.is_working;
         self.at_risk_since = is_at_risk.then(|| self.at_risk_since.unwrap_or(now));
     }
 
@@ -185,4 +196,16 @@ pub fn may_clean_up(site: &Site, snapshot: &Snapshot, hold: Option<&Hold>) -> bo
     !hold.is_some_and(|hold| site.has(hold))
         && snapshot.running_former().is_none()
         && !snapshot.is_stale
+}
+
+/// The pods to make standbys while another site holds the election, and its token as their fence.
+pub fn to_stand_by(
+    site: &Site,
+    snapshot: &Snapshot,
+    hold: Option<&Hold>,
+) -> Option<(u64, Vec<Arc<Pod>>)> {
+    // A workload that runs here is for `SelfFence` to judge.
+    let is_standby = |it: &&Hold| it.is_current && !site.has(it) && !snapshot.is_running();
+    let hold = hold.filter(is_standby).filter(|_| !snapshot.is_stale)?;
+    Some((hold.token, not_standing_by(snapshot))).filter(|(_, pods)| !pods.is_empty())
 }

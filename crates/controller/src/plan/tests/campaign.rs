@@ -31,7 +31,7 @@ fn a_single_cluster_stands_for_its_workload_while_it_can_see() {
 
 /// As above. `refused` stands for a stop that the API server has refused.
 #[track_caller]
-fn assert_site_modes(auto_workloads: usize, table: &[(&str, &str)]) {
+fn assert_site_modes(auto_pods: usize, table: &[(&str, &str)]) {
     for (series, expected) in table {
         let (mut campaign, mut mode) = (Campaign::default(), CampaignMode::Done);
         for text in series.split(" > ") {
@@ -45,9 +45,9 @@ fn assert_site_modes(auto_workloads: usize, table: &[(&str, &str)]) {
                 lease: LEASE,
                 snapshot: &seen.snapshot,
                 hold: seen.hold.as_ref(),
-                auto_workloads,
+                auto_pods,
                 is_cut_off: seen.is_cut_off,
-                last_is_deleted: text.contains("deleted"),
+                is_deleted: &|_| text.contains("deleted"),
             });
         }
         assert_eq!(describe(&mode), *expected, "{series}");
@@ -65,6 +65,9 @@ fn describe(mode: &CampaignMode<Candidacy>) -> String {
         CampaignMode::Stand(Candidacy { by_transfer: Some(delay), failover, .. }) => {
             format!("{}, by transfer {delay:?}", name(failover))
         }
+        CampaignMode::Stand(Candidacy { failover, yields_for, .. }) if !yields_for.is_zero() => {
+            format!("{}, yielding {yields_for:?}", name(failover))
+        }
         CampaignMode::Stand(Candidacy { failover, wanted, .. }) if failover != wanted => {
             format!("{}, then {}", name(failover), name(wanted))
         }
@@ -81,6 +84,10 @@ fn in_auto_a_site_stands_with_a_delay_that_covers_its_slowest_stop() {
             ("workload replicas=0, hold west", "auto 65s"),
             ("workload, pod a grace=50", "auto 85s"),
             ("workload, pod a grace=50 finished", "auto 65s"),
+            ("workload kind=StatefulSet replicas=0 asks=3", "auto 126s"),
+            ("workload kind=StatefulSet asks=3 parallel", "auto 65s"),
+            ("workload strategy=label, pod a grace=50", "auto 35s"),
+            ("workload order=1, workload name=db order=2, pod a of=db grace=50", "auto 85s"),
         ],
     );
     assert_site_modes(20, &[("workload", "auto 69s")]);
@@ -92,6 +99,10 @@ fn in_manual_a_site_stands_by_itself_only_where_the_workload_is_active() {
         10,
         &[
             ("workload failover=manual", "manual"),
+            ("workload failover=manual strategy=label, pod a active=5", "manual"),
+            ("workload failover=manual strategy=label, pod a active", "manual, by transfer 35s"),
+            ("workload order=1, workload name=db order=2 failover=manual", "manual"),
+            ("workload failover=manual replicas=0 prefer-site=east", "manual, by transfer 65s"),
             ("workload failover=manual replicas=0", "manual, by transfer 65s"),
             ("workload failover=manual replicas=0, hold west", "manual, by transfer 65s"),
             ("workload failover=manual replicas=0, hold east", "manual"),
@@ -112,7 +123,8 @@ fn a_workload_that_is_left_alone_never_fails_over() {
             ("workload paused", "manual"),
             ("workload paused replicas=0", "abstain"),
             ("workload, autoscaler", "manual"),
-            ("workload strategy=label replicas=0", "abstain"),
+            ("workload strategy=label paused, pod a", "abstain"),
+            ("workload order=1, workload name=db order=2 paused", "manual"),
         ],
     );
 }
@@ -158,6 +170,18 @@ fn a_replica_that_cannot_see_gives_way_unless_it_cannot_stop_the_workload_either
             ("workload, stale > refused > workload, stale", "auto 65s"),
             ("refused > workload replicas=0, stale", "abstain"),
             ("refused > workload > workload, stale", "abstain"),
+        ],
+    );
+}
+
+#[test]
+fn a_site_leaves_a_free_election_to_the_preferred_one_unless_it_runs_the_workload() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload replicas=0 prefer-site=west", "auto 65s, yielding 75s"),
+            ("workload replicas=0 prefer-site=east", "auto 65s"),
+            ("workload prefer-site=west", "auto 65s"),
         ],
     );
 }

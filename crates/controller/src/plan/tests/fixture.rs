@@ -6,7 +6,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::apps::v1::{Deployment, StatefulSet};
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment, StatefulSet};
 use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -52,7 +52,8 @@ pub fn observed(text: &str) -> Observed {
         slices: Vec::new(),
         jobs: Vec::new(),
         sees_nodes: false,
-        autoscaler: None,
+        autoscalers: BTreeMap::new(),
+        awaits_copies: false,
         topology: Topology::SingleCluster,
         is_stale: false,
     };
@@ -68,7 +69,8 @@ pub fn observed(text: &str) -> Observed {
                 snapshot.jobs.push(Arc::new(Job { name, uid: "tick".into(), owner, terminating }));
             }
             ("hold", words) => hold = Some(read_hold(words)),
-            ("autoscaler", "") => snapshot.autoscaler = Some("scaler".into()),
+            ("autoscaler", "") => _ = snapshot.autoscalers.insert("web".into(), "scaler".into()),
+            ("copies", "") => snapshot.awaits_copies = true,
             ("site", "") => snapshot.topology = Topology::Site(east()),
             ("stale", "") => snapshot.is_stale = true,
             ("cut-off", "") => is_cut_off = true,
@@ -82,7 +84,11 @@ pub fn describe(plan: &Plan) -> String {
     let names = |pods: &[Arc<Pod>]| pods.iter().map(|pod| &*pod.name).collect::<Vec<_>>().join(" ");
     match plan {
         Plan::Idle => "idle".to_owned(),
-        Plan::ScaleToOne => "scale to 1".to_owned(),
+        Plan::Start(workload, None) => format!("start {}", workload.name),
+        Plan::Start(workload, Some(count)) if &*workload.name == "web" => {
+            format!("scale to {count}")
+        }
+        Plan::Start(workload, Some(count)) => format!("scale {} to {count}", workload.name),
         Plan::StandBy(pods) => format!("stand by {}", names(pods)),
         Plan::Promote { chosen, others, .. } => {
             format!("fence {}, promote {}", names(others), chosen.name)
@@ -114,9 +120,15 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
             }
             ("strategy", value) => annotations[labels::STRATEGY] = json!(value),
             ("failover", value) => annotations[labels::FAILOVER] = json!(value),
-            (key @ ("probe-timeout" | "handover" | "prefer" | "failback"), value) => {
+            (
+                key @ ("probe-timeout" | "handover" | "prefer" | "failback" | "order"
+                | "prefer-site" | "no-failback-to" | "oder"),
+                value,
+            ) => {
                 annotations[format!("redleader.io/{key}")] = json!(value);
             }
+            ("asks", count) => annotations[labels::REPLICAS] = json!(count),
+            ("parallel", _) => spec["podManagementPolicy"] = json!("Parallel"),
             ("rollout-paused", _) => spec["paused"] = json!(true),
             ("on-delete", _) => spec["updateStrategy"]["type"] = json!("OnDelete"),
             ("partition", first) => {
@@ -136,8 +148,11 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
                     panic!("noted takes SITE:MODE:TOKEN")
                 };
                 let token: u64 = token.parse().unwrap();
-                let hold =
+                let mut hold =
                     json!({ "site": site, "failover": failover, "token": token, "uid": name });
+                if let Some(strategy) = annotations.get(labels::STRATEGY) {
+                    hold["strategy"] = Value::clone(strategy);
+                }
                 annotations[labels::LAST_HOLD] = json!(hold.to_string());
             }
             _ => panic!("unknown word {pair:?}"),
@@ -152,6 +167,7 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
     let manifest = json!({ "metadata": metadata, "spec": spec });
     let workload = match kind {
         "CronJob" => Workload::read(&from_value::<CronJob>(manifest).unwrap()),
+        "DaemonSet" => Workload::read(&from_value::<DaemonSet>(manifest).unwrap()),
         "StatefulSet" => Workload::read(&from_value::<StatefulSet>(manifest).unwrap()),
         _ => Workload::read(&from_value::<Deployment>(manifest).unwrap()),
     };
@@ -179,6 +195,8 @@ fn add_pod(snapshot: &mut Snapshot, description: &str) {
             ("mark", election) => pod.mark = Some(election.into()),
             ("created", second) => pod.created_s = second.parse().unwrap(),
             ("revision", number) => membership = owned(number.parse().unwrap()),
+            ("of", name) => membership = Membership::Owned { workload: name.into(), revision: 1 },
+            ("beside", name) => membership = Membership::Beside { workload: name.into() },
             ("left", _) => membership = Membership::Left,
             ("finished", _) => pod.finished = true,
             ("grace", seconds) => pod.grace = Duration::from_secs(seconds.parse().unwrap()),

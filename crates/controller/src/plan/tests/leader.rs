@@ -7,7 +7,7 @@ use crate::model::hold::FailoverMode;
 use crate::plan::campaign::CampaignMode;
 use crate::plan::leader::{Duty, Exit, duty};
 use crate::plan::single_cluster;
-use crate::plan::site::campaign::Candidacy;
+use crate::plan::site::campaign::candidacy;
 use crate::plan::site::leader::{Step, Transfer, step};
 
 #[test]
@@ -58,8 +58,7 @@ fn a_single_cluster_s_leader_releases_when_asked_and_leaves_when_its_mode_change
 #[test]
 fn a_site_s_leader_stops_its_workload_only_for_another_site() {
     let auto = |seconds| Failover::After(Duration::from_secs(seconds));
-    let wants =
-        |wanted| CampaignMode::Stand(Candidacy { failover: wanted, wanted, by_transfer: None });
+    let wants = |wanted| CampaignMode::Stand(candidacy(wanted));
     for (text, mode, accepted_by, expected) in [
         ("workload", wants(auto(65)), None, Step::Maintain),
         ("workload", wants(auto(65)), Some("west"), Step::Drain),

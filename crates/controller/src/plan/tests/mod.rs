@@ -2,6 +2,7 @@
 
 mod campaign;
 mod drain;
+mod failback;
 mod fixture;
 mod label;
 mod leader;

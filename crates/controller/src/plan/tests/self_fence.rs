@@ -29,6 +29,11 @@ fn a_standby_stops_the_workload_for_another_site_s_hold_or_in_auto_for_silence()
         ("workload noted=east:manual:7", ["wait", "wait"]),
         ("workload noted=east:auto:7, hold east manual", ["wait", "stop"]),
         ("workload noted=east:auto:7, hold east manual token=8", ["wait", "wait"]),
+        // Under `label`, what runs is the active pod.
+        ("workload strategy=label, pod a", ["wait", "wait"]),
+        ("workload strategy=label, pod a active=5", ["wait", "stop"]),
+        ("workload strategy=label noted=east:auto:7 paused", ["wait", "stop"]),
+        ("workload strategy=label, pod a active=5, hold west", ["stop for west", "stop for west"]),
         // What it may never stop.
         ("workload paused noted=east:manual:7, hold west", ["leave", "leave"]),
         ("workload kind=StatefulSet deletes-claims noted=east:auto:7", ["leave", "leave"]),
@@ -88,9 +93,9 @@ impl Replica {
 
     fn order(&mut self, second: u64) -> Order {
         let facts = Facts {
-            workload: &self.workload,
+            workloads: vec![&self.workload],
             has_seen_hold: self.confirmed_s.is_some(),
-            has_jobs: false,
+            is_working: self.workload.replicas > 0,
             is_auto: self.is_auto,
             confirmed_at: self.confirmed_s.map(|second| self.at(second)),
             elsewhere: self.elsewhere,
@@ -173,7 +178,12 @@ fn a_lost_hold_is_fenced_once_with_nothing_running_and_a_restart_at_most_once_a_
 #[test]
 fn a_replica_that_starts_during_an_outage_asks_once_and_stops() {
     let mut replica = Replica::new(true);
-    let hold = LastHold::of(Some(("east", FailoverMode::Auto)), &replica.workload.uid, 100);
+    let hold = LastHold::of(
+        Some(("east", FailoverMode::Auto)),
+        &replica.workload.uid,
+        replica.workload.stops_by,
+        100,
+    );
     replica.workload.last_hold = hold.map(Box::new);
     assert!(matches!(replica.order(0), Order::Wait(Some(_))));
     replica.question(3);
@@ -187,4 +197,20 @@ fn a_workload_that_another_replica_has_stopped_gets_no_second_fence() {
     replica.assert_waits(5, Some(25));
     (replica.workload.replicas, replica.workload.is_self_fenced) = (0, true);
     replica.assert_waits(35, None);
+}
+
+#[test]
+fn a_group_stops_whole_but_for_what_would_lose_data() {
+    let text = "site, workload name=db order=1 noted=east:auto:7, workload order=2 replicas=0";
+    for (more, expected) in [
+        ("", &["db", "web"][..]),
+        (
+            ", workload name=store kind=StatefulSet order=3 deletes-claims noted=east:auto:7",
+            &["db"],
+        ),
+    ] {
+        let snapshot = observed(&format!("{text}{more}")).snapshot;
+        let facts = Facts::of(&east(), &snapshot, None, Instant::now()).unwrap();
+        assert_eq!(Vec::from_iter(facts.workloads.iter().map(|it| &*it.name)), expected);
+    }
 }

@@ -169,13 +169,19 @@ fn a_setting_with_no_effect_is_named_and_costs_no_failover() {
         ("prefer=zone:a", "set it to a label selector"),
         ("prefer=zone=a", "matches no pod"),
         (&long, "past the limit of 1024 bytes"),
-        ("failback=2M", "set redleader.io/prefer too"),
+        ("failback=2M", "has no pod to return to, and no site"),
+        ("oder=1", "redleader.io/oder is not an annotation that redleader knows"),
+        ("asks=3", "replicas has no effect"),
+        ("prefer-site=east failback=2m", "needs a controller with --site"),
         ("failback=99999years", "from 1s to 24h"),
         ("strategy=scale handover=early", "needs redleader.io/strategy: label"),
     ] {
         let snapshot = observed(&text(wishes, "a active=5")).snapshot;
         let notes = ignored(&snapshot);
-        assert!(matches!(&notes[..], [note] if note.contains(expected)), "{wishes}: {notes:?}");
-        assert!(snapshot.managed().is_some());
+        assert!(
+            matches!(&notes[..], [(_, note)] if note.contains(expected)),
+            "{wishes}: {notes:?}"
+        );
+        assert!(snapshot.is_managed());
     }
 }

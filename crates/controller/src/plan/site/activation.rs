@@ -1,0 +1,21 @@
+//! The note of a SiteActivated Event.
+
+use redleader_election::lifecycle::Origin;
+
+pub fn note(site: &str, token: u64, origin: &Origin) -> String {
+    let how = match (origin.previous.as_deref(), origin.transfer) {
+        (Some(other), _) if other != site && origin.was_released => {
+            format!("The move was planned: site {other:?} stopped first.")
+        }
+        (Some(other), Some(_)) if other != site => {
+            format!("The move was unplanned: site {other:?} did not answer a transfer.")
+        }
+        (Some(other), None) if other != site => {
+            format!("The move was unplanned: site {other:?} went silent.")
+        }
+        (_, Some(_)) => "The start was planned: a transfer named this site.".to_owned(),
+        (Some(_), None) => "It has not moved: this site held the election before.".to_owned(),
+        (None, None) => "It has not moved: no site was seen to hold the election.".to_owned(),
+    };
+    format!("Site {site:?} is active, with token {token}. {how}")
+}

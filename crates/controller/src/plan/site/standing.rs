@@ -1,0 +1,37 @@
+//! What a replica reports of one election.
+
+use crate::model::hold::Hold;
+use crate::model::site::Site;
+use crate::model::snapshot::{Member, Snapshot};
+use crate::model::standing::Standing;
+
+/// `None` if the site has no workload in it.
+pub fn standing(
+    site: &Site,
+    snapshot: &Snapshot,
+    hold: Option<&Hold>,
+    is_cut_off: bool,
+) -> Option<Standing> {
+    let unable = |reason: String| Some(Standing::Unable(reason));
+    let workloads = || snapshot.workloads.iter();
+    workloads().next()?;
+    if is_cut_off || snapshot.is_stale {
+        return unable("its controllers cannot see the cluster".to_owned());
+    }
+    if let Some(hold) = hold.filter(|hold| site.has(hold)) {
+        let awaited = workloads().find(|workload| !snapshot.is_ready(workload));
+        return Some(
+            awaited.map_or(Standing::Ready(hold.token), |it| Standing::Starting(it.to_string())),
+        );
+    }
+    if let Some(workload) = workloads().find(|workload| workload.is_paused()) {
+        return unable(format!("{workload} is paused"));
+    }
+    if !snapshot.is_managed() {
+        return unable("it is invalid; see its Events".to_owned());
+    }
+    match snapshot.labelling().filter(|_| !snapshot.members.iter().any(Member::is_eligible)) {
+        Some((workload, _)) => unable(format!("{workload} has no Ready pod")),
+        None => Some(Standing::Standby),
+    }
+}
