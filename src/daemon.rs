@@ -4,9 +4,9 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use redleader::{Client, ClientBuilder, Renewal};
+use redleader::{Client, ClientBuilder};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::info;
 
@@ -33,8 +33,6 @@ impl Servers {
 
 pub struct Daemon {
     pub client: Client,
-    /// Told of each round of renewal.
-    pub renewed: Arc<Notify>,
     /// As the settings now list them.
     pub servers: watch::Receiver<Vec<layer::Server>>,
     _reload: JoinSet<()>,
@@ -50,19 +48,14 @@ impl Daemon {
     ) -> anyhow::Result<Self> {
         let listener = listen.map(listener::bind).transpose()?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-        let (metrics, renewed) = (Metrics::new(), Arc::new(Notify::new()));
-        let (count, notify) = (metrics.renewal_reporter(), renewed.clone());
-        let report = move |renewal: Renewal| {
-            count(renewal);
-            notify.notify_one();
-        };
-        let client = client.on_renewal(report).build()?;
+        let metrics = Metrics::new();
+        let client = client.on_renewal(metrics.renewal_reporter()).build()?;
         let (version, identity) = (env!("CARGO_PKG_VERSION"), client.identity());
         info!(version, identity, address = address.map(tracing::field::display), "started");
         let (servers, refused) = (reload.servers.subscribe(), metrics.list_refused.clone());
         let reload = reload.run(client.clone(), move |is_refused| refused.set(is_refused.into()));
         let _reload = JoinSet::from_iter([reload]);
-        Ok(Self { client, renewed, servers, _reload, metrics, listener, server: None })
+        Ok(Self { client, servers, _reload, metrics, listener, server: None })
     }
 
     /// Does nothing without an address.

@@ -8,7 +8,7 @@ use clap::Args;
 
 use super::job::Job;
 use crate::config::error::UsageError;
-use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, completing, texts};
+use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag, completing, texts};
 use crate::config::layer::{Key, Layer};
 use crate::config::{parse, settings};
 use crate::daemon::Servers;
@@ -27,6 +27,8 @@ pub const STATUS_HELP: &str = "It exits with CMD's status, or 128 + n after sign
 pub struct Flags {
     #[command(flatten)]
     election: ElectionFlag,
+    #[command(flatten)]
+    site: SiteFlag,
     #[command(flatten)]
     servers: ServerFlags,
     #[command(flatten)]
@@ -79,13 +81,18 @@ impl Flags {
             self.daemon.layer(),
         ])?;
         let servers = Servers::of(&layer)?;
-        let options = options(&layer, settings::lease(&layer)?, self.command)?;
+        let options = options(&layer, self.site.read()?, self.command)?;
         Ok(Job::on_one_thread(settings::log(&layer)?, exec::run(servers, options))
             .failing_with(FAILED))
     }
 }
 
-fn options(layer: &Layer, lease: Duration, command: Vec<OsString>) -> Result<Options, UsageError> {
+fn options(
+    layer: &Layer,
+    site: Option<String>,
+    command: Vec<OsString>,
+) -> Result<Options, UsageError> {
+    let lease = settings::lease(layer)?;
     let health_timeout = layer.read(Key::HealthTimeout, health_timeout)?;
     let health = |url| Health { url, timeout: health_timeout.unwrap_or(DEFAULT_HEALTH_TIMEOUT) };
     let election = settings::election(layer)?;
@@ -98,6 +105,7 @@ fn options(layer: &Layer, lease: Duration, command: Vec<OsString>) -> Result<Opt
     Ok(Options {
         command,
         election,
+        site,
         last_release,
         listen: layer.read(Key::Listen, parse::listen)?,
         stop_grace: layer

@@ -40,7 +40,7 @@ pub enum Command {
     /// Show each server and who leads each election; exit with 1 if there is no quorum
     #[command(after_help = SHARED_SOURCES.replace(", --lease and --election", " and --lease"), args_override_self = true)]
     Status(status::Flags),
-    /// Ask a leader to stop its work and step down, and wait for the next; exit with 1 if that fails
+    /// Move one election, or all that a site holds, and wait for the next leader; exit with 1 if that fails
     #[command(after_help = SHARED_SOURCES, args_override_self = true)]
     Transfer(transfer::Flags),
     /// Print a script that completes these commands in a shell

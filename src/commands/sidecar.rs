@@ -9,7 +9,7 @@ use tracing::info;
 use super::job::Job;
 use crate::candidate::Candidate;
 use crate::config::error::UsageError;
-use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags};
+use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag};
 use crate::config::settings;
 use crate::daemon::{Daemon, Servers, stop_signal};
 
@@ -18,6 +18,8 @@ use crate::daemon::{Daemon, Servers, stop_signal};
 pub struct Flags {
     #[command(flatten)]
     election: ElectionFlag,
+    #[command(flatten)]
+    site: SiteFlag,
     #[command(flatten)]
     servers: ServerFlags,
     #[command(flatten)]
@@ -28,8 +30,12 @@ impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let layer =
             settings::merge([self.election.layer(), self.servers.layer(), self.daemon.layer()])?;
-        let work =
-            run(Servers::of(&layer)?, settings::election(&layer)?, settings::listen(&layer)?);
+        let work = run(
+            Servers::of(&layer)?,
+            settings::election(&layer)?,
+            self.site.read()?,
+            settings::listen(&layer)?,
+        );
         Ok(Job::on_one_thread(settings::log(&layer)?, work))
     }
 }
@@ -37,11 +43,12 @@ impl Flags {
 async fn run(
     servers: Servers,
     election: String,
+    site: Option<String>,
     listen: Vec<SocketAddr>,
 ) -> anyhow::Result<ExitCode> {
     let stop = stop_signal()?;
     let mut daemon = Daemon::connect(servers, Some(&listen))?;
-    let candidate = Candidate::new(&daemon.client, &election)?;
+    let candidate = Candidate::new(&daemon.client, &election, site.as_deref())?;
     daemon.serve(candidate.clone())?;
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),
@@ -49,6 +56,7 @@ async fn run(
         failure = keep_campaigning(&candidate) => Err(failure.into()),
     };
     info!("stopping, and releasing the election if it is held");
+    candidate.stop().await;
     daemon.stop().await;
     result
 }
@@ -56,7 +64,7 @@ async fn run(
 /// Dropping it releases.
 async fn keep_campaigning(candidate: &Candidate) -> redleader::Error {
     loop {
-        match candidate.election.campaign().await {
+        match candidate.next_term().await {
             Ok(leadership) => {
                 candidate.transitions.note_elected(leadership.token());
                 leadership.ending().await;

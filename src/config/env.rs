@@ -7,10 +7,11 @@ use super::error::UsageError;
 use super::layer::{Given, Key, Layer, split_names, split_servers};
 
 pub fn read() -> Result<Layer, UsageError> {
+    let names = |list: Given<String>| Given::list(list.place, split_names(&list.value));
     let mut layer = Layer {
         redis: variable("redis")?.map(|list| Given::list(list.place, split_servers(&list.value))),
-        namespace: variable("namespace")?
-            .map(|list| Given::list(list.place, split_names(&list.value))),
+        namespace: variable("namespace")?.map(names),
+        kind: variable("kind")?.map(names),
         ..Layer::default()
     };
     for (key, name) in Key::ALL {

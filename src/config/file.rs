@@ -22,14 +22,13 @@ pub fn read(path: &Path) -> Result<Layer, UsageError> {
     {
         match key.as_str() {
             "redis" => layer.redis = list(entry, |item| servers(item, directory))?,
-            "namespace" => {
-                layer.namespace = list(entry, |item| Ok(split_names(&text_or_empty(item)?)))?
-            }
+            "namespace" => layer.namespace = list(entry, names)?,
+            "kind" => layer.kind = list(entry, names)?,
             typed => match text_keys().find(|(_, name)| *name == typed.replace('_', "-")) {
                 Some((key, _)) => layer.texts.extend(text(entry)?.map(|given| (key, given))),
                 None => {
-                    let names: Vec<_> = text_keys().map(|(_, name)| name).collect();
-                    let known = format!("redis, {}, namespace", names.join(", "));
+                    let keys: Vec<_> = text_keys().map(|(_, name)| name).collect();
+                    let known = format!("redis, {}, namespace, kind", keys.join(", "));
                     return Err(unknown_key(&entry, &known));
                 }
             },
@@ -128,6 +127,10 @@ fn text(entry: Given<Value>) -> Result<Option<Given<String>>, UsageError> {
 
 fn text_or_empty(entry: Given<Value>) -> Result<String, UsageError> {
     Ok(text(entry)?.map(|text| text.value).unwrap_or_default())
+}
+
+fn names(item: Given<Value>) -> Result<Vec<String>, UsageError> {
+    Ok(split_names(&text_or_empty(item)?))
 }
 
 /// One item needs no list around it.

@@ -8,6 +8,7 @@ use clap::{Arg, Args, Command, ValueEnum};
 
 use super::error::UsageError;
 use super::layer::{Given, Key, Layer, split_servers};
+use super::parse;
 use crate::logging::{LogFormat, LogLevel};
 
 pub const SOURCES: &str = "Each flag that takes a value is also a variable (REDLEADER_LEASE) and a key \
@@ -54,6 +55,21 @@ pub struct ElectionFlag {
     /// The election's name [required]
     #[arg(long, value_name = "NAME")]
     pub election: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SiteFlag {
+    /// Stand for nothing, and be active, in any number of copies, while this site holds the
+    /// election; no variable or file sets it
+    // A file that is shared with a controller has `site`, and must not change what these do.
+    #[arg(long, value_name = "NAME")]
+    site: Option<String>,
+}
+
+impl SiteFlag {
+    pub fn read(self) -> Result<Option<String>, UsageError> {
+        read("--site", self.site, parse::site)
+    }
 }
 
 impl ServerFlags {

@@ -96,6 +96,7 @@ impl Key {
 pub struct Layer {
     pub redis: Option<Given<Vec<Given<Server>>>>,
     pub namespace: Option<Given<Vec<Given<String>>>>,
+    pub kind: Option<Given<Vec<Given<String>>>>,
     pub texts: BTreeMap<Key, Given<String>>,
     /// The settings file, if `redis` comes from it.
     pub redis_file: Option<PathBuf>,
@@ -110,6 +111,7 @@ impl Layer {
             redis_file: if self.redis.is_some() { self.redis_file } else { lower.redis_file },
             redis: self.redis.or(lower.redis),
             namespace: self.namespace.or(lower.namespace),
+            kind: self.kind.or(lower.kind),
             texts,
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use redleader::{Election, Endpoint};
+use redleader_controller::named_site;
 
 use super::layer::Server;
 
@@ -97,6 +98,10 @@ pub fn name(name: &str) -> Result<String, String> {
     }
     Election::check_name(name).map_err(|error| error.to_string().replace("election's ", ""))?;
     Ok(name.to_owned())
+}
+
+pub fn site(text: &str) -> Result<String, String> {
+    name(named_site(text).ok_or("a name that starts with workload: is redleader's own")?)
 }
 
 /// One of an enum's names, in any case. clap's own error would quote the text.

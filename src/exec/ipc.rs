@@ -27,7 +27,8 @@ pub enum Order {
     /// It comes with a file of what a release needs, at first and whenever the servers change.
     Settings,
     Start {
-        term: String,
+        /// `None` if there is nothing to release.
+        term: Option<String>,
         token: u64,
         deadline: Moment,
         stop_grace: Duration,

@@ -13,6 +13,8 @@ pub struct Options {
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
     pub election: String,
+    /// The site that it follows, if it does not stand.
+    pub site: Option<String>,
     pub listen: Option<Vec<SocketAddr>>,
     pub stop_grace: Duration,
     /// Zero tries once.

@@ -23,7 +23,7 @@ use super::{clock, launcher, process_tree};
 use crate::candidate::Candidate;
 use crate::config::layer::Server;
 use crate::daemon::{Daemon, Servers};
-use redleader_election::lifecycle::until_lapsed;
+use redleader_election::lifecycle::{Extensions, until_lapsed};
 
 /// About as long as a handover takes on one machine.
 const GIVE_WAY: Duration = Duration::from_millis(2);
@@ -46,12 +46,13 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
     }
     process_tree::adopt_orphans()?;
     let mut daemon = Daemon::connect(servers, options.listen.as_deref())?;
-    let candidate = Candidate::new(&daemon.client, &options.election)?;
+    let candidate = Candidate::new(&daemon.client, &options.election, options.site.as_deref())?;
     daemon.serve(candidate.clone())?;
     let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
     let mut supervisor =
         Supervisor { options, daemon, candidate, signals, watchdog, is_draining: false };
     let status = supervisor.stand_and_lead().await;
+    supervisor.candidate.stop().await;
     supervisor.daemon.stop().await;
     supervisor.watchdog.dismiss().await;
     status.map(ExitCode::from)
@@ -70,7 +71,7 @@ impl Supervisor {
                 }
                 _ = self.watchdog.ending() => bail!("the watchdog died"),
                 failure = self.daemon.death() => return Err(failure),
-                elected = campaign(&client, &self.options) => elected?,
+                elected = campaign(&self.candidate, self.options.timeout) => elected?,
             };
             let Some(leadership) = elected else { return self.give_up().await };
 
@@ -103,7 +104,7 @@ impl Supervisor {
         if self.daemon.servers.has_changed().unwrap_or_default() {
             pass_on_servers(&mut self.daemon.servers, &self.watchdog, &self.options);
         }
-        let watchdog = &mut self.watchdog;
+        let (watchdog, mut extensions) = (&mut self.watchdog, Extensions::of(leadership));
         if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
@@ -120,7 +121,7 @@ impl Supervisor {
         let ending = loop {
             tokio::select! {
                 ending = watchdog.ending() => break ending,
-                () = self.daemon.renewed.notified() => {
+                true = extensions.wait() => {
                     watchdog.order(Order::Extend { deadline: clock::deadline(leadership) });
                 }
                 Ok(()) = self.daemon.servers.changed() => {
@@ -179,16 +180,11 @@ fn pass_on_servers(
 
 /// `None` once `--timeout` has passed.
 async fn campaign(
-    client: &redleader::Client,
-    options: &Options,
+    candidate: &Candidate,
+    timeout: Option<Duration>,
 ) -> Result<Option<Leadership>, Error> {
-    let lock = client.lock(&options.election)?;
-    match options.timeout {
-        None => lock.lock().await.map(Some),
-        Some(Duration::ZERO) => match lock.try_lock().await {
-            Err(Error::NoQuorum) => Ok(None),
-            tried => tried,
-        },
-        Some(timeout) => lock.lock_timeout(timeout).await,
+    match timeout {
+        None => candidate.next_term().await.map(Some),
+        Some(timeout) => candidate.next_term_within(timeout).await,
     }
 }

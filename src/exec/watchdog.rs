@@ -123,7 +123,7 @@ impl Watchdog {
     fn obey(&mut self, order: Order, input: Option<OwnedFd>) -> anyhow::Result<()> {
         match (order, &mut self.stop_timer) {
             (Order::Start { term, token, deadline, stop_grace }, None) => {
-                self.term = Some(term);
+                self.term = term;
                 let stop_timer = self.stop_timer.insert(StopTimer::new(deadline, stop_grace));
                 if stop_timer.is_lapsing(clock::now()) {
                     process_tree::signal_all(&[Signal::KILL]);

@@ -51,8 +51,12 @@ impl WatchdogHandle {
 
     pub fn start(&self, leadership: &Leadership, stop_grace: Duration) -> std::io::Result<()> {
         let (token, deadline) = (leadership.token(), clock::deadline(leadership));
-        let order =
-            Order::Start { term: term_of(leadership).to_owned(), token, deadline, stop_grace };
+        let order = Order::Start {
+            term: term_of(leadership).map(str::to_owned),
+            token,
+            deadline,
+            stop_grace,
+        };
         ipc::send(&self.socket, &order, Some(stdin().as_fd()))
     }
 

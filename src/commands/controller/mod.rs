@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use redleader_controller::{Cluster, Controller, FailoverMode, Scope, Site, Topology, named_site};
+use redleader_controller::{Cluster, Controller, FailoverMode, KindName, Scope, Site, Topology};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tracing::info;
@@ -19,6 +19,7 @@ use crate::config::{parse, settings};
 use crate::daemon::{Daemon, Servers, stop_signal};
 
 const MAX_NAMESPACES: usize = 256;
+const MAX_KINDS: usize = 32;
 
 #[derive(Args)]
 #[group(skip)]
@@ -28,6 +29,10 @@ pub struct Flags {
     /// A namespace to watch; repeated or comma-separated [default: all]
     #[arg(long, value_name = "NS")]
     namespace: Vec<String>,
+    /// A further kind of workload, such as argoproj.io/Rollout; repeated or comma-separated; needs
+    /// rights of its own
+    #[arg(long, value_name = "GROUP/KIND")]
+    kind: Vec<String>,
     /// This cluster's name among several that share the Redis servers
     #[arg(long, value_name = "NAME")]
     site: Option<String>,
@@ -56,6 +61,7 @@ impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let own = Layer {
             namespace: list("--namespace", &self.namespace, split_names),
+            kind: list("--kind", &self.kind, split_names),
             ..texts([
                 (Key::Site, self.site),
                 (Key::Failover, self.failover),
@@ -101,16 +107,14 @@ fn scope(layer: &Layer) -> Result<Scope, UsageError> {
     let is_on = |key| layer.read(key, parse::switch).map(Option::unwrap_or_default);
     Ok(Scope {
         namespaces: layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?,
+        kinds: layer.kind.as_ref().map_or(Ok(Vec::new()), kinds)?,
         nodes: is_on(Key::WatchNodes)?,
         endpoint_slices: is_on(Key::EndpointSlices)?,
     })
 }
 
 fn topology(layer: &Layer) -> Result<Topology, UsageError> {
-    let name = layer.read(Key::Site, |name| match named_site(name) {
-        None => Err("a name that starts with workload: is redleader's own".to_owned()),
-        Some(name) => parse::name(name),
-    })?;
+    let name = layer.read(Key::Site, parse::site)?;
     let failover = layer.read(Key::Failover, parse::choice)?.map(|failover| match failover {
         Failover::Auto => FailoverMode::Auto,
         Failover::Manual => FailoverMode::Manual,
@@ -134,10 +138,18 @@ fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageErro
     let mut names = names.collect::<Result<Vec<_>, _>>()?;
     names.sort_unstable();
     names.dedup();
-    if names.len() > MAX_NAMESPACES {
-        let problem =
-            format!("{} namespaces are given, and the limit is {MAX_NAMESPACES}", names.len());
-        return Err(UsageError::at(&list.place, problem));
+    at_most(MAX_NAMESPACES, "namespaces", names, &list.place)
+}
+
+fn kinds(list: &Given<Vec<Given<String>>>) -> Result<Vec<KindName>, UsageError> {
+    let kinds = list.value.iter().map(|kind| kind.read(|kind| kind.parse()));
+    at_most(MAX_KINDS, "kinds", kinds.collect::<Result<_, _>>()?, &list.place)
+}
+
+fn at_most<T>(limit: usize, what: &str, items: Vec<T>, place: &str) -> Result<Vec<T>, UsageError> {
+    if items.len() > limit {
+        let problem = format!("{} {what} are given, and the limit is {limit}", items.len());
+        return Err(UsageError::at(place, problem));
     }
-    Ok(names)
+    Ok(items)
 }

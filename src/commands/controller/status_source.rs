@@ -37,7 +37,7 @@ impl StatusSource for Monitor {
         let help = "Watches of this resource, one for each named namespace, that keep failing.";
         let failing = scrape.gauge("redleader_failing_watches", help, &["resource"]);
         for (resource, is_failing) in self.watches() {
-            failing.with_label_values(&[resource]).add(is_failing.into());
+            failing.with_label_values(&[&resource]).add(is_failing.into());
         }
         add_workloads(scrape, &self.workloads());
     }
@@ -57,12 +57,22 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
     let overlap = scrape.gauge("redleader_site_overlap", help, &["election"]);
     let help = "1 while the active pod has left this process's probes unanswered for its timeout.";
     let probe_failing = scrape.gauge("redleader_probe_failing", help, &["election"]);
+    let help = "1 while this process has waited too long for one step of a group to be Ready.";
+    let stuck = scrape.gauge("redleader_step_stuck", help, &["election"]);
+    let help = "1 for the site that holds the election, whichever site this process is at.";
+    let holder = scrape.gauge("redleader_holding_site", help, &["election", "site"]);
+    let site = scrape.gauge("redleader_site_info", "1 for this process's site.", &["site"]);
+    monitor.site().inspect(|name| site.with_label_values(&[name]).set(1));
     for election in &monitor.elections() {
+        if let Some(hold) = election.observer.site_hold().filter(|hold| hold.is_current) {
+            holder.with_label_values(&[&election.name, &hold.site]).set(1);
+        }
         let labels = [&election.name];
         conflicts.with_label_values(&labels).inc_by(election.conflicts);
         held_elsewhere.with_label_values(&labels).set(election.held_by_other_cluster.into());
         active.with_label_values(&labels).set(monitor.site_is_active(election).into());
         draining.with_label_values(&labels).set(election.is_draining.into());
+        stuck.with_label_values(&labels).set(election.is_stuck.into());
         overlap.with_label_values(&labels).set(election.overlaps.into());
         probe_failing.with_label_values(&labels).set(election.is_probe_failing.into());
     }
@@ -80,7 +90,9 @@ fn add_workloads(scrape: &Scrape, workloads: &[WorkloadReport]) {
     let serving = scrape.gauge("redleader_serving_pods", "Active pods that are Ready.", &names);
     let help = "1 for a paused workload, unless it is a CronJob or another site leads.";
     let paused = scrape.gauge("redleader_paused", help, &names);
-    for WorkloadReport { names, pods, is_paused } in workloads {
+    let step = scrape.gauge("redleader_order", "The step of a workload in a group.", &names);
+    for WorkloadReport { names, pods, is_paused, order } in workloads {
+        order.inspect(|order| step.with_label_values(names).set((*order).into()));
         active.with_label_values(names).set(pods.active.into());
         running.with_label_values(names).set(pods.running.into());
         serving.with_label_values(names).set(pods.serving.into());
