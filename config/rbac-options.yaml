@@ -1,4 +1,4 @@
-# The further rights that two flags of `redleader controller` need, beside those of rbac.yaml.
+# The further rights that three flags of `redleader controller` need, beside those of rbac.yaml.
 # For --watch-nodes. Bind it with a ClusterRoleBinding, even with --namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -21,3 +21,18 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, patch, delete]
+---
+# For --kind argoproj.io/Rollout. The second rule needs a ClusterRoleBinding, even with --namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: redleader-rollouts
+rules:
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list, watch, patch]
+  # To learn which field its /scale stands for.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [rollouts.argoproj.io]
+    verbs: [get]

@@ -6,7 +6,7 @@ metadata:
   name: redleader
 rules:
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [pods]
@@ -29,7 +29,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list, watch]
-  # To refuse to scale a workload that an autoscaler targets.
+  # To see which workloads an autoscaler targets.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch]

@@ -68,6 +68,9 @@ redis:
 
 # Empty means all. With a list, the chart makes a Role in each, and nothing cluster-wide.
 watchNamespaces: []
+# Further kinds of workload, with the rights to them; see docs/strategies.md. For example:
+#   - {group: argoproj.io, kind: Rollout, resource: rollouts}
+kinds: []
 # Both add rights; see docs/handover.md. Take cordons and nodes' labels into account:
 watchNodes: false
 # Point Services at the active pod. With this right, the controller could redirect any Service.

@@ -5,20 +5,27 @@
 # A pod that has the label and is not Ready serves nobody. Older controllers count only labels.
 - alert: RedleaderNothingActive
   expr: |
-    max by (election) (redleader_serving_pods{SELECTOR} or redleader_active_pods{SELECTOR}) == 0
-    and max by (election) (redleader_desired_active_pods{SELECTOR}) == 1
+    max by (election) (
+      max by (election, workload_kind, workload) (redleader_serving_pods{SELECTOR} or redleader_active_pods{SELECTOR}) == 0
+      and max by (election, workload_kind, workload) (redleader_desired_active_pods{SELECTOR}) >= 1
+    )
   for: 3m
   labels:
     severity: critical
   annotations:
     summary: "{{ $labels.election }} has no active pod."
 
-# The sum finds two workloads in one election, each with a pod of its own.
+# The sum finds two workloads in one election, each with a pod of its own. In a group, each counts alone.
+# One that asks for more replicas is left out, because a rollout may surge past those.
 - alert: RedleaderMoreThanOneActive
   expr: |
     min by (election) (
       sum by (election, instance) (
-        redleader_active_pods{SELECTOR} and redleader_desired_active_pods{SELECTOR}
+        redleader_active_pods{SELECTOR} and redleader_desired_active_pods{SELECTOR} <= 1
+        unless redleader_order{SELECTOR}
+      )
+      or max by (election, instance) (
+        redleader_active_pods{SELECTOR} and redleader_desired_active_pods{SELECTOR} <= 1
       )
     ) > 1
   for: 1m
@@ -162,6 +169,16 @@
     severity: warning
   annotations:
     summary: "{{ $labels.election }} cannot leave this site, because a pod or a Job does not end."
+
+# The window bridges a change of leader, after which the wait is timed afresh.
+- alert: RedleaderStepStuck
+  expr: |
+    max by (election) (max_over_time(redleader_step_stuck{SELECTOR}[2m])) == 1
+  for: 5m
+  labels:
+    severity: warning
+  annotations:
+    summary: "{{ $labels.election }} cannot finish starting, because one of its steps is not Ready."
 
 # A second cluster is counted once, perhaps before the first scrape, so it has a gauge too.
 - alert: RedleaderConflict

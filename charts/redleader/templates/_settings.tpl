@@ -10,6 +10,11 @@
 {{- $_ := set $settings "log-format" .Values.logFormat -}}
 {{- $_ := set $settings "log-level" .Values.logLevel -}}
 {{- with .Values.watchNamespaces }}{{ $_ := set $settings "namespace" (uniq .) }}{{ end -}}
+{{- with .Values.kinds -}}
+{{- $kinds := list -}}
+{{- range . }}{{ $kinds = append $kinds (printf "%s/%s" .group .kind) }}{{ end -}}
+{{- $_ := set $settings "kind" $kinds -}}
+{{- end -}}
 {{- if .Values.watchNodes }}{{ $_ := set $settings "watch-nodes" true }}{{ end -}}
 {{- if .Values.endpointSlices }}{{ $_ := set $settings "endpoint-slices" true }}{{ end -}}
 {{- if or .Values.site .Values.failover -}}

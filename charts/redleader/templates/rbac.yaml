@@ -12,7 +12,7 @@ metadata:
   labels: {{- include "redleader.labels" (list $ "controller") | nindent 4 }}
 rules:
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [pods]
@@ -40,6 +40,11 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  {{- range $.Values.kinds }}
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ quote .resource }}]
+    verbs: [list, watch, patch]
+  {{- end }}
   {{- if $.Values.endpointSlices }}
   - apiGroups: [""]
     resources: [services]
