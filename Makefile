@@ -23,7 +23,7 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-api test-packages test-nodes model simulate simulate-without-rules faults lint tools
+  test-api test-packages test-nodes model simulate simulate-copies simulate-without-rules faults lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -89,9 +89,12 @@ test-nodes: static
 model:
 	cargo test --locked --release --package model -- --include-ignored --nocapture --test-threads 1
 
-# Both take SEEDS=1000000 and FIRST_SEED=0.
+# Each takes SEEDS=1000000 and FIRST_SEED=0.
 simulate:
 	$(SIMULATE) no_seed_breaks_a_promise
+
+simulate-copies:
+	$(SIMULATE) no_seed_runs_copies_at_two_sites
 
 simulate-without-rules:
 	$(SIMULATE) --ignored count_the_seeds

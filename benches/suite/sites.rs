@@ -1,4 +1,5 @@
-//! A site with many workloads loses Redis, while kube-controller-manager keeps its default pace.
+//! A site with many workloads loses Redis, or is evacuated, while kube-controller-manager keeps its
+//! default pace.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,9 +10,11 @@ use tokio::time::{Instant, sleep};
 use crate::report::{Table, time};
 use crate::sizes::Sizes;
 use testkit::cluster::Cluster;
-use testkit::fixture::{DEPLOYMENT, workload};
+use testkit::fixture::{DEPLOYMENT, labels, workload};
 use testkit::kubelet::Lifetime;
 use testkit::sites::{EAST, Site, Sites, WEST};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     let header = [
@@ -24,14 +27,10 @@ pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     ];
     let mut table = Table::new("The east loses Redis, in auto", &header);
     for &count in sizes.site_workloads {
-        let (mut east, mut west) = tokio::join!(Cluster::start(), Cluster::start());
-        east.throttle_manager();
-        west.throttle_manager();
-        let sites = Sites::on([Arc::new(east), Arc::new(west)], "auto").await;
-        let names: Vec<_> = (0..count).map(|index| format!("app-{index}")).collect();
-        create_all(&sites[EAST], &names).await;
+        let (sites, names) = start("auto", count).await;
+        create_all(&sites[EAST], &names, true).await;
         first_pods(&sites[EAST], &names).await;
-        create_all(&sites[WEST], &names).await;
+        create_all(&sites[WEST], &names, true).await;
         let (east, west) = (&sites[EAST], &sites[WEST]);
         tokio::join!(until_caught_up(east), until_caught_up(west));
         let delay = sites.until_state(&names[0], "led").await["delay_ms"].as_u64().unwrap();
@@ -52,10 +51,87 @@ pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     table
 }
 
-async fn create_all(site: &Site, names: &[String]) {
+/// First `kubectl scale` moves them to the west, before they have opted in. Then we move them back.
+pub async fn evacuation(sizes: &Sizes) -> Table {
+    let header =
+        ["Deployments", "kubectl stops", "kubectl starts", "Evacuation", "Ratio", "Ran at both"];
+    let mut table = Table::new("A site is evacuated", &header);
+    for &count in sizes.evacuated_workloads {
+        let (sites, names) = start("manual", count).await;
+        let (east, west) = (&sites[EAST], &sites[WEST]);
+        let scale = async |site: &Site, replicas| {
+            site.fixture.kubectl(&["scale", "deployments", "--all", replicas]).await
+        };
+        let until_quiet = async || _ = tokio::join!(until_caught_up(east), until_caught_up(west));
+        tokio::join!(create_all(east, &names, false), create_all(west, &names, false));
+        scale(east, "--replicas=1").await;
+        first_pods(east, &names).await;
+        until_quiet().await;
+
+        let began = Instant::now();
+        scale(east, "--replicas=0").await;
+        for name in &names {
+            while east.running_pod(name).is_some() {
+                sleep(POLL_INTERVAL).await;
+            }
+        }
+        let to_stop = began.elapsed();
+        scale(west, "--replicas=1").await;
+        first_pods(west, &names).await;
+        let by_kubectl = began.elapsed();
+
+        for name in &names {
+            for site in [west, east] {
+                site.fixture
+                    .patch(DEPLOYMENT, name, labels("redleader.io/election", Some(name)))
+                    .await;
+            }
+        }
+        until_quiet().await;
+        while !sites
+            .evacuate(WEST, &["--dry-run"])
+            .await
+            .stdout
+            .contains(&format!("{count} elections would"))
+        {
+            sleep(Duration::from_secs(1)).await;
+        }
+        until_quiet().await;
+        let began = Instant::now();
+        sites.evacuate(WEST, &["--wait-ready"]).await.success();
+        let by_us = began.elapsed();
+
+        assert!(names.iter().all(|name| east.running_pod(name).is_some()));
+        let overlaps = names.iter().filter(|name| sites.has_overlap(name)).count();
+        let ratio = format!("{:.2}", by_us.div_duration_f64(by_kubectl));
+        table.add(&[
+            &count,
+            &time(to_stop),
+            &time(by_kubectl - to_stop),
+            &time(by_us),
+            &ratio,
+            &overlaps,
+        ]);
+        assert_eq!(overlaps, 0, "{table}");
+    }
+    table
+}
+
+async fn start(failover: &'static str, count: usize) -> (Sites, Vec<String>) {
+    let (mut east, mut west) = tokio::join!(Cluster::start(), Cluster::start());
+    east.throttle_manager();
+    west.throttle_manager();
+    let sites = Sites::on([Arc::new(east), Arc::new(west)], failover).await;
+    (sites, (0..count).map(|index| format!("app-{index}")).collect())
+}
+
+async fn create_all(site: &Site, names: &[String], opts_in: bool) {
     for name in names {
         let mut manifest = workload(DEPLOYMENT, name, "scale", 0);
         manifest["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = json!(1);
+        if !opts_in {
+            manifest["metadata"]["labels"].take();
+        }
         site.fixture.create(manifest).await;
     }
 }
@@ -65,7 +141,7 @@ async fn first_pods(site: &Site, names: &[String]) -> Vec<Lifetime> {
     let mut pods = Vec::new();
     for name in names {
         while site.lifetimes(name).is_empty() {
-            sleep(Duration::from_millis(200)).await;
+            sleep(POLL_INTERVAL).await;
         }
         pods.push(site.lifetimes(name).remove(0));
     }

@@ -29,6 +29,7 @@ pub struct Sizes {
     pub workloads: usize,
     pub other_pods: usize,
     pub site_workloads: &'static [usize],
+    pub evacuated_workloads: &'static [usize],
 }
 
 impl Sizes {
@@ -52,6 +53,7 @@ impl Sizes {
         workloads: 1000,
         other_pods: 50_000,
         site_workloads: &[10, 100, 1000],
+        evacuated_workloads: &[100, 1000],
     };
 
     pub const SMOKE: Self = Self {
@@ -74,5 +76,6 @@ impl Sizes {
         workloads: 10,
         other_pods: 20,
         site_workloads: &[3],
+        evacuated_workloads: &[3],
     };
 }

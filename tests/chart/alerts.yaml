@@ -40,6 +40,39 @@ tests:
           - exp_labels: {severity: critical, namespace: system, election: apps/web}
             exp_annotations: {summary: apps/web has 2 active pods.}
 
+  - name: a group's workloads count alone, and a stuck step warns
+    interval: 1m
+    input_series:
+      - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="db"}', values: 1x19 2x5}
+      - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="web"}', values: 1x25}
+      - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="api"}', values: 4x9 0x15}
+      - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="db"}', values: 1x25}
+      - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="web"}', values: 1x25}
+      - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="api"}', values: 3x25}
+      - {series: 'redleader_order{instance="a",election="apps/shop",workload="db"}', values: 0x25}
+      - {series: 'redleader_order{instance="a",election="apps/shop",workload="web"}', values: 1x25}
+      - {series: 'redleader_order{instance="a",election="apps/shop",workload="api"}', values: 2x25}
+      - {series: 'redleader_step_stuck{instance="a",election="apps/shop"}', values: 0 1 1 0x6 1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RedleaderMoreThanOneActive}
+      - {eval_time: 9m, alertname: RedleaderNothingActive}
+      - {eval_time: 14m, alertname: RedleaderStepStuck}
+      - eval_time: 15m
+        alertname: RedleaderStepStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/shop}
+            exp_annotations: {summary: "apps/shop cannot finish starting, because one of its steps is not Ready."}
+      - eval_time: 15m
+        alertname: RedleaderNothingActive
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: system, election: apps/shop}
+            exp_annotations: {summary: apps/shop has no active pod.}
+      - eval_time: 22m
+        alertname: RedleaderMoreThanOneActive
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: system, election: apps/shop}
+            exp_annotations: {summary: apps/shop has 2 active pods.}
+
   - name: a failover by probe is silent, and one controller that cannot reach the pod warns
     interval: 1m
     input_series:

@@ -9,6 +9,7 @@ redis:
     topologySpreadConstraints:
       - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
 watchNamespaces: [apps, system]
+kinds: [{group: argoproj.io, kind: Rollout, resource: rollouts}]
 watchNodes: true
 endpointSlices: true
 lease: 1.5s

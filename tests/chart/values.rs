@@ -142,7 +142,9 @@ async fn both_kinds_of_role_have_the_rules_of_the_sample() {
 #[tokio::test]
 async fn each_option_adds_its_setting_and_the_rules_of_the_sample() {
     let text = std::fs::read_to_string(sample("rbac-options.yaml")).unwrap();
-    let (nodes, slices) = text.split_once("\n---\n").unwrap();
+    let [nodes, slices, rollouts] = text.split("\n---\n").collect::<Vec<_>>()[..] else {
+        panic!("{text}")
+    };
     let manifests =
         Manifests::render(&with("watchNodes: true\nendpointSlices: true\nwatchNamespaces: [apps]"))
             .await;
@@ -155,12 +157,18 @@ async fn each_option_adds_its_setting_and_the_rules_of_the_sample() {
     let settings =
         yaml(manifests.get("ConfigMap", "redleader")["data"]["redleader.yaml"].as_str().unwrap());
     assert_eq!([&settings["watch-nodes"], &settings["endpoint-slices"]], [true, true]);
+
+    let kinds = "kinds: [{group: argoproj.io, kind: Rollout, resource: rollouts}]";
+    let (manifests, rules) = (Manifests::render(&with(kinds)).await, &yaml(rollouts)["rules"]);
+    let rules_of = |name| manifests.get("ClusterRole", name)["rules"].as_array().unwrap();
+    assert!(rules_of("redleader").contains(&rules[0]));
+    assert_eq!(*rules_of("redleader:kinds:system"), [rules[1].clone()]);
 }
 
 #[tokio::test]
 async fn keys_that_are_left_blank_count_as_empty() {
     let blank = "podAnnotations podLabels commonLabels tolerations nodeSelector extraEnv \
-        watchNamespaces site failover serviceMonitor prometheusRule grafanaDashboard";
+        watchNamespaces kinds site failover serviceMonitor prometheusRule grafanaDashboard";
     let mut blank = with(&blank.split(' ').map(|key| format!("{key}:\n")).collect::<String>());
     for key in ["auth", "tls", "bundled"] {
         blank["redis"][key] = Value::Null;

@@ -11,6 +11,7 @@ mod finished_pods;
 mod gitops;
 mod handover;
 mod invalid;
+mod kinds;
 mod kubeconfig;
 mod label;
 mod monitoring;

@@ -1,12 +1,18 @@
 //! Two sites, end to end: two real control planes, four controllers, and every pod's lifetime.
 
+mod copies;
 mod cron_jobs;
+mod evacuation;
+mod failback;
 mod failover;
+mod groups;
+mod kinds;
 mod load;
 mod maintenance;
 mod moves;
 mod outages;
 mod renames;
+mod roles;
 mod wipes;
 mod workloads;
 

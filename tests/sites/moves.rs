@@ -88,9 +88,11 @@ async fn in_manual_nothing_starts_or_moves_but_by_a_transfer() {
 async fn a_mistyped_site_or_a_controller_of_the_same_site_stops_nothing() {
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    let outcome = sites.transfer("web", &["--to=wets", "--force", "--timeout=4s"]).await;
+    let outcome = sites.transfer("web", &["--to=wets", "--force"]).await;
     assert_eq!(outcome.code, Some(1));
-    assert!(outcome.stderr.contains("nothing was stopped"), "{}", outcome.stderr);
+    for part in ["is called \"wets\"; the sites are east, west", "nothing was stopped"] {
+        assert!(outcome.stderr.contains(part), "{}", outcome.stderr);
+    }
     assert_eq!(sites.until_state("web", "led").await["transfer"], json!(null));
 
     let standby = 1 - sites[EAST].leader("web").await;

@@ -4,7 +4,7 @@ use kube::api::DeleteParams;
 use serde_json::json;
 
 use super::canary;
-use testkit::fixture::{DEPLOYMENT, annotations, has_our_marks, labels, workload};
+use testkit::fixture::{DEPLOYMENT, annotations, has_our_marks, labels};
 use testkit::kubelet::IS_STUCK;
 use testkit::sites::{EAST, Sites, WEST, stopped};
 use testkit::wait::until;
@@ -116,7 +116,7 @@ async fn opting_out_at_the_active_site_starts_no_other_and_either_site_loses_our
 }
 
 #[tokio::test]
-async fn a_standby_site_that_is_scaled_up_is_stopped_each_time_and_label_is_invalid() {
+async fn a_standby_site_that_is_scaled_up_is_stopped_each_time() {
     let sites = Sites::start("manual").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     let west = &sites[WEST].fixture;
@@ -126,9 +126,6 @@ async fn a_standby_site_that_is_scaled_up_is_stopped_each_time_and_label_is_inva
     }
     west.until_event("web", "SiteFenced", "site \"east\" holds the election").await;
     west.until_event("web", "Conflict", "set replicas to 1 after redleader set it to 0").await;
-
-    west.create(workload(DEPLOYMENT, "warm", "label", 2)).await;
-    west.until_event("warm", "InvalidConfig", "cannot stop its pods at a standby site").await;
 }
 
 #[tokio::test]

@@ -209,7 +209,7 @@ impl Cluster {
     fn start_manager(&mut self) {
         let mut command = self.component("kube-controller-manager");
         command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
-        command.arg("--controllers=deployment,replicaset,statefulset,cronjob,job,garbagecollector,disruption");
+        command.arg("--controllers=deployment,replicaset,statefulset,daemonset,cronjob,job,garbagecollector,disruption");
         if self.is_complete {
             command.arg("--controllers=serviceaccount,root-ca-cert-publisher");
             command.args(["--root-ca-file", &self.pki.path("ca.crt")]);
@@ -253,6 +253,31 @@ impl Cluster {
     /// Runs kubectl as the admin, and returns what it printed.
     pub async fn kubectl(&self, arguments: &[&str]) -> String {
         Outcome::of(self.kubectl_command(arguments)).await.success()
+    }
+
+    pub async fn apply(&self, manifest: &serde_json::Value) {
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, manifest.to_string()).unwrap();
+        self.kubectl(&["apply", "--filename", file.path().to_str().unwrap()]).await;
+    }
+
+    /// With no schema.
+    pub async fn define_kind(&self, group: &str, kind: &str, subresources: serde_json::Value) {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        let version = json!({ "name": "v1", "served": true, "storage": true, "schema": schema, "subresources": subresources });
+        let names = json!({ "kind": kind, "plural": plural });
+        self.apply(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": { "name": format!("{plural}.{group}") },
+            "spec": { "group": group, "scope": "Namespaced", "names": names, "versions": [version] },
+        }))
+        .await;
+        until("the kind is served", async || {
+            self.kubectl(&["api-resources", "--api-group", group]).await.contains(kind)
+        })
+        .await;
     }
 
     pub fn kubectl_command(&self, arguments: &[&str]) -> Command {

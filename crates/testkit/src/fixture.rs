@@ -192,21 +192,16 @@ impl Fixture {
         self.pods.get(pod).await.unwrap().spec.unwrap().node_name.unwrap()
     }
 
+    /// The manifests of a file in `config/`, which the API server's schema must accept.
+    pub async fn read_sample(&self, name: &str) -> Vec<Value> {
+        let flags = ["--dry-run=client", "--validate=strict", "--output=json"];
+        let text = self.kubectl(&[&["create", "-f", &sample(name)], &flags[..]].concat()).await;
+        serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect()
+    }
+
     /// `config/sample-handover.yaml` on our nodes. It is not probed: a slice takes no loopback address.
     pub async fn create_shop(&self, replicas: u32) {
-        let file = sample("sample-handover.yaml");
-        let text = self
-            .kubectl(&[
-                "create",
-                "--dry-run=client",
-                "--validate=strict",
-                "--output=json",
-                "-f",
-                &file,
-            ])
-            .await;
-        for manifest in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
-            let mut manifest = manifest.unwrap();
+        for mut manifest in self.read_sample("sample-handover.yaml").await {
             if manifest["kind"] == DEPLOYMENT {
                 let annotations = manifest["metadata"]["annotations"].as_object_mut().unwrap();
                 annotations.remove("redleader.io/probe-timeout").unwrap();
@@ -330,7 +325,7 @@ impl Fixture {
         self.cluster.kubectl(&[&["--namespace", &self.namespace], arguments].concat()).await
     }
 
-    fn api(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
+    pub fn api(&self, api_version: &str, kind: &str) -> Api<DynamicObject> {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind));
         Api::namespaced_with(self.kube.clone(), &self.namespace, &resource)
@@ -339,8 +334,9 @@ impl Fixture {
 
 /// Whether an object has any label or annotation that the controller writes.
 pub fn has_our_marks(metadata: &Value) -> bool {
-    let ours = ["role", "token", "fence", "member-of", "hold", "last-hold", "by-hand"]
-        .map(|key| format!("redleader.io/{key}"));
+    let ours =
+        ["role", "token", "fence", "member-of", "hold", "last-hold", "by-hand", "no-failback-to"]
+            .map(|key| format!("redleader.io/{key}"));
     (ours.iter().map(String::as_str).chain([DELETION_COST]))
         .any(|key| !metadata["labels"][key].is_null() || !metadata["annotations"][key].is_null())
 }

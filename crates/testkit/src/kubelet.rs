@@ -17,6 +17,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use crate::app::App;
+pub use crate::lifetime::Lifetime;
 use crate::pod_watcher::{label, watch_pods};
 
 /// A pod with this annotation starts, but is not Ready until `set_ready`.
@@ -30,21 +31,6 @@ pub const SERVES: &str = "stand-in/serves";
 /// A pod with this annotation goes to the emptiest Node that is not cordoned, of those that have
 /// this label with the namespace's name.
 pub const ON_NODES: &str = "stand-in/on-nodes";
-
-#[derive(Clone, Debug)]
-pub struct Lifetime {
-    pub app: String,
-    pub pod: String,
-    pub began: Instant,
-    pub ended: Option<Instant>,
-}
-
-impl Lifetime {
-    pub fn overlaps(&self, other: &Self) -> bool {
-        self.ended.is_none_or(|end| other.began < end)
-            && other.ended.is_none_or(|end| self.began < end)
-    }
-}
 
 /// By uid.
 type Lifetimes = Arc<Mutex<BTreeMap<String, Lifetime>>>;
@@ -146,8 +132,7 @@ async fn advance(
         };
         patch["status"]["podIP"] = json!(ips[0]);
         patch["status"]["podIPs"] = ips.iter().map(|ip| json!({ "ip": ip })).collect();
-        let app = label(pod, "app").unwrap_or_default().to_owned();
-        let lifetime = Lifetime { app, pod: name.clone(), began: Instant::now(), ended: None };
+        let lifetime = Lifetime::begin(label(pod, "app"), &name);
         lifetimes.lock().unwrap().entry(pod.uid().unwrap()).or_insert(lifetime);
         pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch)).await?;
     }

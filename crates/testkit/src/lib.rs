@@ -3,6 +3,7 @@
 
 #![allow(clippy::new_without_default, reason = "these constructors start things")]
 
+pub mod custom_kind;
 pub mod doc;
 pub mod process;
 pub mod project;
@@ -28,6 +29,7 @@ pub mod etcd;
 pub mod fixture;
 #[cfg(feature = "program")]
 pub mod kubelet;
+mod lifetime;
 #[cfg(feature = "program")]
 mod manifests;
 #[cfg(feature = "program")]

@@ -95,3 +95,15 @@ pub fn service(election: &str) -> Value {
         "spec": { "ports": [{ "port": 80 }] },
     })
 }
+
+/// With this annotation of ours, such as `replicas`.
+pub fn with(mut manifest: Value, setting: &str, value: impl ToString) -> Value {
+    manifest["metadata"]["annotations"][format!("redleader.io/{setting}")] =
+        json!(value.to_string());
+    manifest
+}
+
+pub fn in_group(mut manifest: Value, election: &str, order: i32) -> Value {
+    manifest["metadata"]["labels"]["redleader.io/election"] = json!(election);
+    with(manifest, "order", order)
+}

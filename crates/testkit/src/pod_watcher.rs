@@ -10,7 +10,9 @@ use kube::runtime::watcher::{self, Event};
 use kube::{Api, ResourceExt};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
+use crate::lifetime::Lifetime;
 use crate::wait::{soon, until};
 
 pub const ROLE: &str = "redleader.io/role";
@@ -29,6 +31,8 @@ pub struct Seen {
     overlaps: Vec<Vec<String>>,
     /// The pods that were terminating while they had the active label.
     pub stopped_while_active: Vec<String>,
+    /// Each time that a pod had the active label, as the watch showed it.
+    pub active_times: Vec<Lifetime>,
 }
 
 impl Seen {
@@ -51,7 +55,14 @@ impl Seen {
         if label(&pod, ROLE) == Some("active") && pod.metadata.deletion_timestamp.is_some() {
             self.stopped_while_active.push(pod.name_any());
         }
-        self.pods.insert(pod.name_any(), pod);
+        let name = pod.name_any();
+        let open = self.active_times.iter_mut().find(|it| it.pod == name && it.ended.is_none());
+        match (open, label(&pod, ROLE) == Some("active")) {
+            (Some(open), false) => open.ended = Some(Instant::now()),
+            (None, true) => self.active_times.push(Lifetime::begin(label(&pod, "app"), &name)),
+            _ => {}
+        }
+        self.pods.insert(name, pod);
     }
 
     fn note_overlaps(&mut self) {

@@ -1,5 +1,6 @@
 //! Two clusters with two controllers each, and three Redis servers that they share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -33,12 +34,15 @@ pub struct Site {
     pub version: Version,
     /// Whose rights its controllers have.
     pub user: &'static str,
+    /// It replaces that user's.
+    pub kubeconfig: Option<PathBuf>,
     pub controllers: Vec<Controller>,
     /// Each controller's way to each server.
     pub routes: [Vec<TcpProxy>; 2],
     /// Each controller's settings file, which lists those ways.
     settings: [NamedTempFile; 2],
     pub failover: &'static str,
+    pub flags: Vec<String>,
     pub fixture: Fixture,
 }
 
@@ -93,6 +97,20 @@ impl Sites {
 
     pub async fn transfer(&self, name: &str, flags: &[&str]) -> Outcome {
         operator::transfer(&self.redis, &self.election(name), flags).await
+    }
+
+    pub async fn evacuate(&self, from: usize, flags: &[&str]) -> Outcome {
+        let sites = ["transfer", "--from", self[from].name, "--to", self[1 - from].name];
+        Outcome::of(operator::command(&self.redis, &[&sites, flags].concat())).await
+    }
+
+    /// Waits until the other site has reported that it could take all but these over.
+    pub async fn until_movable(&self, from: usize, but_for: usize) {
+        until("the other site has reported", async || {
+            let problems = self.evacuate(from, &["--dry-run"]).await.stderr;
+            problems.lines().skip(1).count() == but_for && !problems.contains("no site")
+        })
+        .await;
     }
 
     pub async fn until_state(&self, name: &str, state: &str) -> Value {
@@ -158,10 +176,12 @@ impl Site {
             goes_by: Some(name),
             version: Version::Present,
             user: CONTROLLER,
+            kubeconfig: None,
             controllers: Vec::new(),
             routes: [routes().await, routes().await],
             settings: [(); 2].map(|()| NamedTempFile::new().unwrap()),
             failover,
+            flags: Vec::new(),
             fixture: Fixture::without_redis(cluster, namespace).await,
         };
         site.start_controllers().await;
@@ -194,12 +214,12 @@ impl Site {
 
     pub async fn spawn(&self, slot: usize) -> Controller {
         let identity = format!("{}-{slot}", self.name);
-        let mut command =
-            controller_command(&identity, &self.fixture.cluster.kubeconfig(self.user));
+        let usual = self.fixture.cluster.kubeconfig(self.user);
+        let mut command = controller_command(&identity, self.kubeconfig.as_ref().unwrap_or(&usual));
         if let Some(site) = self.goes_by {
             command.args(["--site", site, "--failover", self.failover]);
         }
-        command.args([LEASE, "--namespace", &self.fixture.namespace]);
+        command.args([LEASE, "--namespace", &self.fixture.namespace]).args(&self.flags);
         self.write_settings(slot);
         command.arg("--config").arg(self.settings[slot].path());
         Controller::start(&mut self.version.of(command)).await
@@ -244,6 +264,12 @@ impl Site {
     pub async fn until_pod_runs(&self, app: &str) -> String {
         until_some(&format!("{app} runs in the {}", self.name), async || self.running_pod(app))
             .await
+    }
+
+    pub async fn until_pods_run(&self, app: &str, count: usize) {
+        let running = || self.lifetimes(app).iter().filter(|it| it.ended.is_none()).count();
+        until(&format!("{count} of {app} run in the {}", self.name), async || running() == count)
+            .await;
     }
 
     pub async fn until_no_pod_runs(&self, app: &str) {

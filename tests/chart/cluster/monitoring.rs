@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 
 use super::prometheus::Prometheus;
 use super::release::{NAMESPACE, Release};
-use testkit::fixture::{DEPLOYMENT, annotations, workload};
+use testkit::fixture::{DEPLOYMENT, annotations, cron_job, in_group, workload};
 use testkit::redis_server::Redis;
 use testkit::sentinels::Sentinels;
 use testkit::wait::until;
 
-/// A group takes the first server's place.
+/// With Sentinels, it has every series: they take the first server's place, it is a site, and `web`
+/// is in a group.
 async fn start(group: Option<&Sentinels>) -> (Release, Prometheus) {
     let release = Release::prepare().await;
     release.add_monitoring_kinds().await;
@@ -19,15 +20,23 @@ async fn start(group: Option<&Sentinels>) -> (Release, Prometheus) {
     if let Some(group) = group {
         urls[0] = group.url("");
     }
-    let values = json!({
+    let mut values = json!({
         "redis": { "urls": urls },
         "lease": "3s",
         "serviceMonitor": { "enabled": true, "interval": "1s" },
         "prometheusRule": { "enabled": true },
         "grafanaDashboard": { "enabled": true },
     });
+    let web = in_group(workload(DEPLOYMENT, "web", "label", 2), "web", 1);
+    if group.is_some() {
+        (values["site"], values["failover"]) = (json!("east"), json!("auto"));
+        let mut tick = in_group(cron_job("tick"), "web", 2);
+        tick["spec"]["jobTemplate"]["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] =
+            json!(0);
+        release.apps.create(tick).await;
+    }
     release.install(&values).await;
-    release.apps.create(workload(DEPLOYMENT, "web", "label", 2)).await;
+    release.apps.create(web).await;
     release.apps.watcher.settled("web", 2).await;
     let prometheus = Prometheus::start(&release).await;
     until("both controllers are scraped", async || {
@@ -91,7 +100,7 @@ async fn every_query_of_the_alerts_and_the_dashboard_names_series_and_labels_tha
         Some(format!("count by ({label}) ({series})"))
     });
     let choices: Vec<_> = choices.collect();
-    assert_eq!((alerts.len(), panels.len(), choices.len()), (17, 16, 3));
+    assert_eq!((alerts.len(), panels.len(), choices.len()), (18, 18, 3));
 
     for query in alerts.iter().chain(&panels).copied().chain(choices.iter().map(String::as_str)) {
         let mut found = Vec::new();

@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::release::{Release, settled_servers, uids};
-use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, workload};
+use testkit::custom_kind::{HERD, Herds};
+use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, with, workload};
 use testkit::pki::Pki;
 use testkit::redis_cluster::{Layout, THREE_SHARDS};
 use testkit::sentinels::Sentinels;
@@ -93,8 +94,20 @@ async fn roles_alone_and_each_servers_own_secrets_are_enough() {
     reports.create(cron_job("report")).await;
     reports.until_suspended("report", false).await;
     assert_eq!(unnamed.get(DEPLOYMENT, "job").await["spec"]["replicas"], 0);
+    // Without a site, the only write to one takes off what a site has left on it.
+    let mut agent = with(workload("DaemonSet", "agent", "label", 0), "member-of", "agent");
+    agent["metadata"]["labels"].take();
+    reports.create(agent).await;
+    reports.until_event("agent", "OptedOut", "").await;
     assert_every_right_is_used_and_none_is_missed(&release).await;
     assert!(release.test().await.0);
+
+    let herds = Herds::new();
+    herds.define(cluster).await;
+    values["kinds"] = json!([{ "group": herds.group, "kind": HERD, "resource": "herds" }]);
+    release.upgrade(&values).await;
+    reports.create(herds.like(workload(DEPLOYMENT, "herd", "scale", 0))).await;
+    herds.until_replicas(&reports, "herd", 1).await;
 
     // A rotation that the Secret has not caught up with.
     let controllers = release.component("controller", 2).await;

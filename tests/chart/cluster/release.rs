@@ -40,21 +40,7 @@ impl Release {
     /// The Prometheus operator's two kinds, with no schema.
     pub async fn add_monitoring_kinds(&self) {
         for kind in ["ServiceMonitor", "PrometheusRule"] {
-            let (plural, group) = (format!("{}s", kind.to_lowercase()), "monitoring.coreos.com");
-            let schema = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
-            let version = json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
-            let names = json!({ "kind": kind, "plural": plural });
-            self.apply(&json!({
-                "apiVersion": "apiextensions.k8s.io/v1",
-                "kind": "CustomResourceDefinition",
-                "metadata": { "name": format!("{plural}.{group}") },
-                "spec": { "group": group, "scope": "Namespaced", "names": names, "versions": [version] },
-            }))
-            .await;
-            until("the kind is served", async || {
-                self.kubectl(&["api-resources", "--api-group", group]).await.contains(kind)
-            })
-            .await;
+            self.apps.cluster.define_kind("monitoring.coreos.com", kind, json!({})).await;
         }
     }
 
@@ -125,14 +111,8 @@ impl Release {
     }
 
     pub async fn store_secret(&self, name: &str, data: Value) {
-        let metadata = json!({ "name": name });
-        self.apply(&json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data })).await;
-    }
-
-    async fn apply(&self, manifest: &Value) {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, manifest.to_string()).unwrap();
-        self.kubectl(&["apply", "--filename", file.path().to_str().unwrap()]).await;
+        let metadata = json!({ "name": name, "namespace": NAMESPACE });
+        self.apps.cluster.apply(&json!({ "apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data })).await;
     }
 
     fn waiting_helm(&self, verb: &str) -> Command {

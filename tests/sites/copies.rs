@@ -1,0 +1,152 @@
+//! `exec --site` and `sidecar --site`. The copies are no pods here, so no controller can stop them.
+
+use std::process::Command;
+
+use futures_util::future::join_all;
+use tempfile::TempDir;
+
+use testkit::controller::Controller;
+use testkit::fixture::{DEPLOYMENT, LEASE};
+use testkit::operator::command;
+use testkit::process::{Outcome, Process};
+use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::tcp_proxy::TcpProxy;
+use testkit::wait::until;
+
+/// It ignores TERM. Its site's lock is held for as long as any copy there is alive.
+const SCRIPT: &str = r#"trap '' TERM; exec 9>> "$0"; flock --shared 9
+flock --nonblock "$1" true || echo overlap >> trace
+echo "$0" >> trace; while :; do sleep 0.05; done"#;
+
+struct Copies {
+    sites: Sites,
+    directory: TempDir,
+}
+
+impl Copies {
+    async fn start(failover: &'static str) -> Self {
+        let sites = Sites::start(failover).await;
+        sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
+        Self { sites, directory: TempDir::new().unwrap() }
+    }
+
+    fn follower(&self, subcommand: &str, site: usize) -> Command {
+        let (site, election) = (self.sites[site].name, self.sites.election("web"));
+        command(&self.sites.redis, &[subcommand, LEASE, "--site", site, "--election", &election])
+    }
+
+    fn spawn(&self, site: usize, flags: &[&str]) -> Process {
+        let mut exec = self.follower("exec", site);
+        exec.args(flags).args([
+            "--",
+            "sh",
+            "-c",
+            SCRIPT,
+            self.sites[site].name,
+            self.sites[1 - site].name,
+        ]);
+        Process::spawn("exec", exec.env("PATH", "/usr/bin:/bin").current_dir(&self.directory))
+    }
+
+    /// The copy, and its ways to the servers.
+    async fn spawn_proxied(&self, site: usize) -> (Process, Vec<TcpProxy>) {
+        let routes =
+            join_all(self.sites.redis.iter().map(|it| TcpProxy::start(it.address()))).await;
+        let flags =
+            Vec::from_iter(routes.iter().map(|it| format!("--redis=redis://{}", it.address)));
+        (self.spawn(site, &Vec::from_iter(flags.iter().map(String::as_str))), routes)
+    }
+
+    async fn until_started(&self, expected: &[&str]) {
+        let trace =
+            || std::fs::read_to_string(self.directory.path().join("trace")).unwrap_or_default();
+        until("the copies have started", async || trace().lines().count() >= expected.len()).await;
+        assert_eq!(Vec::from_iter(trace().lines()), expected);
+    }
+
+    async fn assert_dead_when_the_west_starts(&self) {
+        until("the west is scaled up", async || {
+            self.sites[WEST].fixture.get(DEPLOYMENT, "web").await["spec"]["replicas"] == 1
+        })
+        .await;
+        std::fs::File::open(self.directory.path().join("east")).unwrap().try_lock().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn copies_outlive_one_another_and_a_leader_and_die_in_time_with_every_controller_gone() {
+    let mut copies = Copies::start("auto").await;
+    let first = copies.spawn(EAST, &[]);
+    copies.until_started(&["east"]).await;
+    let mut others = [copies.spawn(EAST, &[]), copies.spawn(EAST, &[])];
+    let _west = copies.spawn(WEST, &[]);
+    copies.until_started(&["east"; 3]).await;
+
+    drop(first);
+    let leader = copies.sites[EAST].leader("web").await;
+    copies.sites[EAST].controllers.remove(leader);
+    copies.sites[EAST].controllers[copies.sites[EAST].leader("web").await]
+        .outlast_renewals(12)
+        .await;
+    others.iter_mut().for_each(Process::assert_running);
+    let status = Outcome::of(command(&copies.sites.redis, &["status"])).await.success();
+    assert!(!status.contains("copies"), "{status}");
+
+    copies.sites[EAST].controllers.clear();
+    copies.assert_dead_when_the_west_starts().await;
+    copies.until_started(&["east", "east", "east", "west"]).await;
+    for copy in &mut others {
+        assert_eq!(copy.exit().await.code(), Some(75));
+    }
+}
+
+#[tokio::test]
+async fn a_planned_and_a_forced_move_wait_for_a_copy_that_hears_of_neither() {
+    join_all([false, true].map(async |is_forced| {
+        let mut copies = Copies::start("manual").await;
+        let ((_deaf, routes), _west) = (copies.spawn_proxied(EAST).await, copies.spawn(WEST, &[]));
+        let _returning = copies.spawn(EAST, &["--on-loss=restart"]);
+        copies.until_started(&["east"; 2]).await;
+        if is_forced {
+            copies.sites[EAST].controllers.clear();
+        }
+        // As late as can be, so that it has the most time left.
+        let cut_off = async {
+            if !is_forced {
+                copies.sites[EAST].until_no_pod_runs("web").await;
+            }
+            routes.iter().for_each(TcpProxy::cut);
+        };
+        let flags: &[_] = if is_forced { &["--to=west", "--force"] } else { &["--to=west"] };
+        let dead = copies.assert_dead_when_the_west_starts();
+        tokio::join!(copies.sites.transfer("web", flags), cut_off, dead).0.success();
+        copies.until_started(&["east", "east", "west"]).await;
+        if !is_forced {
+            copies.sites.transfer("web", &["--to=east"]).await.success();
+            copies.until_started(&["east", "east", "west", "east"]).await;
+        }
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn every_sidecar_of_the_active_site_answers_200_and_none_of_the_other() {
+    let copies = Copies::start("manual").await;
+    let [one, other, west] = [EAST, EAST, WEST].map(async |site| {
+        let mut sidecar = copies.follower("sidecar", site);
+        Controller::start(sidecar.args(["--listen=127.0.0.1:0", "--log-format=json"])).await
+    });
+    let (one, other, west) = tokio::join!(one, other, west);
+    tokio::join!(one.until_status("/leader", 200), other.until_status("/leader", 200));
+    assert_eq!(west.status("/leader").await, 503);
+    let token = one.json("/leader").await["token"].as_u64().unwrap();
+
+    copies.sites.transfer("web", &["--to=west"]).await.success();
+    west.until_status("/leader", 200).await;
+    assert_eq!([one.status("/leader").await, other.status("/leader").await], [503; 2]);
+    assert!(west.json("/leader").await["token"].as_u64().unwrap() > token);
+
+    let mut once = copies.follower("exec", EAST);
+    once.args(["--timeout=0", "--", "/bin/true"]);
+    assert_eq!(Outcome::of(once).await.code, Some(124));
+}
