@@ -34,6 +34,9 @@ listen: 4040
 # The namespaces to watch. The default is all.
 # namespace: [billing, reports]
 
+# Further kinds of workload. Each needs rights like those in rbac-options.yaml.
+# kind: [argoproj.io/Rollout]
+
 # Both need the rights in rbac-options.yaml. See docs/handover.md.
 # watch-nodes: true
 # endpoint-slices: true

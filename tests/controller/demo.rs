@@ -71,10 +71,12 @@ async fn the_demo_stops_what_it_started_when_it_is_interrupted() {
 }
 
 #[tokio::test]
-async fn the_demo_of_sites_moves_the_workload_twice_and_stops_what_it_started() {
+async fn the_demo_of_sites_moves_an_application_and_stops_what_it_started() {
     let mut demo = Process::spawn("the demo", example("demo").arg("--sites"));
     until_printed(&mut demo, "cut off from Redis").await;
     let children = children(&demo);
-    until_printed(&mut demo, "It ran at east, then west, then east, and never at two").await;
+    until_printed(&mut demo, "The east is back").await;
+    until_printed(&mut demo, "ran at east, then west, then east, then west, and never at two")
+        .await;
     assert_stops_cleanly(demo, &children, 2).await;
 }

@@ -8,7 +8,7 @@ use testkit::api_proxy::{ApiProxy, Intercept};
 use testkit::cluster::CONTROLLER;
 use testkit::custom_kind::{HERD, Herds};
 use testkit::fixture::{
-    DEPLOYMENT, Fixture, STATEFUL_SET, when_scaled, with, with_claims, workload,
+    DEPLOYMENT, Fixture, STATEFUL_SET, in_group, when_scaled, with, with_claims, workload,
 };
 use testkit::kubelet::ON_NODES;
 
@@ -28,8 +28,11 @@ async fn a_kind_whose_crd_or_rights_come_late_or_go_harms_nothing_else() {
     herds.define(&fixture.cluster).await;
     controller.until_metric(&failing, 1.0).await;
     assert_works("forbidden").await;
+    fixture.create(in_group(workload(DEPLOYMENT, "part", "scale", 0), "shop", 1)).await;
+    fixture.until_event("part", "InvalidConfig", "may not see the whole group").await;
 
     herds.grant_rights(&fixture.cluster).await;
+    fixture.until_replicas(DEPLOYMENT, "part", 1).await;
     let _operator = herds.operate(&fixture);
     fixture.create(herds.like(with(workload(DEPLOYMENT, "job", "scale", 0), "replicas", 2))).await;
     fixture.create(herds.like(workload(DEPLOYMENT, "web", "label", 3))).await;

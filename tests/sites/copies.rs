@@ -1,14 +1,15 @@
 //! `exec --site` and `sidecar --site`. The copies are no pods here, so no controller can stop them.
 
+use std::io::Write;
 use std::process::Command;
 
 use futures_util::future::join_all;
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
-use testkit::controller::Controller;
+use testkit::controller::{Controller, get, http_agent};
 use testkit::fixture::{DEPLOYMENT, LEASE};
 use testkit::operator::command;
-use testkit::process::{Outcome, Process};
+use testkit::process::{Outcome, Port, Process, program};
 use testkit::sites::{EAST, Sites, WEST, stopped};
 use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::until;
@@ -129,22 +130,49 @@ async fn a_planned_and_a_forced_move_wait_for_a_copy_that_hears_of_neither() {
     .await;
 }
 
+/// The manual's HAProxy, with each site's sidecar as its application too.
+async fn balance(sidecars: &[&Controller]) -> (Process, Port) {
+    let (_, rest) = include_str!("../../docs/sites.md").split_once("```haproxy\n").unwrap();
+    let mut backend = rest.split_once("```").unwrap().0.replace(" port 4040", "");
+    for sidecar in sidecars {
+        backend =
+            backend.replace(&format!("{}.example.com:80", sidecar.identity), &sidecar.address);
+    }
+    assert!(!backend.contains("example.com"), "{backend}");
+    let (front, mut file) = (Port::claim(), NamedTempFile::new().unwrap());
+    let frontend =
+        format!("frontend front\n bind 127.0.0.1:{}\n default_backend shop", front.number);
+    write!(file, "defaults\n mode http\n{frontend}\n{backend}").unwrap();
+    let mut haproxy = program("haproxy");
+    haproxy.args(["-db", "-f", "/dev/stdin"]);
+    (Process::spawn_reading("haproxy", &mut haproxy, file.reopen().unwrap()), front)
+}
+
 #[tokio::test]
 async fn every_sidecar_of_the_active_site_answers_200_and_none_of_the_other() {
     let copies = Copies::start("manual").await;
     let [one, other, west] = [EAST, EAST, WEST].map(async |site| {
         let mut sidecar = copies.follower("sidecar", site);
+        sidecar.args(["--identity", copies.sites[site].name]);
         Controller::start(sidecar.args(["--listen=127.0.0.1:0", "--log-format=json"])).await
     });
     let (one, other, west) = tokio::join!(one, other, west);
     tokio::join!(one.until_status("/leader", 200), other.until_status("/leader", 200));
     assert_eq!(west.status("/leader").await, 503);
+    let (_balancer, front) = balance(&[&one, &west]).await;
+    let serves = async |expected: &Controller| {
+        let answer = get(&http_agent(), format!("http://127.0.0.1:{}/", front.number)).await;
+        answer.is_ok_and(|(_, body)| body.contains(&format!("\"{}\"", expected.identity)))
+    };
+    until("traffic goes to the east", async || serves(&one).await).await;
     let token = one.json("/leader").await["token"].as_u64().unwrap();
 
     copies.sites.transfer("web", &["--to=west"]).await.success();
     west.until_status("/leader", 200).await;
     assert_eq!([one.status("/leader").await, other.status("/leader").await], [503; 2]);
     assert!(west.json("/leader").await["token"].as_u64().unwrap() > token);
+
+    until("traffic goes to the west", async || serves(&west).await).await;
 
     let mut once = copies.follower("exec", EAST);
     once.args(["--timeout=0", "--", "/bin/true"]);

@@ -24,7 +24,7 @@ const MOST_OWNERS: usize = 5;
 #[derive(Debug)]
 pub struct OfKind {
     /// What metrics call it.
-    resource: String,
+    pub(super) resource: String,
     /// `None` while the API server does not serve it.
     pub kind: Option<Kind>,
     pub store: Store<Workload>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kube::core::SelectorExt;
 
-use super::objects::Cache;
+use super::objects::{Cache, OfKind};
 use super::store::{Key, SyncState};
 use crate::model::id::{ElectionId, Text};
 use crate::model::pod::{Pod, labelled};
@@ -58,6 +58,9 @@ impl Cache {
             || (is_routed && !(self.services.is_current() && self.slices.is_current()))
             || !workloads.iter().chain(former.values()).all(|it| self.can_plan_for(it));
 
+        let is_unseen =
+            |it: &&OfKind| it.store.sync_state == SyncState::Stale && !it.store.was_listed;
+        let unseen = self.workloads.iter().find(is_unseen);
         let autoscalers = workloads.iter().filter_map(|workload| {
             let autoscaler = self.autoscalers.find(&workload.name_key()).next()?;
             Some((workload.uid.clone(), autoscaler.name.clone()))
@@ -66,6 +69,7 @@ impl Cache {
             election: election.clone(),
             autoscalers: autoscalers.collect(),
             awaits_copies: false,
+            unseen_kind: unseen.map(|it| it.resource.as_str().into()),
             former: former.into_values().collect(),
             workloads,
             members,

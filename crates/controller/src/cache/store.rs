@@ -67,11 +67,17 @@ pub struct Store<T> {
     /// The uids, and their weight together.
     index: HashMap<Key, (BTreeSet<Text>, usize)>,
     pub sync_state: SyncState,
+    pub was_listed: bool,
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        Self { by_uid: HashMap::new(), index: HashMap::new(), sync_state: SyncState::Syncing }
+        Self {
+            by_uid: HashMap::new(),
+            index: HashMap::new(),
+            sync_state: SyncState::Syncing,
+            was_listed: false,
+        }
     }
 }
 
@@ -101,7 +107,7 @@ impl<T: Indexed> Store<T> {
 
     /// Takes the objects of a new list.
     pub fn replace_all(&mut self, list: Self) {
-        *self = Self { sync_state: self.sync_state, ..list };
+        *self = Self { sync_state: self.sync_state, was_listed: true, ..list };
     }
 
     pub fn insert(&mut self, object: Arc<T>) {

@@ -95,6 +95,8 @@ pub struct Snapshot {
     pub autoscalers: BTreeMap<Text, Text>,
     /// Set while a site's leader has yet to outlast the copies that follow other sites.
     pub awaits_copies: bool,
+    /// A kind of workload that could never be listed.
+    pub unseen_kind: Option<Text>,
     pub topology: Topology,
     pub sees_nodes: bool,
     /// Whether a cache that it was read from is not current.
@@ -186,6 +188,12 @@ impl Snapshot {
                  down would delete its volumes; set whenScaled to Retain."
                     .to_owned(),
             );
+        }
+        // Moving the rest would start that part at another site, while it still runs here.
+        if let Some(kind) = self.unseen_kind.as_ref().filter(|_| opt_in.order.is_some()) {
+            return Some(format!(
+                "The controller cannot list {kind}, so it may not see the whole group; its log says why."
+            ));
         }
         let autoscaler = self.autoscalers.get(&workload.uid);
         let autoscaler = autoscaler.filter(|_| is_scaled && opt_in.replicas.is_none())?;

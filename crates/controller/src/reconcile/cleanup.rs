@@ -35,8 +35,11 @@ pub async fn clean_up(
         }
     }
     let marked = workloads.iter().filter(|workload| workload.has_our_annotations());
-    let mut results = write_all(pods.iter().map(|pod| api.unmark_pod(pod)).collect()).await;
-    results.extend(join_all(marked.map(|workload| api.unmark_workload(workload))).await);
+    let mut results = join_all(marked.map(|workload| api.unmark_workload(workload))).await;
+    // Its pods' marks may be all that leads back to a workload.
+    if !results.iter().any(|written| matches!(written, Err(ApiError::Stale))) {
+        results.extend(write_all(pods.iter().map(|pod| api.unmark_pod(pod)).collect()).await);
+    }
     let replaced = all_written(results)?;
     for workload in workloads {
         let note = format!(

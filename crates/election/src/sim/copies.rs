@@ -4,19 +4,7 @@ use super::ELECTION;
 use super::process::{Clock, Process};
 use super::trace::{note, process_name};
 use super::world::World;
-use crate::protocol::{Candidacy, Config, Follower, Hold, Name, Now, Output, copies_of};
-
-/// A process's part in the copies' election.
-#[derive(Default)]
-pub(super) struct Copies {
-    /// `None` for a controller.
-    pub(super) follower: Option<Follower>,
-    pub(super) of_site: Option<Hold>,
-    of_copies: Option<Hold>,
-    term: Option<Name>,
-    /// The controller's term in which it has outlasted the other sites' copies.
-    pub(super) outlasted_in: Option<Name>,
-}
+use crate::protocol::{Candidacy, Config, Follower, Now, Output, copies_of};
 
 impl World {
     /// Returns its index. From then on, each leader waits for other sites' copies.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::copies::Copies;
 use super::route::Route;
 use super::{ELECTION, NEVER, Time};
-use crate::protocol::{Candidacy, Config, Instant, Name, Node, Now, Stage, TermState};
+use crate::protocol::{
+    Candidacy, Config, Follower, Hold, Instant, Name, Node, Now, Stage, TermState,
+};
 
 const MILLION: u128 = 1_000_000;
 /// The monotonic clock's reading when true time is zero.
@@ -34,6 +35,18 @@ impl Clock {
         let nanos = instant.0.saturating_sub(UPTIME).min(NEVER).as_nanos() * MILLION;
         Duration::from_nanos_u128(nanos.div_ceil(MILLION + u128::from(self.drift_ppm)))
     }
+}
+
+/// A process's part in the copies' election.
+#[derive(Default)]
+pub(super) struct Copies {
+    /// `None` for a controller.
+    pub(super) follower: Option<Follower>,
+    pub(super) of_site: Option<Hold>,
+    pub(super) of_copies: Option<Hold>,
+    pub(super) term: Option<Name>,
+    /// The controller's term in which it has outlasted the other sites' copies.
+    pub(super) outlasted_in: Option<Name>,
 }
 
 pub(super) struct Process {

@@ -30,8 +30,12 @@ pub fn standing(
     if !snapshot.is_managed() {
         return unable("it is invalid; see its Events".to_owned());
     }
-    match snapshot.labelling().filter(|_| !snapshot.members.iter().any(Member::is_eligible)) {
-        Some((workload, _)) => unable(format!("{workload} has no Ready pod")),
+    // Not Ready: that may need an earlier step, or the site's hold.
+    let is_warm =
+        |it: &Member, workload| it.is_of(workload) && it.pod.running && !it.pod.terminating;
+    let is_cold = |workload| !snapshot.members.iter().any(|member| is_warm(member, workload));
+    match snapshot.labelling().filter(|(workload, _)| is_cold(workload)) {
+        Some((workload, _)) => unable(format!("{workload} has no running pod")),
         None => Some(Standing::Standby),
     }
 }

@@ -54,6 +54,7 @@ pub fn observed(text: &str) -> Observed {
         sees_nodes: false,
         autoscalers: BTreeMap::new(),
         awaits_copies: false,
+        unseen_kind: None,
         topology: Topology::SingleCluster,
         is_stale: false,
     };

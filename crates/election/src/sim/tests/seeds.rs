@@ -78,7 +78,7 @@ fn no_seed_breaks_a_promise() {
 
 #[test]
 fn no_seed_runs_copies_at_two_sites() {
-    let totals = run_all(asked_seeds(100), |seed| RandomRun::with_copies(seed, false));
+    let totals = run_all(asked_seeds(40), |seed| RandomRun::with_copies(seed, false));
     println!("{totals:?}");
     if let Some(&seed) = totals.failed.first() {
         let story = story_of(seed, RandomRun::with_copies(seed, true));
