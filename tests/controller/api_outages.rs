@@ -38,7 +38,7 @@ async fn deletes_during_an_expired_watch_are_not_missed() {
     controller.until_status(&fixture.route("doomed"), 200).await;
 
     proxy.set_watches(Watches::Expired);
-    until("each relist has failed", async || controller.count_logged("cannot watch") == 7).await;
+    until("each relist has failed", async || controller.count_logged("cannot watch") == 8).await;
     fixture.pods.delete(&active.name, &DeleteParams::default().grace_period(0)).await.unwrap();
     fixture.workloads(DEPLOYMENT).delete("doomed", &DeleteParams::default()).await.unwrap();
     proxy.set_watches(Watches::Flow);
@@ -47,7 +47,7 @@ async fn deletes_during_an_expired_watch_are_not_missed() {
     controller.until_status(&fixture.route("doomed"), 404).await;
     assert_eq!(
         controller.count_logged("cannot watch"),
-        7,
+        8,
         "one line for each watch, however often it failed"
     );
     fixture.watcher.assert_never_two_active().await;

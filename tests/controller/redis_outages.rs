@@ -101,8 +101,9 @@ async fn with_two_servers_down_nobody_leads_and_the_workload_is_untouched_until_
     working.outlast_renewals(4).await;
     assert_eq!(fixture.watcher.versions().await, versions);
     for controller in &controllers {
-        // For each server: that it closed the connection, and that it refuses new ones.
-        assert!(controller.count_logged("Redis server is down") <= 4);
+        // For each server: that it closed the connection, that it closed one more as it died, and that
+        // it refuses new ones.
+        assert!(controller.count_logged("Redis server is down") <= 6);
     }
 
     fixture.redis[0].restart().await;

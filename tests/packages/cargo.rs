@@ -28,7 +28,7 @@ pub fn cargo(arguments: &[&str]) -> Command {
 async fn an_install_from_a_path_or_from_git_works() {
     for source in [["--path", "."], ["--git", &format!("file://{SOURCE}")]] {
         let root = TempDir::new().unwrap();
-        // The profile that `cargo package` builds. The image's test covers an optimised build.
+        // The profile that `cargo package` builds.
         let mut install = cargo(&["install", "--debug"]);
         install.args(source).arg("--root").arg(root.path());
         Outcome::of(install).await.success();

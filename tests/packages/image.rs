@@ -12,12 +12,15 @@ use testkit::buildah::Buildah;
 use testkit::pki::Pki;
 use testkit::process::{Outcome, program};
 use testkit::redis_server::Redis;
+use testkit::setting::setting;
 use testkit::tls_redis::TlsRedis;
 
 const BASE: &str = r#"FROM scratch
 COPY root /
 ENV PATH=/toolchain/bin:/usr/bin CARGO_HOME=/cargo
 "#;
+/// With `QUICK_IMAGE=1`. Optimising takes most of the build's time.
+const UNOPTIMISED: &str = "ENV CARGO_PROFILE_STATIC_OPT_LEVEL=0 CARGO_PROFILE_STATIC_LTO=false CARGO_PROFILE_STATIC_CODEGEN_UNITS=16";
 const VENDORED: &str = r#"source.crates-io.replace-with = "vendored"
 source.vendored.directory = "/vendor"
 "#;
@@ -27,7 +30,8 @@ struct Builder(Buildah);
 impl Builder {
     /// The base's only CA is `ca`. The final image's files end up in `image/`.
     async fn build_image(&self, ca: &str) {
-        self.0.write("base/Dockerfile", BASE);
+        let profile = if setting("QUICK_IMAGE", 0) == 1 { UNOPTIMISED } else { "" };
+        self.0.write("base/Dockerfile", format!("{BASE}{profile}"));
         self.0.write("base/root/cargo/config.toml", VENDORED);
         self.0.write("base/root/etc/ssl/certs/ca-certificates.crt", std::fs::read(ca).unwrap());
         self.0.write("base/root/tmp/.keep", "");

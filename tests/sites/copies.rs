@@ -14,9 +14,10 @@ use testkit::sites::{EAST, Sites, WEST, stopped};
 use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::until;
 
-/// It ignores TERM. Its site's lock is held for as long as any copy there is alive.
+/// It ignores TERM. Its site's lock is held for as long as any copy there is alive. Those who look
+/// at one take turns, or they would see each other.
 const SCRIPT: &str = r#"trap '' TERM; exec 9>> "$0"; flock --shared 9
-flock --nonblock "$1" true || echo overlap >> trace
+flock turn flock --nonblock "$1" true || echo overlap >> trace
 echo "$0" >> trace; while :; do sleep 0.05; done"#;
 
 struct Copies {
@@ -70,7 +71,9 @@ impl Copies {
             self.sites[WEST].fixture.get(DEPLOYMENT, "web").await["spec"]["replicas"] == 1
         })
         .await;
-        std::fs::File::open(self.directory.path().join("east")).unwrap().try_lock().unwrap();
+        let mut look = program("flock");
+        look.args(["turn", "flock", "--nonblock", "east", "true"]).current_dir(&self.directory);
+        Outcome::of(look).await.success();
     }
 }
 

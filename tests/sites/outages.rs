@@ -29,8 +29,9 @@ async fn stops_whatever_changes(restarts: bool) {
     if restarts {
         // Late in the time to notice, which a new controller must not get afresh.
         until("a controller has asked about the hold", async || {
-            east.get(DEPLOYMENT, "paused").await["metadata"]["annotations"]["redleader.io/hold"]
-                .is_string()
+            let workload = east.get(DEPLOYMENT, "paused").await;
+            workload["metadata"]["annotations"]["redleader.io/hold"].is_string()
+                || workload["spec"]["replicas"] == 0
         })
         .await;
         sites[EAST].restart_unready().await;
@@ -39,10 +40,19 @@ async fn stops_whatever_changes(restarts: bool) {
     for name in CHANGED {
         sites[WEST].until_pod_runs(name).await;
         assert_eq!(sites.runs(name), ["east", "west"], "{name}");
-        sites[EAST].fixture.until_event(name, "SiteFenced", "could not be confirmed").await;
     }
-    sites[EAST].fixture.until_event("opted-out", "OptedOut", "left the election").await;
-    assert!(!has_our_marks(&sites[EAST].fixture.get(DEPLOYMENT, "opted-out").await["metadata"]));
+    let east = &sites[EAST].fixture;
+    until("our marks are off", async || {
+        !has_our_marks(&east.get(DEPLOYMENT, "opted-out").await["metadata"])
+    })
+    .await;
+    // A controller that is killed loses the Events that it had yet to send.
+    if !restarts {
+        for name in CHANGED {
+            east.until_event(name, "SiteFenced", "could not be confirmed").await;
+        }
+        east.until_event("opted-out", "OptedOut", "left the election").await;
+    }
 }
 
 #[tokio::test]

@@ -114,6 +114,7 @@ impl CustomWatch {
             // There is then none of it, so the cache is right.
             Found::Missing => {
                 sink.replace_all(Store::default());
+                self.target.write().workloads[index].store.was_listed = false;
                 sink.set_sync_state(SyncState::Current);
             }
             Found::Pending | Found::Failed(_) => sink.set_sync_state(SyncState::Stale),
