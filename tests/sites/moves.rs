@@ -1,10 +1,15 @@
 //! `redleader transfer` between sites.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde_json::json;
 
+use testkit::cluster::Cluster;
 use testkit::fixture::{DEPLOYMENT, STATEFUL_SET, annotations};
 use testkit::kubelet::IS_STUCK;
 use testkit::sites::{EAST, Sites, WEST, stopped};
+use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::until;
 
 /// Returns the east's pod, which cannot end until `let_pod_end`.
@@ -130,6 +135,36 @@ async fn a_move_that_is_called_off_or_whose_target_dies_starts_the_old_site_agai
     assert!(moved.stderr.contains("no target stood in time, so \"east-"), "{}", moved.stderr);
     until("it runs again", async || sites.runs("web") == ["east"; 3]).await;
     assert_eq!(sites[EAST].fixture.events("web", "Conflict").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_move_waits_until_kubernetes_has_seen_the_stop_and_a_distant_standby_takes_it_over() {
+    let (mut east, west) = tokio::join!(Cluster::start(), Cluster::shared_one_of_two(WEST));
+    east.stop_manager();
+    let sites = Sites::on([Arc::new(east), west], "manual").await;
+    let east = &sites[EAST];
+    for site in &sites.sites {
+        site.fixture.create(stopped(DEPLOYMENT, "web")).await;
+    }
+    sites.transfer("web", &["--to=east"]).await.success();
+    east.fixture.until_replicas(DEPLOYMENT, "web", 1).await;
+
+    let change_the_leader = async {
+        east.fixture.until_event("web", "StepStuck", "has not ended").await;
+        // The standby has long seen nothing run, under a leader of its own site.
+        assert_eq!(east.fixture.events("web", "Conflict").await, [""; 0]);
+        let leader = east.leader("web").await;
+        // Slow enough that it sees its own votes before it has won.
+        let lag = Duration::from_millis(50);
+        east.routes[1 - leader].iter().for_each(|route| route.set_lag(lag, lag));
+        east.routes[leader].iter().for_each(TcpProxy::cut);
+        east.controllers[1 - leader].until_status(&east.fixture.route("web"), 200).await;
+    };
+    tokio::select! {
+        moved = sites.transfer("web", &["--to=west"]) => panic!("{moved:?}"),
+        () = change_the_leader => {}
+    }
+    assert_eq!(sites.runs("web"), [""; 0]);
 }
 
 #[tokio::test]

@@ -87,6 +87,10 @@ impl<'a> ForeignLeader<'a> {
         leader: &Leader,
     ) -> Option<String> {
         let site = leader.site.as_deref()?;
+        // It has written here, so it is in this cluster: it may have stopped the work for a move.
+        if snapshot.workloads.iter().any(|it| it.fence_token == Some(leader.token)) {
+            return None;
+        }
         let Some(uid) = uid_of_unnamed_site(site) else {
             return variant.conflict_with_leader(snapshot, &leader.identity, site);
         };

@@ -82,7 +82,14 @@ impl Drainer<'_> {
                 return Ok(Some(due.map_or(Requeue::OnChange, Requeue::At)));
             }
             Step::WaitUntil(at) => return Ok(Some(Requeue::At(at))),
-            Step::Verify => return self.verify_ended(progress, all).await,
+            // A list costs the API server a scan of the namespace, and would show the same.
+            Step::Verify => match snapshot.workloads.iter().find(|it| !is_stopped(it)) {
+                Some(workload) => {
+                    self.wait_for(progress, workload, &workload.to_string(), snapshot.grace());
+                    return Ok(Some(Requeue::At(Instant::now() + POLL_INTERVAL)));
+                }
+                None => return self.verify_ended(progress, all).await,
+            },
         }
         Ok(Some(Requeue::OnChange))
     }
@@ -110,11 +117,7 @@ impl Drainer<'_> {
         let is_served = self.cache.read().kinds().any(|kind| *kind == workload.kind);
         let listed =
             if is_served { api.list_workloads(workload.kind.clone()).await? } else { Vec::new() };
-        let is_stopped = |it: &Arc<Workload>| {
-            let is_observed = it.opt_in.iter().all(|opt_in| opt_in.is_observed);
-            !it.is_started() && (is_observed || it.stops_by.labels_pods())
-        };
-        if !listed.iter().all(is_stopped) {
+        if !listed.iter().all(|it| is_stopped(it)) {
             return Ok(Some(workload.to_string()));
         }
         if workload.stops_by.labels_pods() {
@@ -153,4 +156,10 @@ impl Drainer<'_> {
             format!("{left} has not ended, so {} cannot leave this site.", self.api.election);
         progress.timer.wait_for(self.events, &[workload], grace + patience(self.lease), &note)
     }
+}
+
+/// And its controller has seen that.
+fn is_stopped(workload: &Workload) -> bool {
+    let is_observed = workload.opt_in.iter().all(|opt_in| opt_in.is_observed);
+    !workload.is_started() && (is_observed || workload.stops_by.labels_pods())
 }

@@ -196,7 +196,7 @@ impl Candidate {
             Phase::Leading(term) => term.claim.is_for_site().then(|| Hold::of_term(term)),
             _ => Hold::on_servers(context, &self.views),
         };
-        let hold = Hold::merge(self.hold.as_ref(), seen, &self.views);
+        let hold = Hold::merge(context, &self.views, self.hold.as_ref(), seen);
         if hold != self.hold {
             self.hold.clone_from(&hold);
             context

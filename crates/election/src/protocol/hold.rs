@@ -62,7 +62,12 @@ impl Hold {
     }
 
     /// What is known once `new` has followed `old`.
-    pub(super) fn merge(old: Option<&Self>, new: Option<Self>, views: &QuorumView) -> Option<Self> {
+    pub(super) fn merge(
+        context: &Context,
+        views: &QuorumView,
+        old: Option<&Self>,
+        new: Option<Self>,
+    ) -> Option<Self> {
         match (old, new) {
             (Some(old), Some(new)) if old.site == new.site => Some(Self {
                 confirmed_at: old.confirmed_at.max(new.confirmed_at),
@@ -71,7 +76,14 @@ impl Hold {
             }),
             (Some(old), None) => {
                 let was_released = old.was_released || views.shows_release();
-                Some(Self { is_current: false, was_released, ..old.clone() })
+                // A site's votes over its own hold carry it on. A candidate that took them for its
+                // end would give up each attempt half way.
+                let is_theirs = |claim: &Claim| claim.is_for_site() && claim.site == old.site;
+                let shown = context
+                    .servers_up()
+                    .filter(|it| views.server(*it).claim().is_some_and(is_theirs));
+                let is_current = old.is_current && !was_released && context.quorum.is_met(shown);
+                Some(Self { is_current, was_released, ..old.clone() })
             }
             (_, new) => new,
         }
