@@ -27,12 +27,13 @@ pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     ];
     let mut table = Table::new("The east loses Redis, in auto", &header);
     for &count in sizes.site_workloads {
-        let (sites, names) = start("auto", count).await;
+        let (mut sites, names) = start("auto", count).await;
+        throttle(&mut sites);
         create_all(&sites[EAST], &names, true).await;
         first_pods(&sites[EAST], &names).await;
         create_all(&sites[WEST], &names, true).await;
         let (east, west) = (&sites[EAST], &sites[WEST]);
-        tokio::join!(until_caught_up(east), until_caught_up(west));
+        until_quiet(&sites).await;
         let delay = sites.until_state(&names[0], "led").await["delay_ms"].as_u64().unwrap();
 
         let cut_at = Instant::now();
@@ -51,78 +52,84 @@ pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     table
 }
 
-/// First `kubectl scale` moves them to the west, before they have opted in. Then we move them back.
+/// `kubectl scale` starts them in the west, we move them to the east, and it stops them there.
 pub async fn evacuation(sizes: &Sizes) -> Table {
     let header =
         ["Deployments", "kubectl stops", "kubectl starts", "Evacuation", "Ratio", "Ran at both"];
     let mut table = Table::new("A site is evacuated", &header);
     for &count in sizes.evacuated_workloads {
-        let (sites, names) = start("manual", count).await;
+        let (mut sites, names) = start("manual", count).await;
         let (east, west) = (&sites[EAST], &sites[WEST]);
-        let scale = async |site: &Site, replicas| {
-            site.fixture.kubectl(&["scale", "deployments", "--all", replicas]).await
-        };
-        let until_quiet = async || _ = tokio::join!(until_caught_up(east), until_caught_up(west));
         tokio::join!(create_all(east, &names, false), create_all(west, &names, false));
-        scale(east, "--replicas=1").await;
-        first_pods(east, &names).await;
-        until_quiet().await;
+        until_quiet(&sites).await;
+        throttle(&mut sites);
+        // A change that the restarted manager must see, so that its start is not timed.
+        let change = json!({ "spec": { "revisionHistoryLimit": 1 } });
+        sites[WEST].fixture.patch(DEPLOYMENT, &names[0], change).await;
+        until_quiet(&sites).await;
 
         let began = Instant::now();
-        scale(east, "--replicas=0").await;
+        scale_all(&sites[WEST], "--replicas=1").await;
+        first_pods(&sites[WEST], &names).await;
+        let to_start = began.elapsed();
+
+        opt_in(&sites, &names).await;
+        let began = Instant::now();
+        sites.evacuate(WEST, &["--wait-ready"]).await.success();
+        let by_us = began.elapsed();
+        assert!(names.iter().all(|name| sites[EAST].running_pod(name).is_some()));
+        let overlaps = names.iter().filter(|name| sites.has_overlap(name)).count();
+
+        sites.sites.iter_mut().for_each(|site| site.controllers.clear());
+        until_quiet(&sites).await;
+        let began = Instant::now();
+        scale_all(&sites[EAST], "--replicas=0").await;
         for name in &names {
-            while east.running_pod(name).is_some() {
+            while sites[EAST].running_pod(name).is_some() {
                 sleep(POLL_INTERVAL).await;
             }
         }
         let to_stop = began.elapsed();
-        scale(west, "--replicas=1").await;
-        first_pods(west, &names).await;
-        let by_kubectl = began.elapsed();
 
-        for name in &names {
-            for site in [west, east] {
-                site.fixture
-                    .patch(DEPLOYMENT, name, labels("redleader.io/election", Some(name)))
-                    .await;
-            }
-        }
-        until_quiet().await;
-        while !sites
-            .evacuate(WEST, &["--dry-run"])
-            .await
-            .stdout
-            .contains(&format!("{count} elections would"))
-        {
-            sleep(Duration::from_secs(1)).await;
-        }
-        until_quiet().await;
-        let began = Instant::now();
-        sites.evacuate(WEST, &["--wait-ready"]).await.success();
-        let by_us = began.elapsed();
-
-        assert!(names.iter().all(|name| east.running_pod(name).is_some()));
-        let overlaps = names.iter().filter(|name| sites.has_overlap(name)).count();
-        let ratio = format!("{:.2}", by_us.div_duration_f64(by_kubectl));
-        table.add(&[
-            &count,
-            &time(to_stop),
-            &time(by_kubectl - to_stop),
-            &time(by_us),
-            &ratio,
-            &overlaps,
-        ]);
+        let ratio = format!("{:.2}", by_us.div_duration_f64(to_stop + to_start));
+        table.add(&[&count, &time(to_stop), &time(to_start), &time(by_us), &ratio, &overlaps]);
         assert_eq!(overlaps, 0, "{table}");
     }
     table
 }
 
 async fn start(failover: &'static str, count: usize) -> (Sites, Vec<String>) {
-    let (mut east, mut west) = tokio::join!(Cluster::start(), Cluster::start());
-    east.throttle_manager();
-    west.throttle_manager();
+    let (east, west) = tokio::join!(Cluster::start(), Cluster::start());
     let sites = Sites::on([Arc::new(east), Arc::new(west)], failover).await;
     (sites, (0..count).map(|index| format!("app-{index}")).collect())
+}
+
+fn throttle(sites: &mut Sites) {
+    for site in &mut sites.sites {
+        Arc::get_mut(&mut site.fixture.cluster).expect("a cluster of its own").throttle_manager();
+    }
+}
+
+async fn scale_all(site: &Site, replicas: &str) {
+    site.fixture.kubectl(&["scale", "deployments", "--all", replicas]).await;
+}
+
+/// Returns once the west holds them all, and the east could take them.
+async fn opt_in(sites: &Sites, names: &[String]) {
+    for name in names {
+        for site in [&sites[WEST], &sites[EAST]] {
+            site.fixture.patch(DEPLOYMENT, name, labels("redleader.io/election", Some(name))).await;
+        }
+    }
+    let all_would_move = format!("{} elections would", names.len());
+    while !sites.evacuate(WEST, &["--dry-run"]).await.stdout.contains(&all_would_move) {
+        sleep(Duration::from_secs(1)).await;
+    }
+    until_quiet(sites).await;
+}
+
+async fn until_quiet(sites: &Sites) {
+    tokio::join!(until_caught_up(&sites[EAST]), until_caught_up(&sites[WEST]));
 }
 
 async fn create_all(site: &Site, names: &[String], opts_in: bool) {
