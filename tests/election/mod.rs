@@ -9,6 +9,7 @@ mod leadership;
 mod lock;
 mod redis_cluster;
 mod refusals;
+mod reports;
 mod sentinel;
 mod server_list;
 mod two_primaries;

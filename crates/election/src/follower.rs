@@ -7,6 +7,7 @@ use std::pin::Pin;
 use futures_util::future::OptionFuture;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
+use tracing::info;
 
 use crate::driver::{Command, Holder, Observed, Registration, TermGuard};
 use crate::lifecycle::until_lapsed;
@@ -70,9 +71,15 @@ pub async fn outlast_copies(election: &Election, site: &str) -> Result<(), Error
             until_next_look(election, &mut observer).await;
         }
     };
+    let log_wait = async {
+        tokio::time::sleep(election.driver.lease() / 2).await;
+        info!(election = &*election.name, "waiting out the copies that follow another site");
+        std::future::pending().await
+    };
     tokio::select! {
         won = copies.campaign() => won.map(drop),
         () = until_ours => Ok(()),
+        never = log_wait => never,
     }
 }
 
@@ -90,8 +97,15 @@ async fn follow(election: Election, site: Name, published: watch::Sender<Observe
     let (mut of_site, mut of_copies) = (election.observe(), copies.observe());
     let (mut rules, mut term) = (protocol::Follower::new(site.clone()), None);
     let mut standing: Option<Pin<Box<_>>> = None;
+    let mut logged = None;
     loop {
         let mut seen = of_site.observed.borrow().clone();
+        let holder =
+            seen.hold.as_ref().filter(|hold| hold.is_current).map(|hold| hold.site.clone());
+        if logged.replace(holder.clone()).as_ref() != Some(&holder) {
+            let holder = holder.as_deref().unwrap_or("none is known");
+            info!(election = &*election.name, site = &*site, holder, "following a site");
+        }
         let copies_hold = of_copies.observed.borrow().hold.clone();
         let verdict = rules.review(seen.hold.as_ref(), copies_hold.as_ref(), clock::instant());
         if verdict.polls {

@@ -3,7 +3,6 @@
 
 #![allow(clippy::new_without_default, reason = "these constructors start things")]
 
-pub mod custom_kind;
 pub mod doc;
 pub mod process;
 pub mod project;
@@ -24,11 +23,14 @@ pub mod cluster;
 #[cfg(feature = "program")]
 pub mod controller;
 #[cfg(feature = "program")]
+pub mod custom_kind;
+#[cfg(feature = "program")]
 pub mod etcd;
 #[cfg(feature = "program")]
 pub mod fixture;
 #[cfg(feature = "program")]
 pub mod kubelet;
+#[cfg(feature = "program")]
 mod lifetime;
 #[cfg(feature = "program")]
 mod manifests;
