@@ -111,6 +111,7 @@ async fn the_example_file_reads_the_same_however_it_was_saved() {
     let mut clean = std::fs::read_to_string(sample("redleader.yaml"))
         .unwrap()
         .replace("# identity: controller-a", "identity: zoë")
+        .replace("# kind: ", "kind: ")
         .replace("# site: ", "site: ")
         .replace("# failover: ", "failover: ");
     for (index, port) in (6379..=6381).enumerate() {
@@ -174,6 +175,9 @@ async fn bad_flags_and_variables_exit_2_and_name_the_place_but_no_password() {
         (&["--namespace", "ok,Not/ok"], "--namespace[1]:"),
         (&["--namespace", &namespaces], "the limit is 256"),
         (&["--watch-nodes=maybe"], "--watch-nodes: expected true or false"),
+        (&["--kind", "argoproj.io/v1alpha1/Rollout,Rollout"], "--kind[1]: expected GROUP/KIND"),
+        (&["--kind", &url], "--kind[0]: expected GROUP/KIND"),
+        (&["--kind", &["a/B"; 33].join(",")], "the limit is 32"),
         (&["--site", "east"], "--site: a site needs --failover: auto"),
         (&["--failover", "auto"], "--failover: it needs a site"),
         (&["--site", "east", "--failover", "never"], "--failover: expected auto or manual"),

@@ -81,8 +81,10 @@ impl Flags {
             self.daemon.layer(),
         ])?;
         let servers = Servers::of(&layer)?;
+        let warning = self.site.warning(&layer);
         let options = options(&layer, self.site.read()?, self.command)?;
         Ok(Job::on_one_thread(settings::log(&layer)?, exec::run(servers, options))
+            .warning(warning)
             .failing_with(FAILED))
     }
 }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use tokio::runtime::Builder;
-use tracing::error;
+use tracing::{error, warn};
 
 use crate::config::error::UsageError;
 use crate::logging::{self, LogSettings};
@@ -34,6 +34,16 @@ impl Job {
 
     pub fn failing_with(self, status: u8) -> Self {
         Self { failure: status.into(), ..self }
+    }
+
+    /// It is logged first.
+    pub fn warning(self, warning: Option<String>) -> Self {
+        let work = self.work;
+        let work = Box::new(move || {
+            warning.inspect(|warning| warn!("{warning}"));
+            work()
+        });
+        Self { work, ..self }
     }
 
     pub fn run(self) -> ExitCode {

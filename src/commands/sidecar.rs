@@ -30,13 +30,14 @@ impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let layer =
             settings::merge([self.election.layer(), self.servers.layer(), self.daemon.layer()])?;
+        let warning = self.site.warning(&layer);
         let work = run(
             Servers::of(&layer)?,
             settings::election(&layer)?,
             self.site.read()?,
             settings::listen(&layer)?,
         );
-        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+        Ok(Job::on_one_thread(settings::log(&layer)?, work).warning(warning))
     }
 }
 

@@ -67,6 +67,14 @@ pub struct SiteFlag {
 }
 
 impl SiteFlag {
+    /// For one who seems to have meant the flag. Only a controller's elections need a slash.
+    pub fn warning(&self, layer: &Layer) -> Option<String> {
+        let (given, election) = (layer.texts.get(&Key::Site)?, layer.texts.get(&Key::Election)?);
+        (self.site.is_none() && election.value.contains('/')).then(|| {
+            format!("{} is only for controllers; to follow a site, give --site", given.place)
+        })
+    }
+
     pub fn read(self) -> Result<Option<String>, UsageError> {
         read("--site", self.site, parse::site)
     }

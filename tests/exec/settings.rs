@@ -27,6 +27,8 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
         ("--health-timeout=0s", "--health-timeout: it must be at least 500ms"),
         ("--election=", "--election: the election's name is empty"),
         ("--election=a\tb", "--election: the election's name holds a control character"),
+        ("--site=", "--site: the name is empty"),
+        ("--site=redis://:hunter2@a", "--site: expected a name, not a URL"),
         ("--namespace=a", "--namespace"),
         ("hunter2", "Usage: redleader exec [OPTIONS] -- <CMD>..."),
     ] {
@@ -116,4 +118,16 @@ async fn install_makes_a_copy_that_anyone_can_run_and_replaces_one_that_is_runni
 
     let refusal = install(&copy).await;
     assert!(refusal.code == Some(1) && refusal.stderr.contains("cannot install"), "{refusal:?}");
+}
+
+#[tokio::test]
+async fn a_site_in_a_variable_is_a_controller_s_as_in_the_first_release() {
+    let fixture = Fixture::new().await;
+    let mut command = fixture.script("a", &["--election=apps/web"], "true");
+    command.env("REDLEADER_SITE", "east");
+    let outcome = Outcome::of(command).await;
+    assert!(
+        outcome.code == Some(0) && outcome.stderr.contains("to follow a site, give --site"),
+        "{outcome:?}"
+    );
 }

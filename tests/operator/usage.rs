@@ -25,6 +25,11 @@ async fn bad_usage_exits_2_with_the_cause_and_no_password() {
         (&["transfer", "--election=job", "--timeout=30"], "--timeout: expected a duration"),
         (&["transfer", "--election=a", "--election=b"], "--election: it is given more than once"),
         (&["transfer", "--election=a", "--to=b", "--to=c"], "--to: it is given more than once"),
+        (&["transfer", "--from=east"], "--to"),
+        (&["transfer", "--from=east", "--to=east"], "another site than --from"),
+        (&["transfer", "--from=east", "--to=west", "--election=a"], "cannot be used with"),
+        (&["transfer", "--election=a", "--to=west", "--dry-run"], "--dry-run"),
+        (&["transfer", "--from", URL, "--to=west"], "--from: expected a name, not a URL"),
         (&["completions", "cmd"], "bash"),
     ] {
         let Outcome { code, stdout, stderr } = run(arguments).await;

@@ -35,7 +35,7 @@ pub struct Flags {
     #[arg(long, requires = "to")]
     force: bool,
     /// With --from: say what would move, and move nothing
-    #[arg(long, requires = "from")]
+    #[arg(long, requires = "from", conflicts_with = "election")]
     dry_run: bool,
     /// Also wait until the workloads are Ready at their new site
     #[arg(long)]
