@@ -69,7 +69,8 @@ async fn each_move_is_one_write_and_the_label_is_kept() {
     slices.until_only("web-2").await;
     fixture.set_ready("web-2", false).await;
     slices.until_only("web-0").await;
-    fixture.kubectl(&["delete", "pod", "web-0"]).await;
+    // kubectl may take the new web-0 for the old one, and wait for ever.
+    fixture.kubectl(&["delete", "pod", "web-0", "--wait=false"]).await;
     slices.until_only("web-1").await;
     assert_eq!(fixture.watcher.settled("web", 3).await.name, "web-1");
     controller.outlast_renewals(2).await;
