@@ -52,7 +52,6 @@ impl<'a> Reader<'a> {
         parse: fn(&str) -> Option<T>,
     ) -> Option<T> {
         let text = annotation(self.meta, key)?.trim();
-        let start: String = text.chars().take(64).collect();
         self.ignored.push(if let Some(lacks) = lacks {
             format!("{key} needs {lacks}; set that, or remove it.")
         } else if text.len() > MAX_VALUE_BYTES {
@@ -60,10 +59,15 @@ impl<'a> Reader<'a> {
         } else if let Some(value) = parse(text) {
             return Some(value);
         } else {
-            format!("{key} is {start:?}; set it to {expected}.")
+            wrong_value(key, text, expected)
         });
         None
     }
+}
+
+pub fn wrong_value(key: &str, text: &str, expected: &str) -> String {
+    let start: String = text.chars().take(64).collect();
+    format!("{key} is {start:?}; set it to {expected}.")
 }
 
 pub fn duration(text: &str, limits: RangeInclusive<Duration>) -> Option<Duration> {

@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use kube::core::Selector;
 
-use super::annotations::Reader;
+use super::annotations::{Reader, wrong_value};
 use super::hold::FailoverMode;
 use super::id::{ElectionId, Text};
 use super::kind::Kind;
@@ -105,8 +105,7 @@ impl OptIn {
 }
 
 fn unknown(key: &str, word: &str, expected: &str) -> String {
-    let word: String = word.chars().take(64).collect();
-    format!("The annotation {key} is {word:?}; set it to {expected}.")
+    format!("The annotation {}", wrong_value(key, word, expected))
 }
 
 fn number(
