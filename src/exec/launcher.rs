@@ -15,7 +15,7 @@ use rustix::net::RecvFlags;
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::exit_status::{CANNOT_RUN, FAILED, NOT_FOUND};
-use super::{ipc, signals};
+use super::{ipc, shebang, signals};
 
 pub const NAME: &str = "leader-launcher";
 
@@ -49,8 +49,13 @@ pub fn check_program(program: &OsStr) -> Result<(), u8> {
     let path = if is_path { Some(OsString::new()) } else { env::var_os("PATH") };
     let mut error = Errno::NOENT;
     for directory in env::split_paths(&path.unwrap_or_else(|| DEFAULT_PATH.into())) {
-        match check_file(&directory.join(program)) {
-            Ok(()) => return Ok(()),
+        let file = directory.join(program);
+        match check_file(&file) {
+            Ok(()) => {
+                let Some(problem) = shebang::problem(&file) else { return Ok(()) };
+                eprintln!("error: cannot run {program:?}: {problem}");
+                return Err(NOT_FOUND);
+            }
             Err(Errno::NOENT | Errno::NOTDIR) => {}
             Err(other) => error = other,
         }

@@ -16,6 +16,7 @@ mod last_release;
 mod launcher;
 mod options;
 mod process_tree;
+mod shebang;
 mod signals;
 mod stop_timer;
 mod supervisor;

@@ -50,7 +50,7 @@ async fn a_command_that_cannot_run_gives_127_or_126_without_waiting_for_the_elec
 #[tokio::test]
 async fn a_script_runs_as_in_a_shell_and_a_late_failure_releases() {
     let fixture = Fixture::new().await;
-    for (name, content, status) in [("bare", "exit 9\n", 9), ("lost", "#!/no/such/shell\n", 127)] {
+    for (name, content, status) in [("bare", "exit 9\n", 9), ("late", "#!/\n", 126)] {
         let path = fixture.directory.path().join(name);
         // Written by another process: our own descriptor could leak into a fork, and make it busy.
         let write = format!("printf '{content}' > {name}");
@@ -145,4 +145,24 @@ async fn a_leader_that_finds_a_higher_token_stops_its_command_without_waiting_fo
     }
     assert_eq!(leader.exit().await.code(), Some(75));
     assert!(leader.log().contains("a higher token holds the servers"), "{}", leader.log());
+}
+
+#[tokio::test]
+async fn a_standby_says_at_once_what_is_wrong_with_a_script_s_first_line() {
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    for (line, cause) in [
+        ("#!/bin/sh\r", "ends in CRLF"),
+        ("#!/bin/sh -e\r", "ends in CRLF"),
+        ("#! /usr/bin/env python3\r", "ends in CRLF"),
+        ("#!/no/such/shell -e", "names \"/no/such/shell\", which does not exist"),
+    ] {
+        let path = fixture.directory.path().join("script");
+        std::fs::write(&path, format!("{line}\nexit 0\n")).unwrap();
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+        let mut command = fixture.candidate("b", &[]);
+        command.arg(path);
+        let outcome = Outcome::of(command).await;
+        assert!(outcome.code == Some(127) && outcome.stderr.contains(cause), "{outcome:?}");
+    }
 }
