@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redleader::{Client, Error, Leadership, Lock, Observer};
 use redleader_election::follower::Follower;
-use redleader_election::lifecycle::Transitions;
+use redleader_election::lifecycle::{Transitions, lock_of};
 
 use crate::server::status_source::{ElectionStatus, StatusSource};
 
@@ -26,7 +26,7 @@ impl Candidate {
         Ok(Arc::new(Self {
             name: name.to_owned(),
             lease: client.lease(),
-            lock: client.lock(name)?,
+            lock: lock_of(election.clone()),
             observer: follower.as_ref().map_or_else(|| election.observe(), Follower::observe),
             follower,
             transitions: Transitions::new(name),

@@ -4,6 +4,9 @@
 const MAX_CHARACTERS: usize = 1000;
 
 pub fn text(text: &str) -> String {
+    if text.len() <= MAX_CHARACTERS && is_plain(text) && !text.contains('\n') {
+        return text.to_owned();
+    }
     let show = |character: char| match is_printable(character) {
         true => character.to_string(),
         false => character.escape_default().to_string(),
@@ -13,14 +16,21 @@ pub fn text(text: &str) -> String {
 }
 
 /// It parses to the same value. serde_json escapes only the first 32 characters.
-pub fn json(value: &serde_json::Value) -> String {
+pub fn json(json: String) -> String {
+    if is_plain(&json) {
+        return json;
+    }
     let show = |character: char| match is_printable(character) || character == '\n' {
         true => character.to_string(),
         false => {
             character.encode_utf16(&mut [0; 2]).iter().map(|it| format!("\\u{it:04x}")).collect()
         }
     };
-    format!("{value:#}").chars().map(show).collect()
+    json.chars().map(show).collect()
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))
 }
 
 fn is_printable(character: char) -> bool {
@@ -45,7 +55,7 @@ mod tests {
     #[test]
     fn json_is_escaped_without_changing_its_value() {
         let value = serde_json::json!({ "holder": HOSTILE });
-        let shown = json(&value);
+        let shown = json(format!("{value:#}"));
         assert!(shown.chars().all(|it| it.is_ascii_graphic() || " \n".contains(it)), "{shown}");
         assert_eq!(serde_json::from_str::<serde_json::Value>(&shown).unwrap(), value);
     }

@@ -7,6 +7,7 @@ mod daemon;
 mod escape;
 mod exec;
 mod logging;
+mod output;
 mod server;
 #[cfg(target_env = "gnu")]
 mod static_nss;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use testkit::controller::{Controller as Sidecar, redleader};
 use testkit::process::{program, wrapped};
 use testkit::redis_server::{Redis, url_list};
+use testkit::runbook::Runbook;
 use testkit::sentinels::Sentinels;
 use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::{soon, until};
@@ -257,11 +258,14 @@ async fn a_bad_change_of_the_settings_file_is_refused_and_shown_until_it_is_put_
     std::fs::write(&file, format!("{old}\nlease: 9s")).unwrap();
     sidecar.until_metric(refused, 0.0).await;
     sidecar.process.until_logged("wait for a restart").await;
+    let runbook = Runbook::default().with("FILE", file.path());
+    runbook.follow("RedleaderServerChangeStuck").await;
 
     // A server that is not up yet joins once it is.
     servers[3].kill();
     std::fs::write(&file, format!("redis: {}", url_list(&servers[1..4]))).unwrap();
     sidecar.process.until_logged("cannot vote: Connection refused").await;
+    runbook.until_it_shows("RedleaderServerChangeStuck", "cannot vote: Connection refused").await;
     servers[3].restart().await;
     let leaving = format!("redleader_redis_leaving{{server=\"{}\"}}", servers[0].address());
     sidecar.until_metric(&leaving, 1.0).await;
@@ -280,5 +284,8 @@ async fn a_groups_witnesses_are_counted_and_one_that_is_lost_is_logged() {
     sidecar.process.until_logged("a witness of the Redis server is down").await;
     sidecar.until_metric(&format!("redleader_redis_witnesses_up{label}"), 2.0).await;
     assert_eq!(sidecar.metric(&format!("redleader_redis_witnesses{label}")).await, Some(3.0));
+    let runbook = Runbook::default().with("REDLEADER_REDIS", group.url(""));
+    let shown = runbook.follow("RedleaderOneWitnessFromLosingVote").await;
+    assert!(shown.contains(&group.sentinels[2].address()), "{shown}");
     sidecar.assert_metrics_pass_promtool().await;
 }

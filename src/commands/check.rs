@@ -1,6 +1,5 @@
 //! `redleader check`: one line for each finding, on standard output.
 
-use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use clap::Args;
@@ -11,6 +10,7 @@ use crate::config::error::UsageError;
 use crate::config::flags::ServerFlags;
 use crate::config::settings;
 use crate::escape;
+use crate::output::print;
 
 #[derive(Args)]
 #[group(skip)]
@@ -32,7 +32,7 @@ impl Flags {
 
 async fn run(client: ClientBuilder, require_all: bool) -> anyhow::Result<ExitCode> {
     let (lines, passed) = report(&client.check().await, require_all);
-    writeln!(stdout(), "{}", lines.join("\n"))?;
+    print(&lines.join("\n"))?;
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

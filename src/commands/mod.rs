@@ -3,13 +3,14 @@
 mod check;
 mod controller;
 mod exec;
+mod history;
 mod install;
 mod job;
+mod plan;
 mod sidecar;
 mod status;
 mod transfer;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
@@ -19,6 +20,7 @@ use clap_complete::Shell;
 use crate::config::error::hide_passwords;
 use crate::config::flags::{SHARED_SOURCES, SOURCES};
 use crate::logging::LogSettings;
+use crate::output::print;
 use job::Job;
 
 /// Keeps one replica of a workload active, by an election over independent Redis servers.
@@ -37,9 +39,18 @@ pub enum Command {
     /// Say what is wrong with the Redis servers; exit with 1 if they cannot elect a leader
     #[command(after_help = SOURCES, args_override_self = true)]
     Check(check::Flags),
-    /// Show each server and who leads each election; exit with 1 if there is no quorum
+    /// Show what is active in each election, what is wrong, and each server; exit with 1 if there is no quorum
     #[command(after_help = SHARED_SOURCES.replace(", --lease and --election", " and --lease"), args_override_self = true)]
     Status(status::Flags),
+    /// List each change of leader, active pod and site, with its cause
+    #[command(after_help = SHARED_SOURCES.replace(", --lease and --election", " and --lease"), args_override_self = true)]
+    History(history::Flags),
+    /// Print each write that a controller would make, and change nothing; exit with 1 if a workload is invalid
+    #[command(
+        after_help = "It takes the controller's flags, variables and --config file. It needs Redis only with --site.",
+        args_override_self = true
+    )]
+    Plan(plan::Flags),
     /// Move one election, or all that a site holds, and wait for the next leader; exit with 1 if that fails
     #[command(after_help = SHARED_SOURCES, args_override_self = true)]
     Transfer(transfer::Flags),
@@ -75,6 +86,8 @@ impl Command {
             Self::Sidecar(flags) => flags.job(),
             Self::Check(flags) => flags.job(),
             Self::Status(flags) => flags.job(),
+            Self::History(flags) => flags.job(),
+            Self::Plan(flags) => flags.job(),
             Self::Transfer(flags) => flags.job(),
             Self::Install(flags) => flags.job(),
             Self::Completions { shell } => {
@@ -88,7 +101,7 @@ impl Command {
         // Into memory first: the generator panics on a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Self::command(), "redleader", &mut script);
-        std::io::stdout().write_all(&script)?;
+        print(String::from_utf8(script)?.trim_end())?;
         Ok(ExitCode::SUCCESS)
     }
 }

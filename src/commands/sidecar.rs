@@ -67,7 +67,7 @@ async fn keep_campaigning(candidate: &Candidate) -> redleader::Error {
     loop {
         match candidate.next_term().await {
             Ok(leadership) => {
-                candidate.transitions.note_elected(leadership.token());
+                candidate.transitions.note_elected(&leadership);
                 leadership.ending().await;
                 match leadership.asked() {
                     None => candidate.transitions.note_lost(),

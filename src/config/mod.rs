@@ -2,6 +2,7 @@
 //!
 //! Errors name the place and never quote the value, because a misplaced value may be a password.
 
+pub mod cluster;
 pub mod env;
 pub mod error;
 mod file;
@@ -10,4 +11,4 @@ pub mod layer;
 pub mod parse;
 pub mod reload;
 pub mod settings;
-mod yaml;
+pub mod yaml;

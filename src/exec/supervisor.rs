@@ -112,7 +112,7 @@ impl Supervisor {
         // The watchdog often wakes on this core, and what follows would hold it for half a
         // millisecond. It has its deadline, and signals wait.
         sleep(GIVE_WAY).await;
-        self.candidate.transitions.note_elected(leadership.token());
+        self.candidate.transitions.note_elected(leadership);
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();

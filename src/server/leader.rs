@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::shared::{Shared, answer};
 use super::status_source::ElectionStatus;
+use super::workload::Workload;
 use crate::config::parse::duration;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -33,6 +34,8 @@ struct Term<'a> {
     leader: Option<&'a str>,
     remaining_ms: u128,
     token: Option<u64>,
+    #[serde(flatten)]
+    workload: Option<Workload>,
 }
 
 pub(super) async fn name(State(shared): State<Arc<Shared>>) -> Response {
@@ -73,6 +76,8 @@ pub(super) async fn leads_named(
             () = shared.client.closed() => {}
         }
     }
+    // First, because it may wait, and the term must be read last.
+    let workload = Workload::of(&shared, &election, observer.as_ref()).await;
     let leader = observer.as_ref().and_then(Observer::leader);
     let us = leader.as_ref().filter(|leader| leader.is_us);
     let body = Term {
@@ -81,6 +86,7 @@ pub(super) async fn leads_named(
         leader: leader.as_ref().map(|leader| &*leader.identity),
         remaining_ms: us.map_or(0, |us| us.remaining.as_millis()),
         token: leader.as_ref().map(|leader| leader.token),
+        workload,
     };
     let mut response = answer(us.is_some(), body);
     if observer.is_none() {

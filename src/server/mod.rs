@@ -7,3 +7,4 @@ pub mod routes;
 pub mod scrape;
 mod shared;
 pub mod status_source;
+mod workload;

@@ -1,6 +1,7 @@
 //! What the routes and metrics ask of a subcommand that stands in elections.
 
 use redleader::{Observer, Status};
+use redleader_controller::Activity;
 
 use super::scrape::Scrape;
 
@@ -22,6 +23,11 @@ pub trait StatusSource: Send + Sync {
     fn elections(&self) -> Vec<ElectionStatus>;
 
     fn observer(&self, election: &str) -> Option<Observer>;
+
+    /// Only a controller has one.
+    fn activity(&self, _election: &str) -> Option<Activity> {
+        None
+    }
 
     /// Set where it stands in one election for life, which `/leader` and `/` then describe.
     fn only_election(&self) -> Option<&str> {

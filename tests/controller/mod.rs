@@ -1,5 +1,6 @@
 //! The controller, end to end: the real program, Redis servers and control plane.
 
+mod activity;
 mod api_outages;
 mod bad_objects;
 mod by_hand;
@@ -17,10 +18,12 @@ mod label;
 mod monitoring;
 mod namespaces;
 mod orphans;
+mod plan;
 mod preferences;
 mod probes;
 mod redis_outages;
 mod refused_watches;
 mod refused_writes;
+pub mod runbook;
 mod scale;
 mod slices;

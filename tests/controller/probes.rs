@@ -6,6 +6,7 @@ use testkit::app::{APP_PORT, App, Behaviour};
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, probed, workload};
 use testkit::pod_watcher::Active;
+use testkit::runbook::Runbook;
 
 /// Long enough that a busy machine moves nothing.
 const TIMEOUT: &str = "2s";
@@ -61,6 +62,8 @@ async fn if_none_answers_nothing_moves_and_it_says_so() {
         )
         .await;
     controller.until_metric(&failing, 1.0).await;
+    let runbook = Runbook::in_cluster(&fixture.redis, &fixture, "web");
+    assert!(runbook.follow("RedleaderProbeFailing").await.contains("it answered 503"));
     apps[0].outlast_probes(PROBES_PER_TIMEOUT).await;
 
     apps.iter().rev().for_each(|app| app.set(Behaviour::Answers(200)));

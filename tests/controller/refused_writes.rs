@@ -1,9 +1,10 @@
 //! An admission policy refuses our patches of some pods.
 
-use kube::api::{DeleteParams, Patch, PatchParams};
+use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, workload};
+use testkit::runbook::Runbook;
 use testkit::wait::until;
 
 /// Its status can still change, and it can be deleted.
@@ -58,8 +59,15 @@ async fn a_ready_standby_that_cannot_be_fenced_is_named_and_deleting_it_helps() 
     fixture.set_ready(&active.name, false).await;
     let note = fixture.until_event("web", "WriteRefused", "or delete that pod").await;
     assert!(note.starts_with(&format!("Pod {locked} ")), "{note}");
-    fixture.pods.delete(&locked, &DeleteParams::default()).await.unwrap();
+    let runbook = Runbook::in_cluster(&fixture.redis, &fixture, "web").with("POD", &locked);
+    let status = runbook.until_problems(&["writes_refused"]).await;
+    assert_eq!(
+        (&status["problems"][0]["detail"], &status["is_down"]),
+        (&json!(note), &json!(true))
+    );
+    runbook.follow("writes_refused").await;
     fixture.watcher.successor("web", &active).await;
+    runbook.until_problems(&[]).await;
     fixture.watcher.assert_never_two_active().await;
 }
 

@@ -122,3 +122,29 @@ async fn passwords_and_certificates_of_each_server_rotate_within_one_term() {
     }
     leadership.next_token().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_line_break_or_a_space_in_a_refused_password_is_named() {
+    let server = Redis::start_with(&["--requirepass", "hunter2"]).await;
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, "hunter2\n# rotated in March\n").unwrap();
+    let from_file = server.url().parse::<Endpoint>().unwrap().password_file(file.path()).unwrap();
+    let in_url = |password| format!("redis://:{password}@{}", server.address()).parse().unwrap();
+    for (endpoint, cause) in [
+        (from_file, "has a line break in it"),
+        (in_url("hunter2\n"), "has a line break in it"),
+        (in_url("hunter2%20"), "starts or ends with a space"),
+    ] {
+        let client = redleader::Client::builder().servers([endpoint]).unwrap().build().unwrap();
+        assert!(!until_problem(&client, 0, cause).await.contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_with_only_a_common_name_is_told_to_get_a_subject_alt_name() {
+    let server = TlsRedis::start(Pki::with(|it| it.subject_alt_names.clear())).await;
+    let endpoint = server.url("").parse::<Endpoint>().unwrap().ca_file(server.pki.path("ca.crt"));
+    let client =
+        redleader::Client::builder().servers([endpoint.unwrap()]).unwrap().build().unwrap();
+    until_problem(&client, 0, "issue it again with a subjectAltName").await;
+}

@@ -108,6 +108,17 @@ async fn check_and_status_show_three_votes_and_a_plain_url_gets_the_right_one() 
     let status: Value = serde_json::from_str(&Outcome::of(status).await.success()).unwrap();
     assert_eq!(status["servers"][2]["witnesses"], json!({ "up": 6, "total": 6 }));
     assert_eq!(status["elections"][0]["holder"], "a");
+
+    let standby = client_at("b", [cluster.url("")]).election("job").unwrap();
+    let _standing = tokio::spawn(async move { standby.campaign().await });
+    until("the roll call and the history work there too", async || {
+        let mut status = redleader();
+        status.args(["status", "--output=json", "--redis", &cluster.url("")]);
+        let status: Value = serde_json::from_str(&Outcome::of(status).await.success()).unwrap();
+        let job = &status["elections"][0];
+        job["candidates"][0]["identity"] == "b" && job["since"].is_string()
+    })
+    .await;
 }
 
 #[tokio::test]

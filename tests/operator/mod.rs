@@ -1,5 +1,8 @@
 //! The operator's commands, on elections that the library holds on real Redis servers.
 
+mod history;
+mod plan;
+mod runbook;
 mod status;
 mod transfer;
 mod usage;
@@ -12,9 +15,13 @@ use testkit::wait::soon;
 
 /// The election `job`, in a client of its own. The lease is long enough for a busy machine.
 fn candidate(identity: &str, servers: &[Redis]) -> Election {
+    client(identity, servers).election("job").unwrap()
+}
+
+fn client(identity: &str, servers: &[Redis]) -> Client {
     let endpoints = servers.iter().map(|server| server.url().parse().unwrap());
     let client = Client::builder().servers(endpoints).unwrap().identity(identity).unwrap();
-    client.lease(Duration::from_secs(2)).unwrap().build().unwrap().election("job").unwrap()
+    client.lease(Duration::from_secs(2)).unwrap().build().unwrap()
 }
 
 async fn lead(election: &Election) -> Leadership {

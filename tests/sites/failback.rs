@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use testkit::fixture::{DEPLOYMENT, annotations, with};
+use testkit::operator::until_changes;
 use testkit::sites::{EAST, Sites, WEST, stopped};
 use testkit::wait::until;
 
@@ -51,6 +52,10 @@ async fn it_wins_the_first_election_and_gets_back_what_failed_over_but_not_what_
     sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(8).await;
     assert_eq!(sites.runs("web"), ["east", "west", "east"]);
     assert_eq!(sites.runs("moved"), ["east", "west"]);
+    for subject in ["site", "pod"] {
+        let changes = until_changes(&sites.redis, &sites.election("web"), subject, 3).await;
+        assert_eq!(changes[2]["cause"], "it failed back to the preferred site");
+    }
 }
 
 #[tokio::test]

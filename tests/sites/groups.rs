@@ -57,6 +57,8 @@ async fn a_group_stops_and_starts_in_order_and_says_which_step_is_stuck() {
         let (leader, stuck) =
             (west.leader("shop").await, west.fixture.series("redleader_step_stuck", "shop"));
         west.controllers[leader].until_metric(&stuck, 1.0).await;
+        let runbook = sites.runbook(WEST, "shop");
+        runbook.until_it_shows("RedleaderStepStuck", "/db has no Ready pod").await;
         finish_starting(west).await;
         west.controllers[leader].until_metric(&stuck, 0.0).await;
     };

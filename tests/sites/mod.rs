@@ -13,6 +13,7 @@ mod moves;
 mod outages;
 mod renames;
 mod roles;
+mod runbook;
 mod wipes;
 mod workloads;
 

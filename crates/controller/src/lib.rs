@@ -1,7 +1,8 @@
 //! The Kubernetes controller behind `redleader controller`. `docs/architecture.md` has the design.
 //!
 //! Data goes one way: watch, snapshot, plan, write. Each module imports only those before it here:
-//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `monitor`, `supervisor`.
+//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `monitor`, `notes`,
+//! `supervisor`, `preview`.
 
 #![forbid(unsafe_code)]
 
@@ -10,12 +11,15 @@ mod election;
 mod k8s;
 mod model;
 mod monitor;
+mod notes;
 mod plan;
+mod preview;
 mod probe;
 mod reconcile;
 mod supervisor;
 
 pub use k8s::client::{Cluster, ClusterError};
+pub use model::activity::{Activity, Coverage, Fault, Problem};
 pub use model::custom_kind::KindName;
 pub use model::hold::FailoverMode;
 pub use model::scope::Scope;
@@ -24,4 +28,5 @@ pub use model::snapshot::PodCounts;
 pub use model::standing::{SiteReport, Standing};
 pub use model::topology::Topology;
 pub use monitor::{ElectionReport, Monitor, WorkloadReport};
+pub use preview::{Finding, Level, Preview};
 pub use supervisor::Controller;

@@ -12,6 +12,7 @@ use crate::cache::shared::SharedCache;
 use crate::cache::store::SyncState;
 use crate::election::state::ElectionState;
 use crate::k8s::health::ApiHealth;
+use crate::model::activity::Activity;
 use crate::model::hold::{FailoverMode, Hold};
 use crate::model::snapshot::PodCounts;
 use crate::model::topology::Topology;
@@ -51,6 +52,10 @@ pub struct ElectionReport {
     pub is_probe_failing: bool,
     /// Whether this replica has waited too long for a step of a group to be Ready.
     pub is_stuck: bool,
+    /// Whether this replica leads or campaigns.
+    pub is_standing: bool,
+    /// `None` while it has no workload.
+    pub activity: Option<Activity>,
 }
 
 /// One workload that has opted in.
@@ -97,6 +102,8 @@ impl Monitor {
             is_draining: state.is_draining.load(Relaxed),
             overlaps: state.overlaps.load(Relaxed),
             is_stuck: state.is_stuck.load(Relaxed),
+            is_standing: state.is_standing.load(Relaxed),
+            activity: state.activity(),
             is_probe_failing: state.prober.is_failing(),
         };
         self.states().iter().map(report).collect()
@@ -125,6 +132,11 @@ impl Monitor {
     /// `None` for an election that this replica takes no part in.
     pub fn observer(&self, election: &str) -> Option<Observer> {
         Some(self.states().get(election)?.observer.clone())
+    }
+
+    /// `None` unless it has a workload here.
+    pub fn activity(&self, election: &str) -> Option<Activity> {
+        self.states().get(election).cloned()?.activity()
     }
 
     /// Only those whose caches are current: a stale count could hide an outage from an alert.

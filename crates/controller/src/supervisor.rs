@@ -7,14 +7,13 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use redleader_election::Client;
+use redleader_election::roll_call::set_notes;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
-use crate::cache::custom_kind::Served;
-use crate::cache::nodes::Nodes;
-use crate::cache::objects::Cache;
-use crate::cache::shared::SharedCache;
+use crate::cache::shared::{Pods, SharedCache, watch_scope};
 use crate::cache::store::Change;
+use crate::election::recall::Recall;
 use crate::election::reports::Reports;
 use crate::election::state::ElectionState;
 use crate::election::task::Task;
@@ -27,6 +26,7 @@ use crate::model::id::ElectionId;
 use crate::model::scope::Scope;
 use crate::model::topology::Topology;
 use crate::monitor::{HEARTBEAT, Monitor};
+use crate::notes::MonitorNotes;
 use crate::plan::site::delay::PODS_PER_STEP;
 
 /// How long a shutdown waits for the last Events to be written.
@@ -42,34 +42,40 @@ pub struct Controller {
     event_sender: JoinHandle<()>,
     limiters: Limiters,
     reports: Arc<Reports>,
-    /// The watches, the probes and the reports. None of them ever ends.
+    recall: Arc<Recall>,
+    /// The watches, the probes, the reports and the recall. None of them ever ends.
     background: JoinSet<()>,
     tasks: JoinSet<ElectionId>,
 }
 
 impl Controller {
-    /// Starts the watches. Nothing is elected until `run`.
-    pub fn start(client: Client, cluster: Cluster, scope: &Scope, topology: Topology) -> Self {
+    /// Starts the watches. Nothing is elected until `run`. `on_gap` is told how long each workload
+    /// had no active pod, once it has one again.
+    pub fn start(
+        client: Client,
+        cluster: Cluster,
+        scope: &Scope,
+        topology: Topology,
+        on_gap: impl Fn(Duration) + Send + Sync + 'static,
+    ) -> Self {
         let Cluster(kube) = cluster;
         let (change_sender, changes) = mpsc::unbounded_channel();
         let mut background = JoinSet::new();
-        let nodes =
-            scope.nodes.then(|| Nodes::watch(&kube, change_sender.clone(), &mut background));
-        let kinds = scope.custom_kinds();
-        let served: Vec<_> =
-            kinds.iter().map(|it| Served::follow(&kube, it, &mut background)).collect();
-        let all = scope.namespaces.is_empty().then_some(None);
-        let caches = scope.namespaces.iter().cloned().map(Some).chain(all).map(|namespace| {
-            let cache = Cache::new(topology.clone(), nodes.clone(), scope.endpoint_slices, &kinds);
-            SharedCache::watch(
-                &kube,
-                namespace,
-                (cache, &served),
-                change_sender.clone(),
-                &mut background,
-            )
+        let caches = watch_scope(
+            &kube,
+            scope,
+            &topology,
+            Pods::InElections,
+            &change_sender,
+            &mut background,
+        );
+        let monitor = Arc::new(Monitor::new(caches, topology, client.lease()));
+        set_notes(&client, Arc::new(MonitorNotes(Arc::downgrade(&monitor))));
+        let recall = Arc::new(Recall::new(on_gap));
+        background.spawn({
+            let (recall, client, monitor) = (recall.clone(), client.clone(), monitor.clone());
+            async move { recall.run(&client, || monitor.states().values().cloned().collect()).await }
         });
-        let monitor = Arc::new(Monitor::new(caches.collect(), topology, client.lease()));
         let on_change = move || _ = change_sender.send(Change::Everything);
         background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change));
         background.spawn(health::probe_login(kube.clone(), monitor.health.clone()));
@@ -88,6 +94,7 @@ impl Controller {
             event_sender: tokio::spawn(event_sender),
             limiters: Limiters::new(),
             reports,
+            recall,
             background,
             tasks: JoinSet::new(),
         }
@@ -176,6 +183,7 @@ impl Controller {
             health: self.monitor.health.clone(),
             auto_pods: self.monitor.auto_pods.clone(),
             reports: self.reports.clone(),
+            recall: self.recall.clone(),
             topology: self.monitor.topology.clone(),
             identity: self.client.identity().to_owned(),
             lease: self.client.lease(),

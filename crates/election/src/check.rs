@@ -56,7 +56,7 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
     let voters = Voter::all(&settings.servers, &settings.prefix, REPLY_TIMEOUT);
     let read = async |voter| {
         let (facts, mut connection) = examine(voter).await?;
-        Ok((facts, read_over(&mut connection, None).await?))
+        Ok((facts, read_over(&mut connection, None).await.map_err(|it| it.problem)?))
     };
     let hear = async |voter: &Voter| Some(voter.group.as_ref()?.hear_all().await);
     let (examined, down_witnesses) =

@@ -82,13 +82,14 @@ impl Client {
         Ok(Election::new(self.driver.clone(), name))
     }
 
-    /// The lock of this name. It is the election of the same name, under the usual words for a lock.
+    /// The lock of this name. It is the election of the same name, under the usual words for a lock,
+    /// and it writes no history.
     ///
     /// # Errors
     /// As [`election`](Self::election).
     pub fn lock(&self, name: &str) -> Result<Lock, Error> {
         limits::check_name("lock's name", name)?;
-        Ok(Lock::new(Election::new(self.driver.clone(), name)))
+        Ok(Lock::new(Election { keeps_history: false, ..Election::new(self.driver.clone(), name) }))
     }
 
     /// What is known of the servers. It waits for none of them.

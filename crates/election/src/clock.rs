@@ -16,6 +16,15 @@ pub(crate) fn now() -> Now {
     Now { instant: instant(), wall_us }
 }
 
+/// Since 1970. It may jump, so it is only for display.
+pub fn wall() -> Duration {
+    read(ClockId::Realtime)
+}
+
+pub(crate) fn wall_at(past: Instant) -> Duration {
+    wall().saturating_sub(instant().since(past))
+}
+
 fn read(clock: ClockId) -> Duration {
     Duration::try_from(clock_gettime(clock)).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use crate::driver::{Command, Handle, Observed, Registration, Waiter};
 use crate::protocol::{Candidacy, Name, Priority};
 use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
 
-/// One named election.
+/// One named election. `redleader history` lists its terms, and `redleader status` its candidates.
 ///
 /// ```
 /// # use redleader_election as redleader;
@@ -24,11 +24,12 @@ pub struct Election {
     pub(crate) driver: Handle,
     pub(crate) name: Name,
     pub(crate) candidacy: Candidacy,
+    pub(crate) keeps_history: bool,
 }
 
 impl Election {
     pub(crate) fn new(driver: Handle, name: &str) -> Self {
-        Self { driver, name: name.into(), candidacy: Candidacy::default() }
+        Self { driver, name: name.into(), candidacy: Candidacy::default(), keeps_history: true }
     }
 
     /// Whether an election may have this name, for checking settings before there is a client.
@@ -91,6 +92,7 @@ impl Election {
                 candidacy: self.candidacy.clone(),
                 driver: self.driver.clone(),
                 only_tries,
+                keeps_history: self.keeps_history,
                 reply,
             },
         });

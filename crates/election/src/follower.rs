@@ -84,7 +84,12 @@ pub async fn outlast_copies(election: &Election, site: &str) -> Result<(), Error
 }
 
 fn election_of_copies(election: &Election, candidacy: Candidacy) -> Election {
-    Election { driver: election.driver.clone(), name: copies_of(&election.name), candidacy }
+    Election {
+        driver: election.driver.clone(),
+        name: copies_of(&election.name),
+        candidacy,
+        keeps_history: false,
+    }
 }
 
 async fn until_next_look(election: &Election, observer: &mut Observer) {

@@ -13,6 +13,8 @@ mod election;
 mod error;
 #[doc(hidden)]
 pub mod follower;
+#[doc(hidden)]
+pub mod history;
 mod leadership;
 #[doc(hidden)]
 pub mod lifecycle;
@@ -21,9 +23,13 @@ mod lock;
 mod observer;
 mod orphan;
 mod protocol;
+#[doc(hidden)]
+mod records;
 mod redis;
 #[doc(hidden)]
 pub mod reports;
+#[doc(hidden)]
+pub mod roll_call;
 mod server_list;
 #[cfg(test)]
 mod sim;

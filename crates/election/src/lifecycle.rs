@@ -7,8 +7,9 @@ use tokio::sync::watch;
 use tracing::{info, warn};
 
 use crate::protocol::{Priority, TermState};
+use crate::records::term;
 use crate::{
-    ClientBuilder, Election, Error, Leadership, Observer, Transfer, TransferRequest, orphan,
+    ClientBuilder, Election, Error, Leadership, Lock, Observer, Transfer, TransferRequest, orphan,
 };
 
 /// The term's random value, which is all that its release needs. A follower has nothing to release.
@@ -34,6 +35,11 @@ pub fn origin_of(leadership: &Leadership) -> Origin {
         was_released: origin.after.as_ref().is_some_and(|hold| hold.was_released),
         transfer: Some(origin.transfer).filter(|id| *id > 0),
     }
+}
+
+/// A lock that keeps a history, as an election does.
+pub fn lock_of(election: Election) -> Lock {
+    Lock::new(election)
 }
 
 /// Makes a candidate leave an election that nobody holds to others for this long, unless a transfer
@@ -94,9 +100,11 @@ impl Transitions {
         self.count.load(Relaxed)
     }
 
-    pub fn note_elected(&self, token: u64) {
+    pub fn note_elected(&self, leadership: &Leadership) {
         self.count.fetch_add(1, Relaxed);
-        info!(election = self.election, token, "elected");
+        let cause = term::cause(&leadership.guard.state.borrow().origin);
+        let (token, cause) = (leadership.token(), Some(cause).filter(|it| !it.is_empty()));
+        info!(election = self.election, token, cause, "elected");
     }
 
     pub fn note_asked(&self, request: &TransferRequest) {

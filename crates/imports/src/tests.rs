@@ -24,12 +24,15 @@ fn no_crate_has_an_import_cycle() {
 #[test]
 fn each_crate_keeps_to_its_layers() {
     for (root, layers) in [
-        ("crates/election/src/lib.rs", "protocol clock redis driver leadership election client"),
+        (
+            "crates/election/src/lib.rs",
+            "protocol clock redis records driver leadership election client",
+        ),
         (
             "crates/controller/src/lib.rs",
-            "model plan probe k8s cache reconcile election monitor supervisor",
+            "model plan probe k8s cache reconcile election monitor notes supervisor preview",
         ),
-        ("src/main.rs", "logging config server daemon exec commands"),
+        ("src/main.rs", "logging config output server daemon exec commands"),
     ] {
         assert_eq!(of_crate(root).against(&Vec::from_iter(layers.split(' '))), None, "{root}");
     }

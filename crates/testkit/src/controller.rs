@@ -63,11 +63,13 @@ impl Controller {
         serde_json::from_str(&self.get(path).await.1).unwrap()
     }
 
-    /// An election's route, less the time left, so that two answers can be compared.
+    /// What an election's route says of the term, less the time left, so that two answers can be compared.
     pub async fn term(&self, route: &str) -> Value {
-        let mut answer = self.json(route).await;
-        answer.as_object_mut().unwrap().remove("remaining_ms").unwrap();
-        answer
+        let answer = self.json(route).await;
+        ["election", "is_leader", "leader", "token"]
+            .map(|key| (key, answer[key].clone()))
+            .into_iter()
+            .collect()
     }
 
     pub async fn until_status(&self, path: &str, status: u16) {

@@ -140,6 +140,10 @@ impl Fixture {
         (self.controller_with(identity, proxy.kubeconfig.path()).await, proxy)
     }
 
+    pub fn election(&self, name: &str) -> String {
+        format!("{}/{name}", self.namespace)
+    }
+
     pub fn route(&self, election: &str) -> String {
         format!("/leader/{}/{election}", self.namespace)
     }

@@ -43,6 +43,8 @@ pub mod pod_watcher;
 #[cfg(feature = "program")]
 pub mod released;
 #[cfg(feature = "program")]
+pub mod runbook;
+#[cfg(feature = "program")]
 pub mod sites;
 #[cfg(feature = "program")]
 pub mod slice_watcher;

@@ -35,3 +35,26 @@ pub async fn until_state(servers: &[Redis], election: &str, state: &str) -> Valu
     })
     .await
 }
+
+/// One election's changes of `subject`, once there are this many that have a successor.
+pub async fn until_changes(
+    servers: &[Redis],
+    election: &str,
+    subject: &str,
+    count: usize,
+) -> Vec<Value> {
+    until_some(&format!("{election} has had {count} changes of {subject}"), async || {
+        let mut changes = history(servers, election).await;
+        changes.retain(|change| change["change"] == subject && !change["to"].is_null());
+        (changes.len() >= count).then_some(changes)
+    })
+    .await
+}
+
+pub async fn history(servers: &[Redis], election: &str) -> Vec<Value> {
+    let outcome = Outcome::of(command(servers, &["history", election, "--output=json"])).await;
+    serde_json::from_value(
+        serde_json::from_str::<Value>(&outcome.stdout).unwrap()["changes"].take(),
+    )
+    .unwrap()
+}

@@ -16,6 +16,7 @@ use crate::operator;
 use crate::process::Outcome;
 use crate::redis_server::Redis;
 use crate::released::Version;
+use crate::runbook::Runbook;
 use crate::tcp_proxy::TcpProxy;
 use crate::wait::{until, until_some};
 
@@ -93,6 +94,11 @@ impl Sites {
 
     pub fn election(&self, name: &str) -> String {
         format!("{}/{name}", self[EAST].fixture.namespace)
+    }
+
+    /// With this site's cluster at hand, and its name as `SITE`.
+    pub fn runbook(&self, site: usize, name: &str) -> Runbook {
+        Runbook::in_cluster(&self.redis, &self[site].fixture, name).with("SITE", self[site].name)
     }
 
     pub async fn transfer(&self, name: &str, flags: &[&str]) -> Outcome {

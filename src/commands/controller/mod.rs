@@ -4,72 +4,38 @@ mod status_source;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
-use clap::{Args, ValueEnum};
-use redleader_controller::{Cluster, Controller, FailoverMode, KindName, Scope, Site, Topology};
+use clap::Args;
+use redleader_controller::{Cluster, Controller, Scope, Topology};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tracing::info;
 
 use super::job::{Job, block_on};
+use crate::config::cluster::{ClusterFlags, scope, topology};
 use crate::config::error::UsageError;
-use crate::config::flags::{DaemonFlags, ServerFlags, completing, list, texts};
-use crate::config::layer::{Given, Key, Layer, split_names};
-use crate::config::{parse, settings};
+use crate::config::flags::{DaemonFlags, ServerFlags};
+use crate::config::settings;
 use crate::daemon::{Daemon, Servers, stop_signal};
-
-const MAX_NAMESPACES: usize = 256;
-const MAX_KINDS: usize = 32;
+use status_source::{Source, gap_histogram};
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
     #[command(flatten)]
     servers: ServerFlags,
-    /// A namespace to watch; repeated or comma-separated [default: all]
-    #[arg(long, value_name = "NS")]
-    namespace: Vec<String>,
-    /// A further kind of workload, such as argoproj.io/Rollout; repeated or comma-separated; needs
-    /// rights of its own
-    #[arg(long, value_name = "GROUP/KIND")]
-    kind: Vec<String>,
-    /// This cluster's name among several that share the Redis servers
-    #[arg(long, value_name = "NAME")]
-    site: Option<String>,
-    /// auto: another site takes over from a silent one; manual: only a transfer moves a workload
-    /// [required with --site]
-    #[arg(long, value_name = "MODE", value_parser = completing::<Failover>(), hide_possible_values = true)]
-    failover: Option<String>,
-    /// Take cordons and nodes' labels into account; needs the right to watch nodes
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    watch_nodes: Option<String>,
-    /// Point each Service that names an election, and has no selector, at the active pod; needs
-    /// the right to write EndpointSlices
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    endpoint_slices: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
     #[command(flatten)]
     daemon: DaemonFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Failover {
-    Auto,
-    Manual,
-}
-
 impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
-        let own = Layer {
-            namespace: list("--namespace", &self.namespace, split_names),
-            kind: list("--kind", &self.kind, split_names),
-            ..texts([
-                (Key::Site, self.site),
-                (Key::Failover, self.failover),
-                (Key::WatchNodes, self.watch_nodes),
-                (Key::EndpointSlices, self.endpoint_slices),
-            ])
-        };
-        let layer = settings::merge([self.servers.layer(), self.daemon.layer(), own])?;
+        let layer =
+            settings::merge([self.servers.layer(), self.daemon.layer(), self.cluster.layer()])?;
         let scope = scope(&layer)?;
         let work = run(Servers::of(&layer)?, settings::listen(&layer)?, scope, topology(&layer)?);
         // Two threads, so that a long list from the API server does not delay a renewal.
@@ -90,8 +56,14 @@ async fn run(
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let cluster = Cluster::find().await.map_err(|error| UsageError::at(error.what, error.cause))?;
     let mut daemon = Daemon::connect(servers, Some(&listen))?;
-    let mut controller = Controller::start(daemon.client.clone(), cluster, &scope, topology);
-    daemon.serve(controller.monitor())?;
+    let gaps = gap_histogram();
+    let on_gap = {
+        let gaps = gaps.clone();
+        move |gap: Duration| gaps.observe(gap.as_secs_f64())
+    };
+    let mut controller =
+        Controller::start(daemon.client.clone(), cluster, &scope, topology, on_gap);
+    daemon.serve(Arc::new(Source { monitor: controller.monitor(), gaps }))?;
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),
         failure = controller.run() => Err(failure),
@@ -101,55 +73,4 @@ async fn run(
     controller.stop().await;
     daemon.stop().await;
     result
-}
-
-fn scope(layer: &Layer) -> Result<Scope, UsageError> {
-    let is_on = |key| layer.read(key, parse::switch).map(Option::unwrap_or_default);
-    Ok(Scope {
-        namespaces: layer.namespace.as_ref().map_or(Ok(Vec::new()), namespaces)?,
-        kinds: layer.kind.as_ref().map_or(Ok(Vec::new()), kinds)?,
-        nodes: is_on(Key::WatchNodes)?,
-        endpoint_slices: is_on(Key::EndpointSlices)?,
-    })
-}
-
-fn topology(layer: &Layer) -> Result<Topology, UsageError> {
-    let name = layer.read(Key::Site, parse::site)?;
-    let failover = layer.read(Key::Failover, parse::choice)?.map(|failover| match failover {
-        Failover::Auto => FailoverMode::Auto,
-        Failover::Manual => FailoverMode::Manual,
-    });
-    match (name, failover) {
-        (None, None) => Ok(Topology::SingleCluster),
-        (Some(name), Some(failover)) => Ok(Topology::Site(Site { name: name.into(), failover })),
-        (None, Some(_)) => {
-            Err(UsageError::at(&layer.texts[&Key::Failover].place, "it needs a site; set --site"))
-        }
-        (Some(_), None) => Err(UsageError::at(
-            &layer.texts[&Key::Site].place,
-            "a site needs --failover: auto (another site takes over by itself, and losing Redis \
-             stops the workload) or manual (only `redleader transfer` moves it)",
-        )),
-    }
-}
-
-fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageError> {
-    let names = list.value.iter().map(|name| name.read(|name| parse::namespace(name)));
-    let mut names = names.collect::<Result<Vec<_>, _>>()?;
-    names.sort_unstable();
-    names.dedup();
-    at_most(MAX_NAMESPACES, "namespaces", names, &list.place)
-}
-
-fn kinds(list: &Given<Vec<Given<String>>>) -> Result<Vec<KindName>, UsageError> {
-    let kinds = list.value.iter().map(|kind| kind.read(|kind| kind.parse()));
-    at_most(MAX_KINDS, "kinds", kinds.collect::<Result<_, _>>()?, &list.place)
-}
-
-fn at_most<T>(limit: usize, what: &str, items: Vec<T>, place: &str) -> Result<Vec<T>, UsageError> {
-    if items.len() > limit {
-        let problem = format!("{} {what} are given, and the limit is {limit}", items.len());
-        return Err(UsageError::at(place, problem));
-    }
-    Ok(items)
 }

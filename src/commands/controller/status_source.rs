@@ -1,45 +1,68 @@
 //! What the controller tells the routes, and the metrics that only it has.
 
-use redleader::{Observer, Status};
-use redleader_controller::{ElectionReport, Monitor, WorkloadReport};
+use std::sync::Arc;
 
-use crate::server::scrape::Scrape;
+use prometheus::{Histogram, HistogramOpts};
+use redleader::{Observer, Status};
+use redleader_controller::{Activity, ElectionReport, Fault, Monitor, WorkloadReport};
+
+use crate::server::scrape::{Scrape, VALID};
 use crate::server::status_source::{ElectionStatus, StatusSource};
 
-impl StatusSource for Monitor {
+/// From a move of the active label to a night with nothing active.
+const GAP_BUCKETS: [f64; 14] =
+    [0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 180.0, 600.0, 3600.0, 21_600.0];
+
+pub struct Source {
+    pub monitor: Arc<Monitor>,
+    pub gaps: Histogram,
+}
+
+pub fn gap_histogram() -> Histogram {
+    let help = "Time for which a workload had no active pod, counted once it has one again.";
+    let options = HistogramOpts::new("redleader_inactive_duration_seconds", help);
+    Histogram::with_opts(options.buckets(GAP_BUCKETS.to_vec())).expect(VALID)
+}
+
+impl StatusSource for Source {
     fn elections(&self) -> Vec<ElectionStatus> {
         let status = |ElectionReport { name, observer, transitions, .. }| ElectionStatus {
             election: name,
             observer,
             transitions,
         };
-        Monitor::elections(self).into_iter().map(status).collect()
+        self.monitor.elections().into_iter().map(status).collect()
     }
 
     fn observer(&self, election: &str) -> Option<Observer> {
-        Monitor::observer(self, election)
+        self.monitor.observer(election)
+    }
+
+    fn activity(&self, election: &str) -> Option<Activity> {
+        self.monitor.activity(election)
     }
 
     fn needs_restart(&self) -> Option<&'static str> {
-        Monitor::needs_restart(self)
+        self.monitor.needs_restart()
     }
 
     fn readiness_problem(&self, status: &Status) -> Option<String> {
-        Monitor::readiness_problem(self, status)
+        self.monitor.readiness_problem(status)
     }
 
     fn caches_are_filled(&self) -> Option<bool> {
-        Some(Monitor::caches_are_filled(self))
+        Some(self.monitor.caches_are_filled())
     }
 
     fn add_metrics(&self, scrape: &Scrape) {
-        add_elections(scrape, self);
+        add_elections(scrape, &self.monitor);
+        scrape.register(self.gaps.clone());
         let help = "Watches of this resource, one for each named namespace, that keep failing.";
         let failing = scrape.gauge("redleader_failing_watches", help, &["resource"]);
-        for (resource, is_failing) in self.watches() {
+        for (resource, is_failing) in self.monitor.watches() {
             failing.with_label_values(&[&resource]).add(is_failing.into());
         }
-        add_workloads(scrape, &self.workloads());
+        add_workloads(scrape, &self.monitor.workloads());
     }
 }
 
@@ -63,7 +86,9 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
     let holder = scrape.gauge("redleader_holding_site", help, &["election", "site"]);
     let site = scrape.gauge("redleader_site_info", "1 for this process's site.", &["site"]);
     monitor.site().inspect(|name| site.with_label_values(&[name]).set(1));
-    for election in &monitor.elections() {
+    let elections = monitor.elections();
+    add_activities(scrape, &elections);
+    for election in &elections {
         if let Some(hold) = election.observer.site_hold().filter(|hold| hold.is_current) {
             holder.with_label_values(&[&election.name, &hold.site]).set(1);
         }
@@ -75,6 +100,40 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
         stuck.with_label_values(&labels).set(election.is_stuck.into());
         overlap.with_label_values(&labels).set(election.overlaps.into());
         probe_failing.with_label_values(&labels).set(election.is_probe_failing.into());
+    }
+}
+
+fn add_activities(scrape: &Scrape, elections: &[ElectionReport]) {
+    // Prometheus would rename a label called `pod`.
+    let pods = scrape.gauge(
+        "redleader_active_pod_info",
+        "1 for each active pod that is Ready.",
+        &["election", "active_pod"],
+    );
+    let help = "When the active pod or site last changed, in seconds since 1970.";
+    let since = scrape.gauge("redleader_last_change_timestamp_seconds", help, &["election"]);
+    let help = "1 while a workload should be active, and is not known to be.";
+    let down = scrape.gauge("redleader_down", help, &["election"]);
+    let help = "1 for what is wrong with the election, as this process sees it.";
+    let problems = scrape.gauge("redleader_problem", help, &["election", "problem"]);
+    let help = "1 while this process leads the election, or stands for it.";
+    let stands = scrape.gauge("redleader_candidate", help, &["election"]);
+    for ElectionReport { name, activity, is_standing, .. } in elections {
+        stands.with_label_values(&[name]).set((*is_standing).into());
+        let Some(Activity { active, since_ms, is_down, problem, .. }) = activity else { continue };
+        // A stale pod could hide an outage.
+        let is_blind = problem.as_ref().is_some_and(|it| it.fault == Fault::CannotSeeCluster);
+        active
+            .iter()
+            .filter(|_| !is_blind)
+            .for_each(|pod| pods.with_label_values(&[name, pod]).set(1));
+        if *since_ms > 0 {
+            since.with_label_values(&[name]).set((since_ms / 1000).cast_signed());
+        }
+        down.with_label_values(&[name]).set((*is_down).into());
+        if let Some(problem) = problem {
+            problems.with_label_values(&[name, problem.fault.name()]).set(1);
+        }
     }
 }
 

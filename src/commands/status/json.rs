@@ -1,15 +1,18 @@
 //! The report for scripts. `docs/operating.md` lists its keys.
 
-use redleader::{ElectionSurvey, Failover, ServerSurvey, State, Survey};
+use redleader::{Failover, ServerSurvey, State};
 use serde::Serialize;
 
-use super::report::{millis, problem, site};
+use super::look::{Look, latency_ms, server_problem};
+use super::row::{Candidate, Problem, Row};
 use crate::escape;
+use crate::output::time;
 
 #[derive(Serialize)]
-struct Report<'a> {
+pub struct Report<'a> {
     has_quorum: bool,
     settling_ms: u128,
+    silent_processes: Option<usize>,
     servers: Vec<Server<'a>>,
     elections: Vec<Election<'a>>,
 }
@@ -18,6 +21,7 @@ struct Report<'a> {
 struct Server<'a> {
     address: &'a str,
     reachable: bool,
+    can_vote: bool,
     problem: Option<String>,
     latency_ms: Option<f64>,
     settled: bool,
@@ -42,6 +46,14 @@ struct Election<'a> {
     token: Option<u64>,
     agreeing: usize,
     transfer: Option<Transfer<'a>>,
+    active: Option<&'a [String]>,
+    last_active: &'a [String],
+    since: Option<String>,
+    why: Option<&'a str>,
+    candidates: &'a [Candidate],
+    is_down: bool,
+    problems: &'a [Problem],
+    takeover_ms: Option<u128>,
 }
 
 #[derive(Serialize)]
@@ -50,37 +62,43 @@ struct Transfer<'a> {
     accepted_by: Option<&'a str>,
 }
 
-pub fn json(survey: &Survey) -> serde_json::Result<String> {
-    let report = Report {
-        has_quorum: survey.has_quorum,
-        settling_ms: survey.settling.as_millis(),
-        servers: survey.servers.iter().map(server).collect(),
-        elections: survey.elections.iter().map(election).collect(),
-    };
-    Ok(escape::json(&serde_json::to_value(report)?))
+pub fn report(look: &Look) -> Report<'_> {
+    Report {
+        has_quorum: look.survey.has_quorum,
+        settling_ms: look.survey.settling.as_millis(),
+        silent_processes: look.silent,
+        servers: look.survey.servers.iter().map(server).collect(),
+        elections: look.rows.iter().map(election).collect(),
+    }
+}
+
+pub fn line(look: &Look) -> serde_json::Result<String> {
+    serde_json::to_string(&report(look)).map(escape::json)
 }
 
 fn server(server: &ServerSurvey) -> Server<'_> {
     Server {
         address: &server.address,
-        reachable: server.round_trip.is_ok(),
-        problem: problem(server),
-        latency_ms: server.round_trip.as_ref().ok().map(|time| millis(*time)),
+        reachable: server.reachable,
+        can_vote: server.round_trip.is_ok(),
+        problem: server_problem(server),
+        latency_ms: latency_ms(server),
         settled: server.settled,
         settled_ms: server.settled_for.as_millis(),
         witnesses: server.witnesses.map(|it| Witnesses { up: it.up, total: it.total }),
     }
 }
 
-fn election(election: &ElectionSurvey) -> Election<'_> {
-    let (failover, delay_ms) = match election.failover {
+fn election(row: &Row) -> Election<'_> {
+    let record = row.record.as_ref();
+    let (failover, delay_ms) = match record.and_then(|record| record.failover) {
         None => (None, None),
         Some(Failover::Manual) => (Some("manual"), None),
         Some(Failover::After(delay)) => (Some("auto"), Some(delay.as_millis())),
     };
     Election {
-        election: &election.name,
-        state: match election.state {
+        election: &row.name,
+        state: match row.state {
             State::Led => "led",
             State::NoQuorum => "no_quorum",
             State::Settling => "settling",
@@ -88,15 +106,22 @@ fn election(election: &ElectionSurvey) -> Election<'_> {
             State::Reserved => "reserved",
             _ => "free",
         },
-        holder: election.holder.as_deref(),
-        site: site(election),
+        holder: row.holder(),
+        site: row.site(),
         failover,
         delay_ms,
-        token: election.token,
-        agreeing: election.agreeing,
-        transfer: election
-            .transfer
-            .as_ref()
+        token: record.and_then(|record| record.token),
+        agreeing: record.map_or(0, |record| record.agreeing),
+        transfer: record
+            .and_then(|record| record.transfer.as_ref())
             .map(|it| Transfer { to: it.to.as_deref(), accepted_by: it.accepted_by.as_deref() }),
+        active: row.active.as_deref(),
+        last_active: &row.last_active,
+        since: row.since.map(time),
+        why: Some(&*row.why).filter(|why| !why.is_empty()),
+        candidates: &row.candidates,
+        is_down: row.is_down,
+        problems: &row.problems,
+        takeover_ms: row.takeover_in.map(|wait| wait.as_millis()),
     }
 }

@@ -1,59 +1,81 @@
-//! `redleader status`: the servers and their elections, on standard output.
+//! `redleader status`: what is active in each election, what is wrong, and the servers.
 
 mod json;
-mod report;
+mod look;
+mod row;
 mod table;
+mod watch;
 
-use std::io::{Write, stdout};
+use std::io::{IsTerminal, stdout};
 use std::process::ExitCode;
 
-use clap::{Args, ValueEnum};
-use redleader::ClientBuilder;
+use clap::Args;
 
 use super::job::Job;
 use crate::config::error::UsageError;
-use crate::config::flags::{self, ServerFlags, completing};
+use crate::config::flags::{self, ServerFlags};
 use crate::config::{parse, settings};
+use crate::output::{self, Format, OutputFlag, print};
+use look::Question;
+
+/// With more, the problems would scroll off a terminal.
+const ROWS_ON_A_TERMINAL: usize = 20;
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
     /// Show only this one; a workload's is NAMESPACE/NAME
     election: Option<String>,
-    /// table or json [default: table]
-    #[arg(long, short, value_name = "FORMAT", value_parser = completing::<Output>(), hide_possible_values = true)]
-    output: Option<String>,
+    /// Show only those with this text in their name, pod, site, candidates or problem
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Show only those with a problem
+    #[arg(long)]
+    problems: bool,
+    /// Show every row on a terminal too
+    #[arg(long)]
+    all: bool,
+    /// Go on, and print each change
+    #[arg(long, short, conflicts_with = "check")]
+    watch: bool,
+    /// Exit with 1 if something that should be active is not, or if nobody stands
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    output: OutputFlag,
     #[command(flatten)]
     servers: ServerFlags,
-}
-
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum Output {
-    #[default]
-    Table,
-    Json,
 }
 
 impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let layer = settings::merge([self.servers.layer()])?;
-        let election = flags::read("ELECTION", self.election, parse::name)?;
-        let client = settings::client(&layer)?;
-        let output = flags::read("--output", self.output, parse::choice)?.unwrap_or_default();
-        Ok(Job::on_one_thread(settings::log(&layer)?, run(client, election, output)))
+        let question = Question {
+            election: flags::read("ELECTION", self.election, parse::name)?,
+            filter: flags::read("--filter", self.filter, parse::name)?.map(|it| it.to_lowercase()),
+            only_problems: self.problems,
+            servers: settings::client(&layer)?,
+        };
+        let format = self.output.read()?;
+        let most_rows =
+            if !self.all && stdout().is_terminal() { ROWS_ON_A_TERMINAL } else { usize::MAX };
+        let work = async move {
+            let look = question.ask().await?;
+            let is_read = match format {
+                Format::Table => print(&table::tables(&look, most_rows))?,
+                Format::Json if self.watch => print(&json::line(&look)?)?,
+                Format::Json => print(&output::json(&json::report(&look))?)?,
+            };
+            let passes = look.survey.has_quorum && (!self.check || look.failure.is_none());
+            look.failure
+                .as_ref()
+                .filter(|_| self.check)
+                .inspect(|failure| eprintln!("error: {failure}"));
+            if self.watch && is_read {
+                watch::follow(&question, look, format).await?;
+            }
+            Ok(if passes || self.watch { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        };
+        Ok(Job::on_one_thread(settings::log(&layer)?, work))
     }
-}
-
-async fn run(
-    client: ClientBuilder,
-    election: Option<String>,
-    output: Output,
-) -> anyhow::Result<ExitCode> {
-    let survey = client.survey(election.as_deref()).await?;
-    let report = match output {
-        Output::Table => table::tables(&survey),
-        Output::Json => json::json(&survey)?,
-    };
-    writeln!(stdout(), "{report}")?;
-    Ok(if survey.has_quorum { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,10 +1,12 @@
 //! A transfer of one election.
 
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use redleader::{Client, Progress, Transfer};
-use redleader_controller::named_site;
+use redleader_controller::{Activity, named_site};
+use redleader_election::roll_call;
 use tokio::time::sleep;
 
 use super::options::Options;
@@ -24,9 +26,16 @@ pub async fn run(
     to: Option<String>,
     options: Options,
 ) -> anyhow::Result<ExitCode> {
-    let stop = stop_signal()?;
+    let mut stop = pin!(stop_signal()?);
     let one = Move { election, to, client: options.servers.clone().build()?, options };
     let Move { election, to, options, client } = &one;
+    let objection = tokio::select! {
+        advice = one.advice_for_a_pod() => advice,
+        () = &mut stop => Some("interrupted".to_owned()),
+    };
+    if let Some(objection) = objection {
+        return Ok(fail(&objection, []));
+    }
     options.warn_of_force(to.as_deref().unwrap_or_default());
     let mut transfer = options.ask(client, election, to.as_deref())?;
     let mut remedy = String::new();
@@ -43,6 +52,26 @@ pub async fn run(
 }
 
 impl Move {
+    /// Such a transfer would only change the leading controller, and then time out.
+    async fn advice_for_a_pod(&self) -> Option<String> {
+        let (namespace, to) = (self.election.split_once('/')?.0, self.to.as_deref()?);
+        let answers = roll_call::call(&self.options.servers, Some(&self.election)).await.answers;
+        let parts =
+            || answers.iter().flat_map(|it| it.parts.iter().map(move |part| (&it.identity, part)));
+        if parts().any(|(identity, part)| identity == to || part.site == to) {
+            return None;
+        }
+        let pod = to.rsplit('/').next()?;
+        let mut activities =
+            parts().filter_map(|(_, part)| serde_json::from_str::<Activity>(&part.note).ok());
+        activities.any(|it| it.movable_pods.iter().any(|known| known == pod)).then(|| {
+            format!(
+                "{pod} is a pod, and a transfer moves only the controller or site that leads. To make \
+                 that pod active, run: kubectl --namespace {namespace} annotate pod {pod} redleader.io/activate=true"
+            )
+        })
+    }
+
     /// `remedy` is what to add if it is cut short.
     async fn follow(&self, transfer: &mut Transfer, remedy: &mut String) -> anyhow::Result<()> {
         loop {

@@ -100,6 +100,20 @@ impl Cache {
         }))
     }
 
+    /// For a cache that no watch fills.
+    pub fn mark_current(&mut self) {
+        let others = [
+            &mut self.replica_sets.sync_state,
+            &mut self.jobs.sync_state,
+            &mut self.pods.sync_state,
+            &mut self.autoscalers.sync_state,
+            &mut self.services.sync_state,
+            &mut self.slices.sync_state,
+        ];
+        let of_kinds = self.workloads.iter_mut().map(|it| &mut it.store.sync_state);
+        of_kinds.chain(others).for_each(|state| *state = SyncState::Current);
+    }
+
     /// `None` unless nodes are watched. All caches share that watch.
     pub fn nodes_sync_state(&self) -> Option<SyncState> {
         self.nodes.as_ref().map(|nodes| nodes.sync_state())

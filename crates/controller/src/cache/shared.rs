@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::custom_kind::{CustomWatch, Served};
+use super::nodes::Nodes;
 use super::objects::Cache;
 use super::sink::Target;
 use super::store::{Change, Indexed, NOT_POISONED, Store};
@@ -18,21 +19,53 @@ use crate::model::kind::{Kind, with_type_of};
 use crate::model::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
 use crate::model::objects::{Autoscaler, Job, ReplicaSet};
 use crate::model::pod::Pod;
+use crate::model::scope::Scope;
 use crate::model::service::{Service, Slice};
+use crate::model::topology::Topology;
 use crate::model::workload::Workload;
+
+/// Which pods a cache keeps.
+#[derive(Clone, Copy)]
+pub enum Pods {
+    /// Those that an election could concern, and little of most.
+    InElections,
+    /// Every one, with its labels.
+    All,
+}
+
+/// One cache for each namespace of the scope, or one for all.
+pub fn watch_scope(
+    kube: &kube::Client,
+    scope: &Scope,
+    topology: &Topology,
+    pods: Pods,
+    changes: &mpsc::UnboundedSender<Change>,
+    tasks: &mut JoinSet<()>,
+) -> Vec<Arc<SharedCache>> {
+    let nodes = scope.nodes.then(|| Nodes::watch(kube, changes.clone(), tasks));
+    let kinds = scope.custom_kinds();
+    let served: Vec<_> = kinds.iter().map(|it| Served::follow(kube, it, tasks)).collect();
+    let all = scope.namespaces.is_empty().then_some(None);
+    let caches = scope.namespaces.iter().cloned().map(Some).chain(all).map(|namespace| {
+        let cache = Cache::new(topology.clone(), nodes.clone(), scope.endpoint_slices, &kinds);
+        SharedCache::watch(kube, namespace, (cache, &served), pods, changes.clone(), tasks)
+    });
+    caches.collect()
+}
 
 #[derive(Debug)]
 pub struct SharedCache {
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     target: Target,
 }
 
 impl SharedCache {
     /// `custom` has the kinds that `cache` was made with.
-    pub fn watch(
+    fn watch(
         kube: &kube::Client,
         namespace: Option<String>,
         (cache, custom): (Cache, &[Served]),
+        pods: Pods,
         changes: mpsc::UnboundedSender<Change>,
         tasks: &mut JoinSet<()>,
     ) -> Arc<Self> {
@@ -55,6 +88,10 @@ impl SharedCache {
         tasks.spawn(shared.fill(kube, None, ReplicaSet::read, |cache| &mut cache.replica_sets));
         tasks.spawn(shared.fill(kube, None, Job::read, |cache| &mut cache.jobs));
         tasks.spawn(shared.fill(kube, None, Autoscaler::read, |cache| &mut cache.autoscalers));
+        let read_pod = match pods {
+            Pods::InElections => read_pod,
+            Pods::All => |pod: &_| Some(Pod::read_whole(pod)),
+        };
         tasks.spawn(shared.fill(kube, None, read_pod, |cache| &mut cache.pods));
         if keeps_slices {
             let (named, ours) =
@@ -71,6 +108,13 @@ impl SharedCache {
 
     pub fn read(&self) -> RwLockReadGuard<'_, Cache> {
         self.target.cache.read().expect(NOT_POISONED)
+    }
+
+    /// For a preview, once its watches have ended.
+    pub fn take(&self) -> Cache {
+        let mut cache = self.target.write();
+        let empty = Cache::new(cache.topology.clone(), None, false, &[]);
+        std::mem::replace(&mut cache, empty)
     }
 
     fn fill<K, T, F>(

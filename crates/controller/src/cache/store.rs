@@ -90,6 +90,10 @@ impl<T: Indexed> Store<T> {
         self.index.get(key).into_iter().flat_map(|(uids, _)| uids).filter_map(|uid| self.get(uid))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.by_uid.values()
+    }
+
     pub fn weight(&self, key: &Key) -> usize {
         self.index.get(key).map_or(0, |(_, weight)| *weight)
     }

@@ -25,6 +25,8 @@ pub struct Leader<'a> {
     state: &'a ElectionState,
     step_timer: StepTimer,
     is_asked: bool,
+    /// What the API server says to a write that it keeps refusing.
+    pub refusal: Option<String>,
     /// Taken for the next step, which either spends it or gives it back before it waits.
     pub next_permit: Option<Permit>,
 }
@@ -43,6 +45,7 @@ impl<'a> Leader<'a> {
             state,
             step_timer: StepTimer::default(),
             is_asked: false,
+            refusal: None,
             next_permit: None,
         }
     }
@@ -55,6 +58,18 @@ impl<'a> Leader<'a> {
         }
         self.is_asked = request.is_some();
         request
+    }
+
+    /// Takes note of how a step ended. True if that changes `refusal`.
+    pub fn note_outcome(&mut self, failure: Option<&ApiError>) -> bool {
+        let refusal = match failure {
+            Some(ApiError::Refused(cause)) => Some(cause.as_str()),
+            // It says nothing of whether a write would be allowed.
+            Some(_) => self.reconciler.passed_refusal().or(self.refusal.as_deref()),
+            None => self.reconciler.passed_refusal(),
+        };
+        let refusal = refusal.map(str::to_owned);
+        std::mem::replace(&mut self.refusal, refusal) != self.refusal
     }
 
     /// Reports a group that waits for one step. Returns when that will be overdue.

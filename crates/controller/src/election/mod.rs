@@ -6,6 +6,8 @@ pub mod failback;
 pub mod foreign_leader;
 pub mod leader;
 pub mod overlap;
+pub mod recall;
+pub mod recorder;
 pub mod reports;
 pub mod single_cluster;
 pub mod site;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use redleader_election::history::{self, Entry, REQUESTED, Subject};
 use redleader_election::lifecycle::{origin_of, yielding};
 use redleader_election::{Election, Failover};
 use tokio::time::Instant;
@@ -33,6 +34,8 @@ use crate::plan::site::standing::standing;
 use crate::reconcile::drain::{Drainer, Progress};
 use crate::reconcile::retry::Requeue;
 use crate::reconcile::self_fence::SelfFencer;
+
+const FAILED_BACK: &str = "it failed back to the preferred site";
 
 pub struct AtSite<'a> {
     pub site: &'a Site,
@@ -81,6 +84,14 @@ impl<'a> Variant for AtSite<'a> {
             is_cut_off,
             is_deleted: &|workload| is_deleted(state, workload),
         })
+    }
+
+    fn awaits_transfer(candidacy: &Candidacy) -> bool {
+        candidacy.by_transfer.is_some()
+    }
+
+    fn stop_cause(&self) -> Option<&'static str> {
+        Some(if self.failback.request.is_some() { FAILED_BACK } else { REQUESTED })
     }
 
     fn configure(&self, election: Election, candidacy: &Candidacy) -> Election {
@@ -216,6 +227,12 @@ impl<'a> AtSite<'a> {
             .drainer
             .drain(progress, snapshot, self.last_workloads(), leader.leadership)
             .await?;
+        // The release alone would say that someone had requested it.
+        if requeue.is_none() && self.failback.request.is_some() {
+            let end =
+                |it| Entry::nobody(it, leader.leadership.token(), history::now(), FAILED_BACK);
+            history::record(self.election, [Subject::Leader, Subject::Site].map(end).into());
+        }
         Ok(requeue.map_or(Break(Exit::Release), Continue))
     }
 

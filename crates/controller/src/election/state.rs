@@ -1,15 +1,19 @@
 //! What an election's task shares with the supervisor and the monitor.
 
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use redleader_election::Observer;
 use redleader_election::lifecycle::Transitions;
 use tokio::sync::Notify;
 
 use crate::cache::shared::SharedCache;
+use crate::cache::store::NOT_POISONED;
+use crate::model::activity::{Activity, Problem, millis};
 use crate::model::id::ElectionId;
 use crate::model::standing::Standing;
+use crate::plan::turn::{Holder, Turn};
 use crate::probe::prober::Prober;
 
 pub struct ElectionState {
@@ -22,6 +26,7 @@ pub struct ElectionState {
     pub transitions: Transitions,
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
+    pub is_standing: AtomicBool,
     pub is_draining: AtomicBool,
     /// Whether its workload runs while another site holds it.
     pub overlaps: AtomicBool,
@@ -29,6 +34,19 @@ pub struct ElectionState {
     pub is_stuck: AtomicBool,
     /// What other sites are told.
     pub standing: Mutex<Option<Standing>>,
+    shown: Mutex<Shown>,
+}
+
+/// What its task last concluded about the workload.
+#[derive(Default)]
+pub struct Shown {
+    pub turn: Option<Turn>,
+    pub is_down: bool,
+    pub problem: Option<Problem>,
+    /// How many more times the history is searched for the turn.
+    pub recalls_left: u8,
+    /// The part of an outage that this replica saw, until the history gives the whole.
+    pub owed_gap: Option<Duration>,
 }
 
 impl ElectionState {
@@ -42,10 +60,30 @@ impl ElectionState {
             prober: Prober::default(),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
+            is_standing: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),
             overlaps: AtomicBool::new(false),
             is_stuck: AtomicBool::new(false),
             standing: Mutex::default(),
+            shown: Mutex::default(),
         }
+    }
+
+    pub fn shown(&self) -> MutexGuard<'_, Shown> {
+        self.shown.lock().expect(NOT_POISONED)
+    }
+
+    /// `None` while it has no workload.
+    pub fn activity(&self) -> Option<Activity> {
+        let Shown { turn, is_down, problem, .. } = &*self.shown();
+        let mut activity =
+            Activity { is_down: *is_down, problem: problem.clone(), ..Activity::default() };
+        let Some(Turn { holder, since, why, .. }) = turn else {
+            return problem.is_some().then_some(activity);
+        };
+        if let Holder::Pods(names) = holder {
+            activity.active.clone_from(names);
+        }
+        Some(Activity { since_ms: millis(*since), why: why.clone(), ..activity })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use redleader_election::lifecycle::until_lapsed;
@@ -15,6 +15,8 @@ use super::failback::Failback;
 use super::foreign_leader::ForeignLeader;
 use super::leader::Leader;
 use super::overlap::Overlap;
+use super::recall::Recall;
+use super::recorder::{Leading, Recorder};
 use super::reports::Reports;
 use super::single_cluster::SingleCluster;
 use super::site::AtSite;
@@ -25,10 +27,10 @@ use crate::k8s::health::ApiHealth;
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
 use crate::model::hold::Hold;
-use crate::model::id::Text;
 use crate::model::site::Site;
 use crate::model::snapshot::Snapshot;
 use crate::model::topology::Topology;
+use crate::plan::activity::Facts;
 use crate::plan::campaign::CampaignMode;
 use crate::plan::failback::FailbackTimer;
 use crate::plan::ignored::ignored;
@@ -57,6 +59,7 @@ pub struct Task {
     pub health: Arc<ApiHealth>,
     pub auto_pods: Arc<AtomicUsize>,
     pub reports: Arc<Reports>,
+    pub recall: Arc<Recall>,
     pub topology: Topology,
     pub identity: String,
     pub lease: Duration,
@@ -130,6 +133,7 @@ struct Loop<'a, V: Variant> {
     observer: Observer,
     foreign_leader: ForeignLeader<'a>,
     overlap: Overlap,
+    recorder: Recorder<'a>,
     failback: FailbackTimer,
     reviews_at: Instant,
 }
@@ -143,6 +147,13 @@ impl<'a, V: Variant> Loop<'a, V> {
             observer: task.state.observer.clone(),
             foreign_leader: ForeignLeader::new(&task.state, &task.events, task.lease),
             overlap: Overlap::default(),
+            recorder: Recorder::new(
+                &task.election,
+                &task.state,
+                &task.events,
+                &task.recall,
+                task.lease,
+            ),
             failback: FailbackTimer::default(),
             reviews_at: Instant::now(),
         }
@@ -151,7 +162,7 @@ impl<'a, V: Variant> Loop<'a, V> {
     async fn run(mut self) {
         let Task { election, state, .. } = self.task;
         loop {
-            self.review(&BTreeSet::new());
+            self.review(None);
             let candidacy = match self.mode.clone() {
                 CampaignMode::Done => return,
                 CampaignMode::Abstain => {
@@ -167,7 +178,7 @@ impl<'a, V: Variant> Loop<'a, V> {
                 Ok(leadership) = election.campaign() => leadership,
                 () = self.stand_by() => continue,
             };
-            state.transitions.note_elected(leadership.token());
+            state.transitions.note_elected(&leadership);
             let exit = tokio::select! {
                 biased;
                 () = until_lapsed(&leadership, state.observer.clone()) => None,
@@ -189,7 +200,7 @@ impl<'a, V: Variant> Loop<'a, V> {
         let mode = self.mode.clone();
         let mut retry = Retry::new(LONGEST_STANDBY_RETRY);
         loop {
-            let snapshot = self.review(&BTreeSet::new());
+            let snapshot = self.review(None);
             if self.mode != mode {
                 return;
             }
@@ -210,8 +221,9 @@ impl<'a, V: Variant> Loop<'a, V> {
         let mut leader = Leader::new(leadership, reconciler, &limiters.work, state);
         let mut term = self.variant.begin_term(candidacy);
         let mut retry = Retry::new(LONGEST_LEADER_RETRY);
+        self.recorder.begin_term();
         loop {
-            let snapshot = self.review(&leader.reconciler.remembered);
+            let snapshot = self.review(Some(&leader));
             let permit = leader.next_permit.take();
             match self.variant.lead(&mut term, &mut leader, &self.mode, &snapshot, permit).await {
                 Ok(Break(exit)) => return exit,
@@ -220,16 +232,24 @@ impl<'a, V: Variant> Loop<'a, V> {
                         retry.reset();
                     }
                     let overdue_at = leader.review_steps(events, &snapshot, self.task.lease);
-                    self.wait(requeue.or_at(overdue_at)).await;
+                    // The next review shows at once that a refusal has begun or ended.
+                    if leader.next_permit.is_some() || !leader.note_outcome(None) {
+                        self.wait(requeue.or_at(overdue_at)).await;
+                    }
                 }
-                Err(failure) => retry.after(events, &snapshot, failure).await,
+                Err(failure) => {
+                    leader.note_outcome(Some(&failure));
+                    retry.after(events, &snapshot, failure).await;
+                }
             }
         }
     }
 
     /// Takes a snapshot, reports its problems, and decides how to campaign. Every replica does.
-    fn review(&mut self, remembered: &BTreeSet<Text>) -> Snapshot {
+    fn review(&mut self, leader: Option<&Leader<'_>>) -> Snapshot {
         let Task { state, events, health, topology, .. } = self.task;
+        let none = BTreeSet::new();
+        let remembered = leader.map_or(&none, |leader| &leader.reconciler.remembered);
         let mut snapshot = state.cache.read().snapshot(&state.id, remembered);
         state.prober.review(&mut snapshot);
         let (steady, fails_back_at) = self.failback.review(&snapshot, Instant::now());
@@ -246,15 +266,42 @@ impl<'a, V: Variant> Loop<'a, V> {
             }
         }
         let theirs = Hold::seen_by(&self.observer).filter(|it| it.is_current && !topology.has(it));
+        self.mode = self.variant.campaign_mode(&snapshot, &self.mode, health.is_cut_off());
+        state.is_standing.store(matches!(self.mode, CampaignMode::Stand(_)), Relaxed);
         let soon = [
             fails_back_at,
             self.foreign_leader.review(&self.variant, &snapshot, theirs.as_ref()),
             self.overlap.review(events, &state.overlaps, &snapshot, theirs.as_ref()),
+            self.record(&snapshot, theirs.as_ref(), leader),
         ];
         self.reviews_at =
             soon.into_iter().flatten().fold(Instant::now() + REVIEW_INTERVAL, Instant::min);
-        self.mode = self.variant.campaign_mode(&snapshot, &self.mode, health.is_cut_off());
         snapshot
+    }
+
+    fn record(
+        &mut self,
+        snapshot: &Snapshot,
+        theirs: Option<&Hold>,
+        leader: Option<&Leader<'_>>,
+    ) -> Option<Instant> {
+        let Task { state, health, .. } = self.task;
+        let leading = leader.map(|leader| Leading {
+            leadership: leader.leadership,
+            demotion: leader.reconciler.last_demotion(),
+            stop_cause: leader.leadership.asked().and_then(|_| self.variant.stop_cause()),
+        });
+        let facts = Facts {
+            theirs,
+            has_leader: self.observer.leader().is_some(),
+            is_cut_off: health.is_cut_off(),
+            awaits_transfer: matches!(&self.mode, CampaignMode::Stand(it) if V::awaits_transfer(it)),
+            is_leaving: leading.as_ref().is_some_and(|it| it.stop_cause.is_some()),
+            is_held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
+            overlaps: state.overlaps.load(Relaxed),
+            refusal: leader.and_then(|leader| leader.refusal.as_deref()),
+        };
+        self.recorder.review(snapshot, &facts, leading.as_ref())
     }
 
     async fn wait(&mut self, requeue: Requeue) {

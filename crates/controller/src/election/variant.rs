@@ -30,6 +30,16 @@ pub trait Variant {
         is_cut_off: bool,
     ) -> CampaignMode<Self::Candidacy>;
 
+    /// Whether such a candidate waits for a transfer to name it.
+    fn awaits_transfer(_: &Self::Candidacy) -> bool {
+        false
+    }
+
+    /// Why the workload stops, if this leader is asked to step down.
+    fn stop_cause(&self) -> Option<&'static str> {
+        None
+    }
+
     fn configure(&self, election: Election, candidacy: &Self::Candidacy) -> Election;
 
     /// One step while it does not lead.

@@ -24,6 +24,8 @@ pub struct ClusterError {
     pub what: &'static str,
     /// The first line of kube's error.
     pub cause: String,
+    /// Whether nothing names a cluster at all.
+    pub is_missing: bool,
 }
 
 impl Cluster {
@@ -38,7 +40,7 @@ async fn connect() -> Result<kube::Client, ClusterError> {
     let refuse = |what: &'static str, error: &dyn std::error::Error| {
         let cause = error.to_string();
         let cause = cause.lines().next().unwrap_or_default();
-        ClusterError { what, cause: cause.to_owned() }
+        ClusterError { what, cause: cause.to_owned(), is_missing: false }
     };
     // `infer` would turn from a broken KUBECONFIG to the pod's own cluster.
     let mut config = if std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty()) {
@@ -46,8 +48,9 @@ async fn connect() -> Result<kube::Client, ClusterError> {
             refuse("cannot find the cluster; set KUBECONFIG to valid files that all exist", &error)
         })?
     } else {
-        Config::infer().await.map_err(|error| {
-            refuse("cannot find the cluster; set KUBECONFIG, or run in a pod", &error)
+        Config::infer().await.map_err(|error| ClusterError {
+            is_missing: std::env::home_dir().is_none_or(|home| !home.join(".kube/config").exists()),
+            ..refuse("cannot find the cluster; set KUBECONFIG, or run in a pod", &error)
         })?
     };
     // A fenced write is planned again, never repeated.

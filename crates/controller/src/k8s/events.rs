@@ -39,6 +39,7 @@ pub enum Reason {
     SiteOverlap,
     SiteFailback,
     StepStuck,
+    NothingActive,
     NoEligiblePod,
     ProbeFailing,
     Conflict,

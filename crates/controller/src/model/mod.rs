@@ -1,5 +1,6 @@
 //! What the controller knows of Kubernetes objects and of holds. Plain data, with no I/O.
 
+pub mod activity;
 mod annotations;
 pub mod by_hand;
 pub mod custom_kind;

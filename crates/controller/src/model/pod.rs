@@ -115,6 +115,12 @@ impl Pod {
         }
     }
 
+    /// With its details, even if it is in no election.
+    pub fn read_whole(pod: &core::Pod) -> Self {
+        let read = Self::read(pod);
+        Self { details: Some(Box::new(Details::read(pod, read.token))), ..read }
+    }
+
     pub fn is_active(&self) -> bool {
         self.role == Some(Role::Active)
     }

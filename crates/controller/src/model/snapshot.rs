@@ -315,26 +315,31 @@ impl Snapshot {
         owned.map(|member| &*member.pod).filter(|pod| !pod.finished)
     }
 
-    pub fn pod_counts(&self, workload: &Workload) -> PodCounts {
-        let count = |counts: &dyn Fn(&Member) -> bool| {
-            self.members.iter().map(|member| u32::from(counts(member))).sum()
-        };
-        let is_owned = |member: &Member| member.is_of(workload);
-        // A paused workload keeps the strategy that it had, which its pods' marks show.
-        let has_marks = || self.members.iter().any(|it| is_owned(it) && it.pod.mark.is_some());
-        let by_label = workload.strategy().map_or_else(has_marks, Strategy::labels_pods);
-        let is_active = |member: &Member| match by_label {
+    /// Those with the active label or, if its strategy sets none, those that are Ready.
+    pub fn active_pods<'a>(&'a self, workload: &'a Workload) -> impl Iterator<Item = &'a Pod> {
+        // A paused workload keeps the strategy that it had, which its pods' marks show until they
+        // are replaced.
+        let has_marks =
+            || self.members.iter().any(|it| it.is_of(workload) && it.pod.mark.is_some());
+        let by_label =
+            workload.stops_by.labels_pods() || (workload.strategy().is_none() && has_marks());
+        let is_active = move |member: &&Member| match by_label {
             true => {
                 member.pod.is_active()
-                    && (is_owned(member)
+                    && (member.is_of(workload)
                         || matches!(member.membership, Membership::Unowned | Membership::Orphan))
             }
-            false => member.pod.is_serving() && is_owned(member),
+            false => member.pod.is_serving() && member.is_of(workload),
         };
+        self.members.iter().filter(is_active).map(|member| &*member.pod)
+    }
+
+    pub fn pod_counts(&self, workload: &Workload) -> PodCounts {
+        let is_running = |member: &Member| member.pod.running && member.is_of(workload);
         PodCounts {
-            active: count(&is_active),
-            serving: count(&|member| is_active(member) && member.pod.is_serving()),
-            running: count(&|member| member.pod.running && is_owned(member)),
+            active: self.active_pods(workload).map(|_| 1).sum(),
+            serving: self.active_pods(workload).map(|pod| u32::from(pod.is_serving())).sum(),
+            running: self.members.iter().map(|member| u32::from(is_running(member))).sum(),
             desired: match workload.strategy() {
                 _ if workload.opt_in.is_none() || workload.is_paused() => None,
                 _ if workload.kind.is_scheduled() => None,

@@ -1,6 +1,7 @@
 //! Every decision, as a function from what was observed to what to do. It does no I/O, and time is
 //! an argument, so `tests` has a table for each.
 
+pub mod activity;
 pub mod campaign;
 pub mod failback;
 pub mod ignored;
@@ -16,5 +17,6 @@ pub mod slices;
 pub mod succession;
 #[cfg(test)]
 mod tests;
+pub mod turn;
 pub mod workload;
 pub mod writes;

@@ -1,11 +1,11 @@
 //! The `label` strategy's writes during one term.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use redleader_election::Leadership;
+use redleader_election::{Leadership, history};
 use tokio::time::Instant;
 
 use crate::cache::shared::SharedCache;
@@ -21,6 +21,7 @@ use crate::model::snapshot::{Member, Snapshot};
 use crate::model::workload::Workload;
 use crate::plan::label;
 use crate::plan::succession::{Cause, Lineup};
+use crate::plan::turn::Demotion;
 use crate::plan::writes::Plan;
 
 /// How long a pod that refused a write is passed over.
@@ -33,8 +34,9 @@ pub struct Labeller<'a> {
     cache: &'a SharedCache,
     conflicts: &'a AtomicU64,
     leadership: &'a Leadership,
-    /// Pods that refused a write and need no fence, each with when to try it again.
-    refusing: HashMap<Text, Instant>,
+    /// Pods that refused a write and need no fence, each with when to try it again, and its note.
+    refusing: BTreeMap<Text, (Instant, String)>,
+    pub last_demotion: Option<Demotion>,
     /// What was last wrong with the pods.
     trouble: Option<Reason>,
 }
@@ -47,18 +49,22 @@ impl<'a> Labeller<'a> {
         conflicts: &'a AtomicU64,
         leadership: &'a Leadership,
     ) -> Self {
-        let (refusing, trouble) = Default::default();
-        Self { api, events, cache, conflicts, leadership, refusing, trouble }
+        let (refusing, last_demotion, trouble) = Default::default();
+        Self { api, events, cache, conflicts, leadership, refusing, last_demotion, trouble }
     }
 
     /// The snapshot to plan from: it lacks the pods that are being passed over.
     pub fn pass_over_refusing(&mut self, snapshot: &Snapshot) -> Snapshot {
-        self.refusing.retain(|_, until| Instant::now() < *until);
+        self.refusing.retain(|_, (until, _)| Instant::now() < *until);
         Snapshot { members: self.less_refusing(&snapshot.members), ..snapshot.clone() }
     }
 
     pub fn next_try(&self) -> Option<Instant> {
-        self.refusing.values().min().copied()
+        self.refusing.values().map(|(at, _)| *at).min()
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.refusing.values().next().map(|(_, note)| &**note)
     }
 
     fn less_refusing(&self, members: &[Member]) -> Vec<Member> {
@@ -103,7 +109,8 @@ impl<'a> Labeller<'a> {
         let by_hand = if let Cause::ByHand(by_hand) = cause { Some(by_hand) } else { None };
         let written = self.api.make_active(&chosen, token, by_hand).await;
         replaced.extend(self.explain_refusal(workload, &chosen, written)?);
-        let note = format!("Pod {} is active, with token {token}.", chosen.name);
+        let how = if by_hand.is_some() { " It was requested." } else { "" };
+        let note = format!("Pod {} is active, with token {token}.{how}", chosen.name);
         self.events.happened(workload, Reason::Promoted, &note);
         Ok((Pod { token: Some(token), ..Pod::clone(&chosen) }, token))
     }
@@ -135,6 +142,12 @@ impl<'a> Labeller<'a> {
             }
             let note = format!("Pod {} is a standby: {}.", pod.name, why_demoted(pod, cause));
             self.events.happened(workload, Reason::Demoted, &note);
+            // The end of any other pod's turn shows in the cache.
+            if pod.is_serving() && cause != Cause::Vacancy {
+                let cause = format!("{} stepped down: {}", pod.name, why_demoted(pod, cause));
+                self.last_demotion =
+                    Some(Demotion { pod: pod.name.to_string(), at: history::now(), cause });
+            }
         }
         let results = pods.iter().zip(results);
         let results = results.map(|(pod, it)| self.explain_refusal(workload, pod, it)).collect();
@@ -154,7 +167,7 @@ impl<'a> Labeller<'a> {
         }
         let note = format!("Pod {name} cannot be patched, so it is passed over: {cause}");
         self.events.lasts(workload, Reason::WriteRefused, &note);
-        self.refusing.insert(pod.uid.clone(), Instant::now() + PAUSE_AFTER_REFUSAL);
+        self.refusing.insert(pod.uid.clone(), (Instant::now() + PAUSE_AFTER_REFUSAL, note));
         Err(ApiError::Stale)
     }
 
@@ -182,7 +195,7 @@ fn why_demoted(pod: &Pod, cause: Cause) -> &'static str {
         _ if pod.terminating => "it is terminating",
         _ if !pod.ready => "it is not Ready",
         Cause::Vacancy => "it is not the workload's elected pod",
-        Cause::ByHand(_) => "another pod was asked for",
+        Cause::ByHand(_) => "another pod was requested",
         Cause::Silence => "it has stopped answering its readiness probe",
         Cause::Exclusion => "it is no longer eligible",
         Cause::Cordon => "its node is cordoned",

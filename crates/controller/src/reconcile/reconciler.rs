@@ -19,6 +19,7 @@ use crate::model::id::Text;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
 use crate::plan::succession::Cause;
+use crate::plan::turn::Demotion;
 use crate::plan::workload::plan;
 use crate::plan::writes::Plan;
 
@@ -118,7 +119,7 @@ impl<'a> Reconciler<'a> {
             (Plan::Idle, _) | (_, None) => slicer.catch_up(snapshot, replaced).await?,
         }
         labeller.report_trouble(snapshot);
-        let next_try = labeller.next_try().into_iter().chain(slicer.tries_again_at).min();
+        let next_try = labeller.next_try().into_iter().chain(slicer.next_try()).min();
         Ok(next_try.map_or(Requeue::OnChange, Requeue::At))
     }
 
@@ -152,6 +153,15 @@ impl<'a> Reconciler<'a> {
         // A round that began after the question.
         self.leadership.next_token().await?;
         self.api.write_hold_check(workload, HoldCheck::Confirmed(nonce)).await.map(drop)
+    }
+
+    pub fn last_demotion(&self) -> Option<&Demotion> {
+        self.labeller.last_demotion.as_ref()
+    }
+
+    /// A refusal that it works around, and will try again.
+    pub fn passed_refusal(&self) -> Option<&str> {
+        self.labeller.refusal().or(self.slicer.refusal())
     }
 
     /// Whether the cache has shown all our writes.

@@ -25,17 +25,25 @@ pub struct Slicer<'a> {
     leadership: &'a Leadership,
     /// Whether a write may be on its way: an earlier term's, or one of ours that failed.
     must_fence: bool,
-    /// Set after a refusal. The labels do not wait for it.
-    pub tries_again_at: Option<Instant>,
+    /// When to try again after a refusal, and its note. The labels do not wait for it.
+    refused: Option<(Instant, String)>,
 }
 
 impl<'a> Slicer<'a> {
     pub fn new(api: &'a ElectionApi, events: &'a Events, leadership: &'a Leadership) -> Self {
-        Self { api, events, leadership, must_fence: true, tries_again_at: None }
+        Self { api, events, leadership, must_fence: true, refused: None }
+    }
+
+    pub fn next_try(&self) -> Option<Instant> {
+        self.refused.as_ref().map(|(at, _)| *at)
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.refused.as_ref().map(|(_, note)| &**note)
     }
 
     pub fn has_work(&self, snapshot: &Snapshot) -> bool {
-        self.tries_again_at.is_none_or(|at| at <= Instant::now())
+        self.next_try().is_none_or(|at| at <= Instant::now())
             && !changes(snapshot, snapshot.labelled.as_deref(), self.must_fence).is_empty()
     }
 
@@ -45,7 +53,7 @@ impl<'a> Slicer<'a> {
         snapshot: &Snapshot,
         replaced: &mut HashSet<Version>,
     ) -> Result<(), ApiError> {
-        self.tries_again_at.take_if(|at| *at <= Instant::now());
+        self.refused.take_if(|(at, _)| *at <= Instant::now());
         if !self.has_work(snapshot) {
             return Ok(());
         }
@@ -89,7 +97,7 @@ impl<'a> Slicer<'a> {
                     "An EndpointSlice cannot be written, so its Service does not follow the active pod: {cause}"
                 );
                 self.events.lasts(workload, Reason::WriteRefused, &note);
-                self.tries_again_at = Some(Instant::now() + PAUSE_AFTER_REFUSAL);
+                self.refused = Some((Instant::now() + PAUSE_AFTER_REFUSAL, note));
             }
             (written, _) => replaced.extend(written?),
         }

@@ -8,6 +8,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::observed::Observed;
 use crate::protocol::{Candidacy, Config, Name, Priority, Stage, TermState};
+use crate::records::answer::{Notes, Part};
+use crate::records::entry::Entry;
 use crate::redis::link::Direct;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Error, Status, clock};
@@ -54,6 +56,15 @@ pub(crate) enum Command {
     Poll(Name),
     /// Each server's connection, if it has one.
     Connections(oneshot::Sender<Vec<Option<Direct>>>),
+    Record {
+        election: Name,
+        entries: Vec<Entry>,
+    },
+    SetNotes(Arc<dyn Notes>),
+    Part {
+        election: Name,
+        reply: oneshot::Sender<Option<Part>>,
+    },
     Status(oneshot::Sender<Status>),
     /// Those in use, with one that is leaving.
     Endpoints(oneshot::Sender<Vec<Arc<Endpoint>>>),
@@ -81,6 +92,8 @@ pub(crate) struct Waiter {
     pub(crate) driver: Handle,
     /// Whether it gives up once the election is found held, or out of reach.
     pub(crate) only_tries: bool,
+    /// False for a plain lock, which also stays out of a roll call.
+    pub(crate) keeps_history: bool,
     pub(crate) reply: oneshot::Sender<Result<Option<TermGuard>, Error>>,
 }
 

@@ -15,8 +15,21 @@ pub(super) struct Running {
     pub(super) connection: Option<(CallSender, Direct)>,
     /// The problems logged since it was last up.
     pub(super) logged: Vec<String>,
+    /// That of its last reply. It is empty for a server that joined the list later, and is yet to reply.
+    epoch: Option<Name>,
     id: u64,
     task: AbortHandle,
+}
+
+impl Running {
+    pub(super) fn direct(&self) -> Option<Direct> {
+        self.connection.as_ref().map(|(_, direct)| direct.clone())
+    }
+
+    /// Returns its connection if the server may lack what the others have.
+    pub(super) fn note_epoch(&mut self, epoch: &Name) -> Option<Direct> {
+        self.epoch.replace(epoch.clone()).filter(|old| old != epoch).and_then(|_| self.direct())
+    }
 }
 
 pub(super) struct Links {
@@ -52,8 +65,13 @@ impl Links {
         let (id, process, events) = (self.started, self.process.clone(), self.events.clone());
         let link = Link { id, voter: voter.clone(), timing: self.timing, process, events };
         let task = self.tasks.spawn(link.run());
-        self.running
-            .insert(server, Running { voter, connection: None, logged: Vec::new(), id, task });
+        let epoch = self.running.values().any(|it| it.epoch.is_some()).then(Name::default);
+        let logged = Vec::new();
+        self.running.insert(server, Running { voter, connection: None, logged, epoch, id, task });
+    }
+
+    pub(super) fn connections(&self) -> Vec<Option<Direct>> {
+        self.running.values().map(Running::direct).collect()
     }
 
     pub(super) fn stop(&mut self, server: usize) -> Option<Voter> {

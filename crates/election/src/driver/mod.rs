@@ -2,9 +2,11 @@
 
 mod handle;
 mod health;
+mod journal;
 mod links;
 mod list;
 mod observed;
+mod roll;
 mod subscribers;
 
 use std::collections::HashMap;
@@ -13,14 +15,19 @@ use std::time::Duration;
 
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
 
 use crate::protocol::{
-    Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, TermState, Timing,
+    Candidacy, Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, TermState, Timing,
 };
+use crate::records::answer::Notes;
+use crate::records::entry::Entry;
+use crate::records::term::{self, End};
 use crate::redis::link::Event;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Renewal, clock};
 pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter, Wanted};
+use journal::Journal;
 use links::Links;
 pub(crate) use observed::{Holder, Observed};
 use subscribers::Subscribers;
@@ -70,6 +77,10 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         releases: HashMap::new(),
         on_renewal,
         stops_at: None,
+        identity: config.identity.clone(),
+        journal: Journal::start(),
+        notes: None,
+        answering: JoinSet::new(),
     };
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -99,6 +110,10 @@ struct Driver {
     on_renewal: Arc<dyn Fn(Renewal) + Send + Sync>,
     /// Set once it is shutting down.
     stops_at: Option<Instant>,
+    identity: Name,
+    journal: Journal,
+    notes: Option<Arc<dyn Notes>>,
+    answering: JoinSet<()>,
 }
 
 impl Driver {
@@ -125,6 +140,7 @@ impl Driver {
             // After the outputs, so that we stop claiming a term before its release is sent.
             self.send_calls();
         }
+        self.journal.flush().await;
     }
 
     /// Takes in what else is waiting before anything is sent, so that requests share calls.
@@ -152,12 +168,25 @@ impl Driver {
             Event::Connected(calls, direct) => {
                 link.connection = Some((calls, direct));
                 self.node.handle_connected(server);
+                self.journal.set_connections(self.links.connections());
             }
             Event::Disconnected(reason) => {
                 link.connection = None;
                 self.node.handle_disconnected(server, reason.into(), now);
+                self.journal.set_connections(self.links.connections());
             }
-            Event::Reply(reply) => self.node.handle_reply(server, &reply, now),
+            Event::Reply(reply) => {
+                if let Some(emptied) = link.note_epoch(&reply.epoch) {
+                    let kept = self.elections.iter().filter(|(_, it)| it.keeps_history());
+                    self.journal.refill(emptied, kept.map(|(name, _)| name.clone()).collect());
+                }
+                self.node.handle_reply(server, &reply, now);
+            }
+            Event::RollCall(call) => {
+                if let Some(server) = link.direct() {
+                    self.answer(call, server);
+                }
+            }
             Event::Notice(notice) => self.node.handle_notice(server, &notice, now),
         }
     }
@@ -192,15 +221,17 @@ impl Driver {
             Command::Release { election, term, reserves, reply } => {
                 self.releases.extend(reply.map(|reply| (term.clone(), reply)));
                 if self.term(&election) == Some(&term) {
-                    self.update(&election, Subscribers::end_term);
+                    self.end_term(&election, End::Released { reserves });
                 }
                 self.node.release(&election, &term, reserves, clock::now());
             }
             Command::Abandon { election, term } => self.abandon(&election, &term),
             Command::Poll(election) => self.node.poll(&election, clock::now()),
-            Command::Connections(reply) => {
-                let connections = self.links.running.values().map(|link| link.connection.as_ref());
-                _ = reply.send(connections.map(|it| Some(it?.1.clone())).collect());
+            Command::Connections(reply) => _ = reply.send(self.links.connections()),
+            Command::Record { election, entries } => self.journal.add(&election, entries),
+            Command::SetNotes(notes) => self.notes = Some(notes),
+            Command::Part { election, reply } => {
+                _ = reply.send(self.elections.get(&election).map(|it| self.part(&election, it)));
             }
             Command::Status(reply) => _ = reply.send(self.links.status(&self.node, &self.order)),
             Command::Endpoints(reply) => {
@@ -228,6 +259,7 @@ impl Driver {
                     }) {
                         self.node.release(&election, &term, true, clock::now());
                     }
+                    self.record(&election, |it, state| term::beginning(&self.identity, it, state));
                 }
                 Output::Renewed { election, token, deadline, took } => {
                     if let Some(subscribers) = self.elections.get_mut(&election)
@@ -239,13 +271,14 @@ impl Driver {
                     (self.on_renewal)(Renewal::Succeeded(took));
                 }
                 Output::RenewalFailed => (self.on_renewal)(Renewal::Failed),
-                Output::Expired { election } => self.update(&election, Subscribers::end_term),
+                Output::Expired { election } => self.end_term(&election, End::Lost),
                 Output::Outranked { election } => {
                     tracing::warn!(
                         election = &*election,
                         "stepping down: a higher token holds the servers, so two have led; \
                          check that each address leads every candidate to the same server"
                     );
+                    self.record(&election, |it, state| term::ending(it, state, End::Lost));
                     self.update(&election, Subscribers::revoke_term);
                 }
                 Output::Unreadable { server, field } => self.links.log_unreadable(server, &field),
@@ -277,6 +310,7 @@ impl Driver {
                 Output::Removed { server } => {
                     let server = self.links.stop(server).map(tracing::field::display);
                     tracing::info!(server, "Redis server has left the list");
+                    self.journal.set_connections(self.links.connections());
                 }
             }
         }
@@ -297,7 +331,21 @@ impl Driver {
     fn abandon(&mut self, election: &Name, term: &Name) {
         if self.term(election) == Some(term) {
             self.node.abandon(election, term, clock::now());
-            self.update(election, Subscribers::end_term);
+            self.end_term(election, End::Abandoned);
+        }
+    }
+
+    fn end_term(&mut self, election: &Name, end: End) {
+        self.record(election, |candidacy, state| term::ending(candidacy, state, end));
+        self.update(election, Subscribers::end_term);
+    }
+
+    /// Adds to the history what `entries` makes of the present term, if that keeps one.
+    fn record(&self, election: &Name, entries: impl FnOnce(&Candidacy, &TermState) -> Vec<Entry>) {
+        if let Some((candidacy, state)) =
+            self.elections.get(election).and_then(|it| it.recorded_term())
+        {
+            self.journal.add(election, entries(candidacy, &state));
         }
     }
 

@@ -7,12 +7,14 @@ use tokio::sync::{mpsc, watch};
 use super::handle::{TermGuard, Waiter};
 use super::observed::{Holder, Observed};
 use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, TermState};
+use crate::records::answer::Role;
 use crate::{Error, clock};
 
 #[derive(Debug)]
 struct OwnTerm {
     term: Name,
-    site: Name,
+    candidacy: Candidacy,
+    keeps_history: bool,
     /// Dropping it tells the holder that the term is ending.
     state: watch::Sender<TermState>,
 }
@@ -42,6 +44,30 @@ impl Subscribers {
 
     pub(super) fn term(&self) -> Option<&Name> {
         self.own_term.as_ref().map(|own_term| &own_term.term)
+    }
+
+    pub(super) fn keeps_history(&self) -> bool {
+        self.role().0 != Role::Watches
+    }
+
+    /// The present term, if it keeps a history.
+    pub(super) fn recorded_term(&self) -> Option<(&Candidacy, TermState)> {
+        let own_term = self.own_term.as_ref().filter(|it| it.keeps_history)?;
+        Some((&own_term.candidacy, own_term.state.borrow().clone()))
+    }
+
+    /// With the site that it stands at.
+    pub(super) fn role(&self) -> (Role, String) {
+        let own_term = self.own_term.as_ref().filter(|it| it.keeps_history);
+        let (role, candidacy) = match (own_term, self.waiters.iter().find(|it| it.keeps_history)) {
+            (Some(own_term), _) => (Role::Leads, &own_term.candidacy),
+            (None, Some(it)) if it.candidacy.only_when_named => {
+                (Role::AwaitsTransfer, &it.candidacy)
+            }
+            (None, Some(it)) => (Role::Stands, &it.candidacy),
+            (None, None) => return (Role::Watches, String::new()),
+        };
+        (role, candidacy.site.to_string())
     }
 
     pub(super) fn add_waiter(&mut self, waiter: Waiter) {
@@ -91,11 +117,12 @@ impl Subscribers {
 
     /// Hands the term to the next campaign. False when there is none.
     pub(super) fn begin_term(&mut self, election: &Name, term: &Name, state: TermState) -> bool {
-        let Some(Waiter { candidacy, driver, reply, .. }) = self.waiters.pop_front() else {
+        let Some(Waiter { candidacy, keeps_history, driver, reply, .. }) = self.waiters.pop_front()
+        else {
             return false;
         };
         let (state, receiver) = watch::channel(state);
-        self.own_term = Some(OwnTerm { term: term.clone(), site: candidacy.site, state });
+        self.own_term = Some(OwnTerm { term: term.clone(), candidacy, keeps_history, state });
         self.publish(true);
         // If the campaign was dropped just now, so is this, which releases.
         let _ =
@@ -150,9 +177,10 @@ impl Subscribers {
 
     fn observed(&self) -> Observed {
         let holder = match (&self.own_term, &self.rival) {
-            (Some(own_term), _) => {
-                Holder::Us { site: own_term.site.clone(), state: own_term.state.subscribe() }
-            }
+            (Some(own_term), _) => Holder::Us {
+                site: own_term.candidacy.site.clone(),
+                state: own_term.state.subscribe(),
+            },
             (None, Some(rival)) => Holder::Rival(rival.clone()),
             (None, None) => Holder::Nobody,
         };

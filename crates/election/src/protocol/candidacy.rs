@@ -17,7 +17,7 @@ pub(crate) struct Candidacy {
 }
 
 impl Candidacy {
-    pub(super) fn is_for_site(&self) -> bool {
+    pub(crate) fn is_for_site(&self) -> bool {
         !self.delay.is_zero()
     }
 

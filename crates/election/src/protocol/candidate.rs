@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::candidacy::Candidacy;
+use super::candidacy::{Candidacy, Names};
 use super::context::Context;
 use super::message::{Answer, Claim, Name, RoundId};
-use super::output::{Hold, Output, Rival};
+use super::output::{Hold, Output, Rival, Vacancy};
 use super::queue::QueueEntry;
 use super::quorum_view::QuorumView;
 use super::round::Outcome;
@@ -37,7 +37,10 @@ pub(super) struct Candidate {
     refusal_asked: Option<RoundId>,
     failures: u32,
     retries_at: Instant,
+    /// When it last expected its next attempt. It is only shown.
+    pub(super) attempts_at: Option<Instant>,
     rival: Option<Rival>,
+    vacancy: Option<Vacancy>,
     hold: Option<Hold>,
     /// That, as it was when its last attempt began.
     hold_before: Option<Hold>,
@@ -58,7 +61,9 @@ impl Candidate {
             refusal_asked: None,
             failures: 0,
             retries_at: Instant::default(),
+            attempts_at: None,
             rival: None,
+            vacancy: None,
             hold: None,
             hold_before: None,
             requester: None,
@@ -140,6 +145,10 @@ impl Candidate {
                     let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
                     let mut term = Term::new(attempt, context.timing(), batch);
                     term.origin.after = self.hold_before.take();
+                    term.origin.vacancy = self.vacancy.take();
+                    let transfer = self.views.agreed_transfer(context);
+                    term.origin.was_requested =
+                        transfer.is_some_and(|it| it.favours(Names::of(&term.claim)));
                     // The list may have changed during the attempt.
                     term.claim.fingerprint.clone_from(&context.config.fingerprint);
                     context.outputs.push_back(Output::Elected {
@@ -236,7 +245,8 @@ impl Candidate {
             // That race is settled, so the next starts afresh.
             (self.failures, self.retries_at) = (0, now);
         }
-        self.rival.clone_from(&rival);
+        let ended = std::mem::replace(&mut self.rival, rival.clone()).filter(|_| rival.is_none());
+        self.vacancy = ended.and_then(|ended| self.views.vacancy(&ended, now));
         context.outputs.push_back(Output::RivalChanged { election: self.election.clone(), rival });
     }
 
@@ -257,6 +267,7 @@ impl Candidate {
             }
             let open_at = views.open_at(context, candidacy, queue_entry.ticket);
             attempts_at = open_at.map(|open| open.max(self.retries_at));
+            self.attempts_at = attempts_at;
             if attempts_at.is_some_and(|at| at <= now) {
                 let attempt = Attempt::start(
                     context,

@@ -41,7 +41,7 @@ pub(crate) use message::{
     Sighting, Step, Transfer, Version, unless_empty,
 };
 use message::{Answer, RoundId};
-pub(crate) use output::{Hold, Origin, Output, Refusal, Rival, Stage};
+pub(crate) use output::{Hold, Origin, Output, Refusal, Rival, Stage, Vacancy};
 pub(crate) use quorum::{Leaving, majority};
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
@@ -181,6 +181,11 @@ impl Node {
     /// That of the present term.
     pub(crate) fn origin(&mut self, election: &Name) -> Option<Origin> {
         Some(self.candidates.get_mut(election)?.term()?.origin.clone())
+    }
+
+    /// When a candidate that waits will try, unless the leader renews first.
+    pub(crate) fn attempts_at(&self, election: &Name) -> Option<Instant> {
+        self.candidates.get(election)?.attempts_at
     }
 
     pub(crate) fn has_quorum(&self) -> bool {

@@ -109,13 +109,28 @@ pub(crate) struct Hold {
     pub(crate) was_released: bool,
 }
 
-/// How a site's term came about.
+/// How a term came about.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Origin {
     /// The last hold that was seen before it.
     pub(crate) after: Option<Hold>,
     /// The newest transfer that has named its site, or 0.
     pub(crate) transfer: u64,
+    /// Whether a transfer stood for it when it was won.
+    pub(crate) was_requested: bool,
+    /// How the last rival's term was seen to end.
+    pub(crate) vacancy: Option<Vacancy>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Vacancy {
+    Released {
+        at: Instant,
+    },
+    /// It has no time unless a renewal was seen: the record may have stood for hours.
+    Lapsed {
+        last_renewal: Option<Instant>,
+    },
 }
 
 /// How far a transfer has got.

@@ -3,7 +3,7 @@
 use super::candidacy::Candidacy;
 use super::context::Context;
 use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
-use super::output::{Output, Refusal, Rival};
+use super::output::{Output, Refusal, Rival, Vacancy};
 use super::server::Health;
 use super::server_set::{ServerSet, reset};
 use super::server_view::{Report, ServerView};
@@ -41,6 +41,18 @@ impl QuorumView {
 
     pub(super) fn shows_release(&self) -> bool {
         self.servers.iter().any(|view| view.shows_release)
+    }
+
+    /// Why a rival has just ceased to lead, if the servers show that.
+    pub(super) fn vacancy(&self, rival: &Rival, now: Instant) -> Option<Vacancy> {
+        if now < rival.until {
+            let is_released = self.shows_release() || self.claims().any(Claim::is_reservation);
+            return is_released.then_some(Vacancy::Released { at: now });
+        }
+        let is_theirs = |claim: &Claim| claim.value == rival.claim.value;
+        let theirs = self.servers.iter().filter(|view| view.claim().is_some_and(is_theirs));
+        let renewals = theirs.filter(|view| view.written_after.is_some()).map(|view| view.since);
+        Some(Vacancy::Lapsed { last_renewal: renewals.max() })
     }
 
     pub(super) fn handle_report(

@@ -28,6 +28,7 @@ const REMEDIES: &[(&str, &str)] = &[
     ("Network is unreachable", CHECK_THE_WAY),
     ("UnknownIssuer", "set ca_file to the CA that signed the server's certificate"),
     ("BadSignature", "set ca_file to the CA that signed the server's certificate"),
+    ("not valid for any names", "issue it again with a subjectAltName; its CN does not count"),
     ("not valid for name", "in the URL, use a name that the certificate lists"),
     ("certificate expired", "renew the server's certificate, or correct this machine's clock"),
     ("CaUsedAsEndEntity", "for a self-signed server, set ca_file to that very certificate"),
@@ -46,6 +47,23 @@ const REMEDIES: &[(&str, &str)] = &[
     ("unknown command 'SELECT'", "if it is a Sentinel, write redis+sentinel://host:port/NAME/DB"),
     ("max number of clients", "raise maxclients"),
 ];
+
+/// Why a server cannot vote.
+pub(crate) struct Unfit {
+    pub(crate) problem: String,
+    /// Whether it let us log in, and then refused, as a full or read-only server does.
+    pub(crate) is_reachable: bool,
+}
+
+impl Unfit {
+    pub(crate) fn after(error: &RedisError, problem: String) -> Self {
+        Self { problem, is_reachable: !error.is_io_error() }
+    }
+
+    pub(crate) fn reachable(problem: String) -> Self {
+        Self { problem, is_reachable: true }
+    }
+}
 
 pub(crate) fn same_as(first: impl Display) -> String {
     format!("it is the same server as {first}, which has the one vote; list another in its place")
@@ -98,8 +116,8 @@ pub(crate) fn describe(error: &RedisError, password: Option<&SecretString>) -> S
     };
     let remedy = match code {
         "WRONGPASS" => {
-            return "WRONGPASS: it refused the user or password; correct them, and in a URL write a % as %25"
-                .to_owned();
+            let remedy = password_remedy(password.map_or("", |it| it.expose_secret()));
+            return format!("WRONGPASS: it refused the user or password; {remedy}");
         }
         "NOAUTH" => {
             return "NOAUTH: it wants a password; put one in the URL or in password_file"
@@ -115,6 +133,17 @@ pub(crate) fn describe(error: &RedisError, password: Option<&SecretString>) -> S
     };
     let text = text.replace(char::is_control, " ");
     remedy.map_or_else(|| text.clone(), |remedy| format!("{text}; {remedy}"))
+}
+
+/// Redis allows any character in a password, so an odd one is named only once it has been refused.
+fn password_remedy(password: &str) -> &'static str {
+    if password.contains(['\n', '\r']) {
+        "the password has a line break in it; remove that from its Secret, file or variable"
+    } else if password.trim() != password {
+        "the password starts or ends with a space; remove that, unless it is meant"
+    } else {
+        "correct them, and in a URL write a % as %25"
+    }
 }
 
 fn is_closed(error: &RedisError) -> bool {
@@ -141,7 +170,7 @@ fn remedy(code: &str, text: &str) -> Option<&'static str> {
         "READONLY" | "MASTERDOWN" => "a replica cannot vote, so list independent primaries",
         "NOREPLICAS" => "it votes again once its replica is back",
         "MISCONF" => "repair its disk, or turn persistence off",
-        "OOM" => "free some memory, or raise maxmemory",
+        "OOM" | "NOROOM" => "free some memory, or raise maxmemory",
         "LOADING" | "BUSY" => "it votes again once it is done",
         "BADSTATE" => {
             "if that is another program's data, choose another prefix; otherwise repair it as \

@@ -13,7 +13,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
-use super::script::Keyspace;
+use super::script::{Keyspace, RollCall};
 use super::voter::{Connection, Voter};
 use super::{failure, script, shared_name};
 use crate::clock;
@@ -35,6 +35,7 @@ pub(crate) enum Event {
     Disconnected(String),
     Reply(Reply),
     Notice(Reply),
+    RollCall(RollCall),
 }
 
 pub(crate) struct Link {
@@ -157,10 +158,14 @@ impl Link {
     }
 
     fn handle_push(&self, push: &PushInfo) {
-        if let (PushKind::Message | PushKind::SMessage, [_channel, Value::BulkString(message)]) =
+        let (PushKind::Message | PushKind::SMessage, [_channel, Value::BulkString(message)]) =
             (&push.kind, &push.data[..])
-            && let Some(notice) = script::decode_notice(&self.process, message)
-        {
+        else {
+            return;
+        };
+        if let Some(call) = RollCall::read(message) {
+            self.emit(Event::RollCall(call));
+        } else if let Some(notice) = script::decode_notice(&self.process, message) {
             self.emit(Event::Notice(notice));
         }
     }

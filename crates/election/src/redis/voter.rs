@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::dial::{Socket, Target};
 use super::endpoint::{Address, Endpoint, Kind};
+use super::failure::Unfit;
 use super::group::{CLUSTER_VOTERS, Group, Primary};
 use super::script::Keyspace;
 use super::wrong_kind;
@@ -49,13 +50,26 @@ impl Voter {
         voters.collect()
     }
 
+    /// A connection that is ready to vote.
     pub(crate) async fn dial(&self, reply_timeout: Duration) -> Result<Connection, String> {
+        self.reach(|address| async move { self.dial_at(&address, reply_timeout).await }).await
+    }
+
+    /// One that has only logged in, for a reader. A server that refuses writes gives one too.
+    pub(crate) async fn log_in(&self, reply_timeout: Duration) -> Result<Connection, String> {
+        self.reach(|address| async move { self.log_in_at(&address, reply_timeout).await }).await
+    }
+
+    async fn reach<F: Future<Output = Result<Connection, String>>>(
+        &self,
+        dial_at: impl FnOnce(Address) -> F,
+    ) -> Result<Connection, String> {
         let Some(group) = &self.group else {
-            return self.dial_at(&self.endpoint.address, reply_timeout).await;
+            return dial_at(self.endpoint.address.clone()).await;
         };
         let primary = group.find(self.part).await?;
         let connection = tokio::select! {
-            dialled = self.dial_at(&primary.address, reply_timeout) => dialled,
+            dialled = dial_at(primary.address.clone()) => dialled,
             // A primary that is frozen would hold us until the timeout, though it has been replaced.
             reason = group.poll_until_replaced(self.part, &primary) => return Err(reason),
         };
@@ -69,16 +83,9 @@ impl Voter {
         address: &Address,
         reply_timeout: Duration,
     ) -> Result<Connection, String> {
-        let mut socket = Target::of(&self.endpoint, address).dial(reply_timeout).await?;
-        if let Err(error) = self.keyspace.setup().exec_async(&mut socket.redis).await {
-            let advice = match self.group {
-                None if !error.is_io_error() => {
-                    wrong_kind::advice(&mut socket, &self.endpoint).await
-                }
-                _ => None,
-            };
-            return Err(advice.unwrap_or_else(|| socket.describe_dial(&error)));
-        }
+        let mut connection = self.log_in_at(address, reply_timeout).await?;
+        let socket = &mut connection.socket;
+        self.set_up(socket).await.map_err(|unfit| unfit.problem)?;
         let [subscribe, _] = self.keyspace.channel_commands();
         let mut subscribe = redis::cmd(subscribe);
         let subscribed =
@@ -87,7 +94,27 @@ impl Voter {
                 Err(refusal) if refusal.code().is_some() => false,
                 Err(error) => return Err(socket.describe_dial(&error)),
             };
-        Ok(Connection { socket, keyspace: self.keyspace.clone(), subscribed, primary: None })
+        Ok(Connection { subscribed, ..connection })
+    }
+
+    async fn log_in_at(
+        &self,
+        address: &Address,
+        reply_timeout: Duration,
+    ) -> Result<Connection, String> {
+        let socket = Target::of(&self.endpoint, address).dial(reply_timeout).await?;
+        Ok(Connection { socket, keyspace: self.keyspace.clone(), subscribed: false, primary: None })
+    }
+
+    pub(crate) async fn set_up(&self, socket: &mut Socket) -> Result<(), Unfit> {
+        let Err(error) = self.keyspace.setup().exec_async(&mut socket.redis).await else {
+            return Ok(());
+        };
+        let advice = match self.group {
+            None if !error.is_io_error() => wrong_kind::advice(socket, &self.endpoint).await,
+            _ => None,
+        };
+        Err(Unfit::after(&error, advice.unwrap_or_else(|| socket.describe_dial(&error))))
     }
 }
 

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 
 use crate::driver::Settings;
 use crate::protocol::majority;
-use crate::redis::failure;
+use crate::redis::failure::{self, Unfit};
 use crate::redis::voter::Voter;
 pub use report::{ElectionSurvey, ServerSurvey, State, Survey};
 
@@ -25,7 +25,7 @@ pub(crate) async fn take(settings: &Settings, only: Option<&str>) -> Survey {
         if let Some(first) =
             (0..index).find(|it| run_id(*it).is_some_and(|id| Some(id) == run_id(index)))
         {
-            readings[index] = Err(failure::same_as(&voters[first]));
+            readings[index] = Err(Unfit::reachable(failure::same_as(&voters[first])));
         }
     }
 
@@ -38,7 +38,8 @@ pub(crate) async fn take(settings: &Settings, only: Option<&str>) -> Survey {
         let settled_for = reading.as_ref().map_or(Duration::ZERO, |reading| reading.settled);
         ServerSurvey {
             address: server.to_string(),
-            round_trip: reading.as_ref().map(|reading| reading.round_trip).map_err(String::clone),
+            reachable: reading.as_ref().err().is_none_or(|unfit| unfit.is_reachable),
+            round_trip: reading.as_ref().map(|it| it.round_trip).map_err(|it| it.problem.clone()),
             settled_for,
             settled: settled_for >= settling,
             unreadable: reading.iter().flat_map(|it| it.unreadable(&server.keyspace)).collect(),

@@ -7,11 +7,11 @@ use crate::clock;
 use crate::protocol::{
     Action, Call, Claim, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step, is_of_copies,
 };
-use crate::redis::failure;
+use crate::redis::failure::{self, Unfit};
 use crate::redis::script::{self, Keyspace};
 use crate::redis::voter::{Connection, Voter};
 
-pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Reading {
     pub(super) run_id: Name,
@@ -35,14 +35,17 @@ impl Reading {
     }
 }
 
-pub(super) async fn read(voter: &Voter, only: Option<&str>) -> Result<Reading, String> {
-    read_over(&mut voter.dial(REPLY_TIMEOUT).await?, only).await
+pub(super) async fn read(voter: &Voter, only: Option<&str>) -> Result<Reading, Unfit> {
+    let connection = voter.log_in(REPLY_TIMEOUT).await;
+    let mut connection = connection.map_err(|problem| Unfit { problem, is_reachable: false })?;
+    voter.set_up(&mut connection.socket).await?;
+    read_over(&mut connection, only).await
 }
 
 pub(crate) async fn read_over(
     connection: &mut Connection,
     only: Option<&str>,
-) -> Result<Reading, String> {
+) -> Result<Reading, Unfit> {
     let sent = clock::instant();
     let Reply { run_id, settled, .. } = inspect(connection, &[]).await?;
     let round_trip = clock::instant().since(sent);
@@ -58,9 +61,10 @@ pub(crate) async fn read_over(
     Ok(Reading { run_id, round_trip, settled, elections })
 }
 
-async fn list(Connection { socket, keyspace, .. }: &mut Connection) -> Result<Vec<Name>, String> {
+async fn list(Connection { socket, keyspace, .. }: &mut Connection) -> Result<Vec<Name>, Unfit> {
     let fields = keyspace.fields().query_async(&mut socket.redis).await;
-    let fields: Vec<Vec<u8>> = fields.map_err(|error| socket.describe(&error))?;
+    let fields: Vec<Vec<u8>> =
+        fields.map_err(|error| Unfit::after(&error, socket.describe(&error)))?;
     let name =
         |field: &Vec<u8>| script::election_of_field(str::from_utf8(field).ok()?).map(Name::from);
     // No candidate's name has a newline, which would garble the reply.
@@ -74,11 +78,12 @@ async fn list(Connection { socket, keyspace, .. }: &mut Connection) -> Result<Ve
 async fn inspect(
     Connection { socket, keyspace, .. }: &mut Connection,
     elections: &[Name],
-) -> Result<Reply, String> {
+) -> Result<Reply, Unfit> {
     let request =
         |name: &Name| Request { election: name.clone(), action: Action::Observe, round: None };
     let call = Call::alone(Step::Observe, elections.iter().map(request).collect());
     let answer = keyspace.inspect(&call).query_async(&mut socket.redis).await;
-    let (value,) = answer.map_err(|error| socket.describe(&error))?;
-    script::decode_reply(&call, value).ok_or_else(|| failure::STRANGE_REPLY.to_owned())
+    let (value,) = answer.map_err(|error| Unfit::after(&error, socket.describe(&error)))?;
+    let reply = script::decode_reply(&call, value);
+    reply.ok_or_else(|| Unfit::reachable(failure::STRANGE_REPLY.to_owned()))
 }

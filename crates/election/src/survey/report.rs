@@ -8,7 +8,7 @@ use crate::{Failover, TransferRequest, Witnesses};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Survey {
-    /// Whether a majority of the servers answered.
+    /// Whether a majority of the servers can vote.
     pub has_quorum: bool,
     /// For how long a server must have kept its data to vote in all these elections: the lease, and
     /// the longest delay that their records show.
@@ -25,6 +25,8 @@ pub struct Survey {
 pub struct ServerSurvey {
     /// As [`ServerStatus::address`](crate::ServerStatus::address).
     pub address: String,
+    /// Whether it answers once logged in. A full or read-only server does, and cannot vote.
+    pub reachable: bool,
     /// The time of one call, or else why it cannot vote.
     pub round_trip: Result<Duration, String>,
     /// For how long candidates have seen it keep its data.

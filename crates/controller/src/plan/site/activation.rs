@@ -17,5 +17,7 @@ pub fn note(site: &str, token: u64, origin: &Origin) -> String {
         (Some(_), None) => "It has not moved: this site held the election before.".to_owned(),
         (None, None) => "It has not moved: no site was seen to hold the election.".to_owned(),
     };
-    format!("Site {site:?} is active, with token {token}. {how}")
+    let is_move = origin.previous.as_deref().is_some_and(|other| other != site);
+    let who = if is_move && origin.transfer.is_some() { " It was requested." } else { "" };
+    format!("Site {site:?} is active, with token {token}. {how}{who}")
 }

@@ -60,6 +60,12 @@ impl<'a> Facts<'a> {
         self.workloads.iter().find(|it| it.is_started()).unwrap_or(&self.workloads[0])
     }
 
+    /// Whether another site holds the election. A higher fence shows that this site has led since,
+    /// and that what Redis showed is out of date.
+    pub fn is_overruled(&self) -> bool {
+        self.elsewhere.is_some_and(|(_, token)| !self.any(|it| it.fence_token > Some(token)))
+    }
+
     fn any(&self, is_so: impl Fn(&Workload) -> bool) -> bool {
         self.workloads.iter().any(|workload| is_so(workload))
     }
@@ -143,9 +149,8 @@ impl SelfFence {
 
     /// Why nothing may run here.
     fn cause(&self, facts: &Facts<'_>, now: Instant) -> Option<Cause> {
-        // A higher fence shows that this site has led since, and what Redis showed is out of date.
-        let is_news = |(_, token): &(&str, u64)| !facts.any(|it| it.fence_token > Some(*token));
-        let held = facts.elsewhere.filter(is_news).map(|(site, _)| Cause::HeldBy(site.to_owned()));
+        let held = facts.elsewhere.filter(|_| facts.is_overruled());
+        let held = held.map(|(site, _)| Cause::HeldBy(site.to_owned()));
         held.or((facts.is_auto && now >= self.deadline()).then_some(Cause::Unconfirmed))
     }
 

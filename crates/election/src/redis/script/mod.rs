@@ -12,6 +12,25 @@ use redis::Cmd;
 use crate::protocol::{Action, Call, Claim, Name, QUEUE_LIMIT, Step, Transfer, Version};
 pub(crate) use decode::{decode_notice, decode_reply};
 
+/// A message that asks every process how it stands. It is one line, so no release takes it for a notice.
+#[derive(Clone, Debug)]
+pub(crate) struct RollCall {
+    pub(crate) id: u64,
+    pub(crate) only: Option<Name>,
+}
+
+impl RollCall {
+    pub(crate) fn message(&self) -> String {
+        format!("roll\t{:x}\t{}", self.id, self.only.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn read(message: &[u8]) -> Option<Self> {
+        let mut fields = str::from_utf8(message.strip_prefix(b"roll\t")?).ok()?.split('\t');
+        let id = u64::from_str_radix(fields.next()?, 16).ok()?;
+        Some(Self { id, only: fields.next().filter(|it| !it.is_empty()).map(Name::from) })
+    }
+}
+
 struct Script {
     source: &'static str,
     sha: String,
@@ -52,6 +71,14 @@ fn script(step: Step) -> &'static Script {
 
 fn reports_script() -> &'static Script {
     script_of!("reports.lua")
+}
+
+fn history_script() -> &'static Script {
+    script_of!("room.lua", "history.lua")
+}
+
+fn answer_script() -> &'static Script {
+    script_of!("room.lua", "answer.lua")
 }
 
 /// The text of every script that a call may name.
@@ -111,7 +138,9 @@ impl Keyspace {
         for source in sources() {
             pipeline.cmd("SCRIPT").arg("LOAD").arg(source);
         }
-        pipeline.cmd("SCRIPT").arg("LOAD").arg(reports_script().source);
+        for script in [reports_script(), history_script(), answer_script()] {
+            pipeline.cmd("SCRIPT").arg("LOAD").arg(script.source);
+        }
         let rights: &Script = script_of!("rights.lua");
         pipeline.cmd("SCRIPT").arg("LOAD").arg(rights.source);
         pipeline.cmd("EVALSHA").arg(&rights.sha).arg(2);
@@ -133,6 +162,35 @@ impl Keyspace {
     pub(crate) fn reports(&self) -> Cmd {
         let mut command = redis::cmd("EVALSHA");
         command.arg(&reports_script().sha).arg(1).arg(format!("{}:sites", self.prefix));
+        command
+    }
+
+    pub(crate) fn history_key(&self) -> String {
+        format!("{}:history", self.prefix)
+    }
+
+    /// Each election comes with its lines.
+    pub(crate) fn add_history(&self, lines: &[(Name, String)]) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&history_script().sha).arg(1).arg(self.history_key());
+        lines.iter().for_each(|(election, lines)| _ = command.arg(&**election).arg(lines));
+        command
+    }
+
+    /// It lists the processes that have answered.
+    pub(crate) fn roll_key(&self, call: &RollCall) -> String {
+        format!("{}:roll:{:016x}", self.prefix, call.id)
+    }
+
+    pub(crate) fn answer_key(&self, call: &RollCall, process: &str) -> String {
+        format!("{}:answer:{process}:{}", self.prefix, call.only.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn answer(&self, call: &RollCall, process: &str, text: &str) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&answer_script().sha).arg(2);
+        command.arg(self.roll_key(call)).arg(self.answer_key(call, process));
+        command.arg(process).arg(text);
         command
     }
 

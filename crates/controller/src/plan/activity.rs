@@ -1,0 +1,153 @@
+//! Says what is active in an election and, if something is wrong, what.
+
+use std::sync::Arc;
+
+use super::order::awaited_by;
+use crate::model::activity::{Fault, Problem};
+use crate::model::hold::{FailoverMode, Hold};
+use crate::model::labels::{ELIGIBLE, PAUSED};
+use crate::model::snapshot::{Member, Snapshot};
+use crate::model::workload::Workload;
+
+/// Of one workload. More would fill a history, and tell nobody anything.
+const MOST_NAMES: usize = 5;
+
+/// What a replica knows beside its snapshot.
+#[derive(Clone, Copy, Default)]
+pub struct Facts<'a> {
+    /// Another site's present hold.
+    pub theirs: Option<&'a Hold>,
+    pub has_leader: bool,
+    pub is_cut_off: bool,
+    pub awaits_transfer: bool,
+    /// Whether this replica is stopping the workloads for a move.
+    pub is_leaving: bool,
+    pub is_held_by_other_cluster: bool,
+    pub overlaps: bool,
+    /// What the API server last said to this replica's write.
+    pub refusal: Option<&'a str>,
+}
+
+pub struct Verdict<'a> {
+    pub active: Vec<String>,
+    /// The first workload with nothing active, unless another site is known to lead.
+    pub idle: Option<&'a Arc<Workload>>,
+    pub is_down: bool,
+    pub problem: Option<Problem>,
+}
+
+pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
+    let named: Vec<_> = snapshot.workloads.iter().map(|it| (it, names(snapshot, it))).collect();
+    let is_standby = is_standby(snapshot, facts) && facts.has_leader;
+    let mut idle = named.iter().filter(|(_, names)| names.is_empty() && !is_standby).map(|it| it.0);
+    let first_idle = idle.clone().next();
+    let is_blind = facts.is_cut_off || snapshot.is_stale;
+    let problem = match is_blind {
+        true => Some((Fault::CannotSeeCluster, BLIND.to_owned())),
+        false => problem(snapshot, facts, first_idle.map(|it| &**it)),
+    };
+    Verdict {
+        is_down: is_blind || idle.any(|workload| !is_meant_to_be_down(workload)),
+        idle: first_idle.filter(|_| !is_blind),
+        active: named.into_iter().flat_map(|(_, names)| names).collect(),
+        problem: problem.map(|(fault, detail)| Problem { fault, detail }),
+    }
+}
+
+const BLIND: &str = "The controller cannot list or watch what it needs; its log says why.";
+
+pub fn is_standby(snapshot: &Snapshot, facts: &Facts<'_>) -> bool {
+    facts.theirs.is_some_and(|hold| snapshot.topology.is_standby_to(&hold.site))
+}
+
+fn names(snapshot: &Snapshot, workload: &Workload) -> Vec<String> {
+    if workload.kind.is_scheduled() {
+        return Vec::from_iter(workload.is_started().then(|| format!("cronjob/{}", workload.name)));
+    }
+    let serving = snapshot.active_pods(workload).filter(|pod| pod.is_serving());
+    let mut names: Vec<_> = serving.map(|pod| &*pod.name).collect();
+    names.sort_unstable();
+    names.into_iter().take(MOST_NAMES).map(str::to_owned).collect()
+}
+
+/// Its owner has scaled it to nothing, and redleader will not scale it up.
+fn is_meant_to_be_down(workload: &Workload) -> bool {
+    workload.replicas == 0 && (workload.is_paused() || !workload.stops_by.sets_replicas())
+}
+
+fn problem(
+    snapshot: &Snapshot,
+    facts: &Facts<'_>,
+    idle: Option<&Workload>,
+) -> Option<(Fault, String)> {
+    let mut workloads = snapshot.workloads.iter();
+    let invalid = workloads
+        .clone()
+        .find_map(|it| Some(format!("{it} is invalid. {}", snapshot.problem(it)?)));
+    let paused = workloads.clone().find(|it| it.is_paused());
+    let is_doubled = |it: &&Arc<Workload>| {
+        let counts = snapshot.pod_counts(it);
+        counts.desired == Some(1) && counts.serving > 1
+    };
+    Some(if let Some(hold) = facts.theirs.filter(|_| facts.overlaps) {
+        (Fault::Overlap, format!("It runs here, and site {} holds the election.", hold.site))
+    } else if facts.is_held_by_other_cluster {
+        let detail =
+            "Another cluster, or this site's old name, holds the election; see its Conflict Event.";
+        (Fault::Conflict, detail.to_owned())
+    } else if let Some(detail) = invalid {
+        (Fault::Invalid, detail)
+    } else if let Some(workload) = paused {
+        (Fault::Paused, format!("{workload} has {PAUSED}, so nothing is started or replaced."))
+    } else if let Some(hold) = facts.theirs.filter(|_| is_standby(snapshot, facts)) {
+        return (!facts.has_leader).then(|| (Fault::SiteSilent, silent(hold)));
+    } else if let Some(workload) = workloads.find(is_doubled) {
+        (Fault::SeveralActive, format!("{workload} has more than one active pod."))
+    } else if let Some(refusal) = facts.refusal {
+        (Fault::WritesRefused, refusal.to_owned())
+    } else if facts.awaits_transfer && !facts.has_leader {
+        let election = &snapshot.election;
+        let remedy = format!("run `redleader transfer --election {election} --to SITE`");
+        (Fault::NeverTransferred, format!("It is in manual, and no site runs it; {remedy}."))
+    } else if let Some(workload) = idle {
+        why_idle(snapshot, facts, workload)
+    } else {
+        let detail = "Nobody leads, so a pod that fails is not replaced.";
+        return (!facts.has_leader).then(|| (Fault::Waiting, detail.to_owned()));
+    })
+}
+
+fn silent(Hold { site, failover, .. }: &Hold) -> String {
+    let next = match failover {
+        FailoverMode::Auto => "Another site takes over after its delay.",
+        FailoverMode::Manual => "Its pods may still run. Only a forced transfer moves it.",
+    };
+    format!("Site {site} holds the election, and no controller there leads. {next}")
+}
+
+fn why_idle(snapshot: &Snapshot, facts: &Facts<'_>, workload: &Workload) -> (Fault, String) {
+    let pods = || snapshot.members.iter().filter(|member| member.is_of(workload));
+    let labels_pods = workload.stops_by.labels_pods();
+    let needs_a_write =
+        if labels_pods { pods().any(Member::is_eligible) } else { !workload.is_started() };
+    let waiting = |detail| (Fault::Waiting, detail);
+    if facts.is_leaving {
+        let left = snapshot.work_left().unwrap_or_else(|| workload.to_string());
+        waiting(format!("A move was requested, and waits for {left} to end."))
+    } else if is_meant_to_be_down(workload) {
+        (
+            Fault::NoReplicas,
+            format!("{workload} has no replicas, and the label strategy adds none."),
+        )
+    } else if !needs_a_write && pods().any(Member::may_stay_active) {
+        (Fault::NoReadyPod, format!("{ELIGIBLE} rules out each Ready pod of {workload}."))
+    } else if !needs_a_write {
+        (Fault::NoReadyPod, format!("{workload} has no Ready pod."))
+    } else if !facts.has_leader {
+        waiting(format!("Nobody leads, so {workload} gets no active pod."))
+    } else if let Some(awaited) = awaited_by(snapshot, workload) {
+        waiting(format!("{workload} starts once {awaited} is Ready."))
+    } else {
+        waiting(format!("The leader has yet to make {workload} active; see its Events."))
+    }
+}

@@ -1,0 +1,152 @@
+//! Follows who is active in an election: since when, why, and after how long with nobody.
+
+use std::time::Duration;
+
+use redleader_election::history::{Change, Entry, Subject, latest};
+
+use crate::model::snapshot::Snapshot;
+
+const FOUND_ACTIVE: &str = "it was active when a controller first looked";
+const FOUND_IDLE: &str = "no controller saw what happened, so the gap may be longer";
+/// An entry that is older than this replica's own sighting by more is about an earlier turn.
+const MOST_LAG: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Nobody,
+    Pods(Vec<String>),
+    OtherSite(String),
+}
+
+/// A leader's own write, which its cache may never show before the promotion that follows.
+#[derive(Clone, Debug)]
+pub struct Demotion {
+    pub pod: String,
+    pub at: Duration,
+    pub cause: String,
+}
+
+/// What a replica knows of causes, beside its snapshot.
+#[derive(Default)]
+pub struct Causes<'a> {
+    pub demotion: Option<&'a Demotion>,
+    /// Why its site stops the workload.
+    pub stop: Option<&'a str>,
+    /// Why its site has the election.
+    pub start: &'a str,
+}
+
+/// Its times are by the wall clock, since 1970.
+#[derive(Clone, Debug)]
+pub struct Turn {
+    pub holder: Holder,
+    pub since: Duration,
+    pub why: String,
+    /// Whether this replica saw it begin.
+    pub was_seen: bool,
+    /// What came before, if that was not nobody.
+    pub after: Option<Holder>,
+}
+
+impl Turn {
+    pub fn first(holder: Holder, now: Duration) -> Self {
+        let why = if matches!(holder, Holder::Pods(_)) { FOUND_ACTIVE } else { "" }.to_owned();
+        Self { holder, since: now, why, was_seen: false, after: None }
+    }
+
+    /// The turns that have followed this one, if `holder` is another.
+    pub fn next(
+        &self,
+        holder: Holder,
+        snapshot: &Snapshot,
+        causes: &Causes<'_>,
+        now: Duration,
+    ) -> Vec<Self> {
+        let turn = |holder, since, why: &str| Self {
+            holder,
+            since,
+            why: why.to_owned(),
+            was_seen: true,
+            after: match &self.holder {
+                Holder::Nobody => self.after.clone(),
+                other => Some(other.clone()),
+            },
+        };
+        let or = |one: &'_ str, other: &'_ str| if one.is_empty() { other } else { one }.to_owned();
+        match (&self.holder, &holder) {
+            (old, new) if old == new => Vec::new(),
+            (Holder::Pods(old), _) => {
+                let stays =
+                    |name: &&String| matches!(&holder, Holder::Pods(new) if new.contains(name));
+                let Some(gone) = old.iter().find(|name| !stays(name)) else {
+                    return vec![turn(holder, now, "another pod turned Ready")];
+                };
+                let demotion = causes.demotion.filter(|it| it.pod == *gone && it.at >= self.since);
+                let why = (demotion.map(|it| it.cause.clone()))
+                    .or_else(|| causes.stop.map(str::to_owned))
+                    .unwrap_or_else(|| why_gone(snapshot, gone));
+                let ended_at = demotion.map_or(now, |it| it.at);
+                let end = turn(Holder::Nobody, ended_at, &why);
+                match holder {
+                    Holder::Nobody => vec![end],
+                    Holder::Pods(_) if demotion.is_none() || old.len() > 1 => {
+                        vec![turn(holder, now, &why)]
+                    }
+                    _ => vec![end, turn(holder, now, &why)],
+                }
+            }
+            (_, Holder::Pods(_)) => {
+                vec![turn(holder, now, &or(&or(&self.why, causes.start), "no pod was active"))]
+            }
+            _ => vec![turn(holder, now, "")],
+        }
+    }
+
+    /// How long nothing was active, if `next` ends an outage that this replica saw begin.
+    pub fn gap_until(&self, next: &Self) -> Option<Duration> {
+        let is_outage = self.holder == Holder::Nobody && self.after.is_some();
+        (is_outage && matches!(next.holder, Holder::Pods(_)))
+            .then(|| next.since.saturating_sub(self.since))
+    }
+
+    /// `None` at a standby site.
+    pub fn entry(&self, token: u64, site: &str) -> Option<Entry> {
+        let entry = |cause| Entry::nobody(Subject::Pod, token, self.since, cause);
+        match &self.holder {
+            Holder::Nobody => Some(entry(if self.was_seen { &self.why } else { FOUND_IDLE })),
+            Holder::Pods(names) => {
+                Some(Entry { to: names.join(","), site: site.into(), ..entry(&self.why) })
+            }
+            Holder::OtherSite(_) => None,
+        }
+    }
+
+    /// Takes the time and the cause from the history, if that has this turn: its writer saw more.
+    pub fn recall<'a>(&mut self, changes: &'a [Change]) -> Option<&'a Change> {
+        let (subject, to) = match &self.holder {
+            Holder::Nobody => (Subject::Pod, String::new()),
+            Holder::Pods(names) => (Subject::Pod, names.join(",")),
+            Holder::OtherSite(site) => (Subject::Site, site.clone()),
+        };
+        let is_recent = |entry: &Entry| !self.was_seen || entry.at + MOST_LAG >= self.since;
+        let change =
+            latest(changes, subject).filter(|it| it.entry.to == to && is_recent(&it.entry))?;
+        self.since = change.entry.at;
+        if change.from.is_some() || !to.is_empty() {
+            self.why.clone_from(&change.entry.cause);
+        }
+        Some(change)
+    }
+}
+
+fn why_gone(snapshot: &Snapshot, name: &str) -> String {
+    if snapshot.workloads.iter().any(|workload| workload.is_self_fenced) {
+        return "its site lost the election, or could not confirm its hold".to_owned();
+    }
+    match snapshot.members.iter().map(|member| &member.pod).find(|pod| *pod.name == *name) {
+        None if name.contains('/') => format!("{name} was suspended"),
+        Some(pod) if pod.is_serving() => format!("{name} was replaced"),
+        Some(pod) if !pod.terminating => format!("{name} stopped being Ready"),
+        _ => format!("{name} was deleted"),
+    }
+}

@@ -1,0 +1,193 @@
+//! Puts manifests into a view of the cluster, as `kubectl apply` would.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1 as core;
+use kube::api::DynamicObject;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::cluster::{View, selector_of};
+use super::finding::{Finding, Level};
+use crate::cache::objects::Cache;
+use crate::cache::store::{Indexed, Store};
+use crate::model::id::{ElectionId, Text};
+use crate::model::kind::{Kind, with_type_of};
+use crate::model::labels::ELECTION;
+use crate::model::objects::Autoscaler;
+use crate::model::service::Service;
+use crate::model::workload::Workload;
+
+/// What the manifests touch.
+#[derive(Default)]
+pub struct Applied {
+    pub elections: BTreeSet<ElectionId>,
+    pub services: BTreeSet<(String, String)>,
+}
+
+pub fn apply(view: &mut View, manifests: Vec<(String, Value)>) -> Applied {
+    let mut applied = Applied::default();
+    for (place, manifest) in manifests {
+        if let Err((level, text)) = apply_one(view, manifest, &mut applied) {
+            view.findings.push(Finding::general(level, format!("{place}: {text}")));
+        }
+    }
+    applied
+}
+
+type Objection = (Level, String);
+
+fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Result<(), Objection> {
+    let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+    let (Some(version), Some(kind)) = (text("/apiVersion"), text("/kind")) else {
+        return Err((
+            Level::Error,
+            "it has no apiVersion and kind, so it is no manifest.".to_owned(),
+        ));
+    };
+    let group = version.rsplit_once('/').map_or("", |(group, _)| group);
+    let name =
+        text("/metadata/name").or_else(|| text("/metadata/generateName")).unwrap_or_default();
+    let namespace = text("/metadata/namespace").filter(|it| !it.is_empty());
+    let namespace = namespace.unwrap_or_else(|| view.default_namespace.clone());
+    let what = format!("{kind} {namespace}/{name}");
+    let names_election = |object: &Value| !object["metadata"]["labels"][ELECTION].is_null();
+    let (is_labelled, labels_pods) =
+        (names_election(&manifest), names_election(&manifest["spec"]["template"]));
+    let warn_if = |is_so: bool, text: &str| {
+        if is_so { Err((Level::Warning, format!("{what} {text}"))) } else { Ok(()) }
+    };
+
+    let mut caches = view.caches.iter_mut();
+    let Some((_, cache)) = caches.find(|(only, _)| only.as_ref().is_none_or(|it| *it == namespace))
+    else {
+        return warn_if(is_labelled, "is in a namespace that the controller does not watch.");
+    };
+    let index = cache
+        .workloads
+        .iter()
+        .position(|it| it.kind.as_ref().is_some_and(|it| it.group() == group && it.name() == kind));
+    let is_read = index.is_some()
+        || matches!((group, &*kind), ("", "Service") | ("autoscaling", "HorizontalPodAutoscaler"));
+    if !is_read {
+        // Tools copy a workload's labels to its ConfigMaps and the like.
+        let runs_pods = manifest["spec"]["template"].is_object()
+            || !group.ends_with("k8s.io") && group.contains('.');
+        return warn_if(
+            is_labelled && runs_pods,
+            "is of a kind that is not watched, so it is not checked; see --kind.",
+        );
+    }
+    if name.is_empty() {
+        return Err((Level::Error, format!("its {kind} has no name.")));
+    }
+    manifest["metadata"]["namespace"] = namespace.clone().into();
+    manifest["metadata"]["name"] = name.clone().into();
+    manifest["metadata"]["uid"] = format!("00000000 {what}").into();
+    let unreadable = |error: serde_json::Error| {
+        (
+            Level::Error,
+            format!("{what} cannot be read: {error}. Labels and annotations need quotes."),
+        )
+    };
+    match index {
+        Some(index) => {
+            put_workload(cache, index, manifest, applied).map_err(unreadable)?;
+            warn_if(
+                labels_pods && !is_labelled,
+                &format!("has {ELECTION} only in its pod template, where it does nothing."),
+            )
+        }
+        None if kind == "Service" => {
+            let mut service: core::Service = read(&manifest).map_err(unreadable)?;
+            let (key, selector) = selector_of(&service);
+            applied.services.insert(key.clone());
+            view.services.insert(key, selector);
+            let is_same = |it: &Service| *it.name == name && *it.election.namespace == namespace;
+            let live = take(cache, |cache| &mut cache.services, is_same, applied);
+            service.metadata.uid =
+                live.as_ref().map(|it| it.uid.to_string()).or(service.metadata.uid);
+            // The API server would give it the cluster's family.
+            let families = live.map_or(vec!["IPv4".into()], |it| {
+                it.families.iter().map(|it| it.name().into()).collect()
+            });
+            service.spec.get_or_insert_default().ip_families.get_or_insert(families);
+            let new = Service::read(&service).filter(|_| cache.keeps_slices);
+            put(cache, |cache| &mut cache.services, new, applied);
+            Ok(())
+        }
+        None => {
+            // The target is the same in every version.
+            manifest["apiVersion"] = "autoscaling/v2".into();
+            let new = Autoscaler::read(&read(&manifest).map_err(unreadable)?);
+            take(
+                cache,
+                |cache| &mut cache.autoscalers,
+                |it| *it.name == name && *it.namespace == namespace,
+                applied,
+            );
+            put(cache, |cache| &mut cache.autoscalers, new, applied);
+            Ok(())
+        }
+    }
+}
+
+fn put_workload(
+    cache: &mut Cache,
+    index: usize,
+    manifest: Value,
+    applied: &mut Applied,
+) -> serde_json::Result<()> {
+    let Some(kind) = cache.workloads[index].kind.clone() else { return Ok(()) };
+    let new = with_type_of!(&kind, K => Workload::read(&read::<K>(&manifest)?),
+        custom => Workload::read_custom(custom, &read::<DynamicObject>(&manifest)?));
+    let mut new = new.ok_or_else(|| serde::de::Error::custom("it has no spec"))?;
+    let is_same = |it: &Workload| it.name == new.name && it.namespace == new.namespace;
+    if let Some(live) = take(cache, |cache| &mut cache.workloads[index].store, is_same, applied) {
+        let path = kind.switch_path();
+        let is_set = kind != Kind::DaemonSet
+            && !path.iter().fold(&manifest, |it, field| &it[field]).is_null();
+        if let Some((ours, theirs)) = new.opt_in.as_mut().zip(live.opt_in.as_ref()) {
+            ours.update_revision.clone_from(&theirs.update_revision);
+        }
+        // The rest is what the API server and redleader have written, which an apply leaves alone.
+        new = Workload {
+            replicas: if is_set { new.replicas } else { live.replicas },
+            stops_by: if new.strategy().is_some() { new.stops_by } else { live.stops_by },
+            deletes_claims: new.deletes_claims,
+            opt_in: new.opt_in,
+            ..Workload::clone(&live)
+        };
+    }
+    put(cache, |cache| &mut cache.workloads[index].store, Some(new), applied);
+    Ok(())
+}
+
+fn read<K: DeserializeOwned>(manifest: &Value) -> serde_json::Result<K> {
+    K::deserialize(manifest)
+}
+
+fn take<T: Indexed>(
+    cache: &mut Cache,
+    store: impl Fn(&mut Cache) -> &mut Store<T>,
+    is_same: impl Fn(&T) -> bool,
+    applied: &mut Applied,
+) -> Option<Arc<T>> {
+    let live = store(cache).all().find(|it| is_same(it))?.clone();
+    applied.elections.extend(cache.elections_near(&*live));
+    let uid: Text = live.uid().clone();
+    store(cache).remove(&uid)
+}
+
+fn put<T: Indexed>(
+    cache: &mut Cache,
+    store: impl Fn(&mut Cache) -> &mut Store<T>,
+    object: Option<T>,
+    applied: &mut Applied,
+) {
+    if let Some(object) = object.map(Arc::new) {
+        store(cache).insert(object.clone());
+        applied.elections.extend(cache.elections_near(&*object));
+    }
+}

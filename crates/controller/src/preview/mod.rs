@@ -1,0 +1,63 @@
+//! `redleader plan`: runs the controller's own planner on what a cluster holds, and writes nothing.
+
+mod cluster;
+mod endpoints;
+mod finding;
+mod manifests;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use redleader_election::ElectionSurvey;
+use serde_json::Value;
+
+use crate::k8s::client::Cluster;
+use crate::model::scope::Scope;
+use crate::model::topology::Topology;
+use cluster::View;
+pub use finding::{Finding, Level};
+
+/// What a controller would be started with.
+pub struct Preview {
+    /// Without one, the manifests are checked alone.
+    pub cluster: Option<Cluster>,
+    /// What it would watch.
+    pub scope: Scope,
+    /// Whether it would be at a site.
+    pub topology: Topology,
+    /// For a site, how each election stands in Redis.
+    pub elections: Vec<ElectionSurvey>,
+    /// As if they were applied, each with where it is from. With any, only what they touch is shown.
+    pub manifests: Option<Vec<(String, Value)>>,
+}
+
+impl Preview {
+    /// It fails if the cluster cannot be read.
+    pub async fn run(self) -> anyhow::Result<Vec<Finding>> {
+        let Self { cluster, scope, topology, elections, manifests } = self;
+        let mut view = match cluster {
+            Some(Cluster(kube)) => View::read(&kube, &scope, &topology).await?,
+            None => View::empty(&scope, &topology),
+        };
+        let live_services = view.services.clone();
+        let applied = manifests.map(|manifests| manifests::apply(&mut view, manifests));
+        let surveys: BTreeMap<_, _> = elections.iter().map(|it| (&*it.name, it)).collect();
+        let mut findings = std::mem::take(&mut view.findings);
+        for (_, cache) in &view.caches {
+            let traffic = endpoints::Traffic::new(cache, &live_services, &view.services);
+            for election in cache.elections() {
+                let before = cache.snapshot(&election, &BTreeSet::new());
+                let survey = surveys.get(&*election.to_string()).copied();
+                let (mut found, after) = writes::plan_for(&before, survey);
+                let losses = traffic.losses(&before, &after);
+                let is_touched = applied.as_ref().is_none_or(|applied| {
+                    applied.elections.contains(&election)
+                        || losses.iter().any(|(service, _)| applied.services.contains(service))
+                });
+                found.extend(losses.into_iter().map(|(_, finding)| finding));
+                findings.extend(found.into_iter().filter(|_| is_touched));
+            }
+        }
+        Ok(findings)
+    }
+}

@@ -1,0 +1,193 @@
+//! `redleader history`: each change of leader, active pod and site, oldest first.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Args;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use redleader::ClientBuilder;
+use redleader_controller::named_site;
+use redleader_election::history::{self, Change, Subject};
+use serde::Serialize;
+
+use super::job::Job;
+use crate::config::error::UsageError;
+use crate::config::flags::{self, ServerFlags};
+use crate::config::{parse, settings};
+use crate::escape;
+use crate::output::{self, Format, OutputFlag, milliseconds, or_dash, print, table};
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    /// Show only this one; a workload's is NAMESPACE/NAME
+    election: Option<String>,
+    /// Show only later changes: 12h, 2026-03-01 or "2026-03-01 22:00" in UTC, or 2026-03-01T22:00+01:00
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    since: Option<String>,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    servers: ServerFlags,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    has_quorum: bool,
+    changes: &'a [Row<'a>],
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    #[serde(skip)]
+    at: Duration,
+    time: String,
+    election: &'a str,
+    change: &'static str,
+    from: Option<&'a str>,
+    from_site: Option<&'a str>,
+    to: Option<&'a str>,
+    to_site: Option<&'a str>,
+    token: u64,
+    cause: Option<&'a str>,
+    inactive_ms: Option<u64>,
+    /// Whether the change is of what does the work.
+    #[serde(skip)]
+    is_work: bool,
+}
+
+impl Flags {
+    pub fn job(self) -> Result<Job, UsageError> {
+        let layer = settings::merge([self.servers.layer()])?;
+        let election = flags::read("ELECTION", self.election, parse::name)?;
+        let since = flags::read("--since", self.since, parse_since)?.unwrap_or_default();
+        let work = run(settings::client(&layer)?, election, since, self.output.read()?);
+        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+    }
+}
+
+/// Returns a time since 1970.
+fn parse_since(text: &str) -> Result<Duration, String> {
+    let in_utc = || Offset::UTC.to_timestamp(text.parse::<DateTime>()?);
+    match text.parse::<Timestamp>().or_else(|_| in_utc()) {
+        Ok(time) => Ok(time.as_duration().try_into().unwrap_or_default()),
+        Err(_) => match parse::duration(text.trim_start_matches('-').trim_end_matches(" ago")) {
+            Ok(age) => Ok(history::now().saturating_sub(age)),
+            Err(_) => {
+                Err("expected an age such as 12h, or a time such as 2026-03-01T22:00Z".to_owned())
+            }
+        },
+    }
+}
+
+async fn run(
+    servers: ClientBuilder,
+    election: Option<String>,
+    since: Duration,
+    format: Format,
+) -> anyhow::Result<ExitCode> {
+    let read = history::read(&servers, election.as_deref()).await;
+    let mut rows: Vec<_> = read.histories.iter().flat_map(|(name, it)| rows(name, it)).collect();
+    // An outage that goes on matters however long ago it began.
+    rows.retain(|row| {
+        row.at >= since || (row.to.is_none() && row.change == Subject::Pod.name() && row.is_work)
+    });
+    // Within one election the tokens give the order, whatever the clocks say.
+    if read.histories.len() > 1 {
+        rows.sort_by_key(|row| row.at);
+    }
+    print(&match format {
+        Format::Json => output::json(&Report { has_quorum: read.has_quorum, changes: &rows })?,
+        Format::Table if rows.is_empty() => {
+            "No such change is on record under this prefix.".to_owned()
+        }
+        Format::Table => {
+            let header =
+                ["TIME", "ELECTION", "CHANGE", "FROM", "TO", "TOKEN", "NOTHING ACTIVE", "CAUSE"];
+            table(header, rows.iter().map(cells))
+        }
+    })?;
+    for (server, problem) in &read.problems {
+        eprintln!("warning: {}", escape::text(&format!("cannot read {server}: {problem}")));
+    }
+    if !read.has_quorum {
+        eprintln!("error: most servers could not be read, so changes may be missing");
+    }
+    Ok(if read.has_quorum { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn rows<'a>(election: &'a str, changes: &'a [Change]) -> impl Iterator<Item = Row<'a>> {
+    // A workload runs on while its controllers change.
+    let workload = history::latest(changes, Subject::Workload);
+    let work = if workload.is_some() { Subject::Pod } else { Subject::Leader };
+    let has_left = workload.is_some_and(|change| change.entry.to.is_empty());
+    let is_news = |it: &&Change| {
+        it.entry.subject != Subject::Workload && (it.from.is_some() || !it.entry.to.is_empty())
+    };
+    changes.iter().filter(is_news).map(move |Change { from, entry, gap }| {
+        let some = |text: &'a str| Some(text).filter(|text| !text.is_empty());
+        let is_work = entry.subject == work && !(has_left && entry.to.is_empty());
+        Row {
+            at: entry.at,
+            time: output::time(entry.at),
+            election,
+            change: entry.subject.name(),
+            from: from.as_ref().map(|(name, _)| &**name),
+            from_site: from.as_ref().and_then(|(_, site)| named_site(some(site)?)),
+            to: some(&entry.to),
+            to_site: some(&entry.site).and_then(named_site),
+            token: entry.token,
+            cause: some(&entry.cause),
+            inactive_ms: gap.filter(|_| is_work).and_then(|gap| gap.as_millis().try_into().ok()),
+            is_work,
+        }
+    })
+}
+
+fn cells(row: &Row<'_>) -> [String; 8] {
+    let name = |name: Option<&str>, site: Option<&str>| match name.zip(site) {
+        Some((name, site)) if name != site => format!("{name} ({site})"),
+        _ => or_dash(name),
+    };
+    let inactive = match row.inactive_ms {
+        Some(0) => "under 1ms".to_owned(),
+        Some(millis) => milliseconds(Duration::from_millis(millis)),
+        None if row.is_work && row.to.is_none() => "since then".to_owned(),
+        None => "-".to_owned(),
+    };
+    let [from, to] = [name(row.from, row.from_site), name(row.to, row.to_site)];
+    let [election, change] = [row.election, row.change].map(str::to_owned);
+    [
+        row.time.clone(),
+        election,
+        change,
+        from,
+        to,
+        row.token.to_string(),
+        inactive,
+        or_dash(row.cause),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn since_takes_times_as_people_write_them() {
+        let midnight = Duration::from_secs(1_772_323_200);
+        for text in
+            ["2026-03-01", "2026-03-01 00:00", "2026-03-01T01:00+01:00", &output::time(midnight)]
+        {
+            assert_eq!(parse_since(text), Ok(midnight), "{text}");
+        }
+        for text in ["12h", "12H", "-12h", "12h ago"] {
+            let age = parse_since(text).map(|since| history::now() - since).unwrap();
+            assert_eq!(age.as_secs() / 3600, 12, "{text}");
+        }
+        assert_eq!(parse_since("1960-01-01"), Ok(Duration::ZERO));
+        assert!(parse_since("12").is_err() && parse_since("last night").is_err());
+    }
+}

@@ -1,0 +1,113 @@
+//! `redleader plan`: one line for each write that a controller would make, and for each problem.
+
+mod files;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use clap::Args;
+use redleader::ClientBuilder;
+use redleader_controller::{Cluster, Finding, Level, Preview, Scope, Topology};
+use serde::Serialize;
+
+use super::job::Job;
+use crate::config::cluster::{ClusterFlags, scope, topology};
+use crate::config::error::UsageError;
+use crate::config::flags::ServerFlags;
+use crate::config::settings;
+use crate::escape;
+use crate::output::{self, Format, OutputFlag, print};
+use files::Files;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    /// Plan as if these manifests were applied: a file, a directory, or - for standard input;
+    /// repeated; no variable or file sets it
+    #[arg(long, short, value_name = "PATH")]
+    file: Vec<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlag,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    servers: ServerFlags,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    is_valid: bool,
+    findings: &'a [Finding],
+}
+
+impl Flags {
+    pub fn job(self) -> Result<Job, UsageError> {
+        let layer = settings::merge([self.servers.layer(), self.cluster.layer()])?;
+        let (scope, topology, format) = (scope(&layer)?, topology(&layer)?, self.output.read()?);
+        // Only Redis knows whether a site is the active one.
+        let servers = topology.site().map(|_| settings::client(&layer)).transpose()?;
+        let files = (!self.file.is_empty()).then(|| files::read(&self.file)).transpose()?;
+        let work = async move {
+            let findings = find(scope, topology, servers, files).await?;
+            let is_valid = findings.iter().all(|finding| finding.level != Level::Error);
+            print(&match format {
+                Format::Table => lines(&findings),
+                Format::Json => output::json(&Report { is_valid, findings: &findings })?,
+            })?;
+            Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        };
+        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+    }
+}
+
+async fn find(
+    scope: Scope,
+    topology: Topology,
+    servers: Option<ClientBuilder>,
+    files: Option<Files>,
+) -> anyhow::Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    let cluster = match Cluster::find().await {
+        Ok(cluster) => Some(cluster),
+        Err(error) if error.is_missing && files.is_some() => {
+            let text =
+                "There is no kubeconfig, so the files are checked as if the cluster were empty.";
+            findings.push(Finding::general(Level::Warning, text.to_owned()));
+            None
+        }
+        Err(error) => return Err(UsageError::at(error.what, error.cause).into()),
+    };
+    let mut elections = Vec::new();
+    if let Some(servers) = servers {
+        let survey = servers.survey(None).await?;
+        if !survey.has_quorum {
+            bail!(
+                "a site's plan needs a majority of the Redis servers; `redleader check` says why it has none"
+            );
+        }
+        elections = survey.elections;
+    }
+    let manifests = files.map(|Files { manifests, problems }| {
+        findings.extend(problems.into_iter().map(|it| Finding::general(Level::Error, it)));
+        if manifests.is_empty() {
+            findings
+                .push(Finding::general(Level::Warning, "The files hold no manifest.".to_owned()));
+        }
+        manifests
+    });
+    findings.extend(Preview { cluster, scope, topology, elections, manifests }.run().await?);
+    Ok(findings)
+}
+
+fn lines(findings: &[Finding]) -> String {
+    let line = |Finding { election, level, text }: &Finding| {
+        let (level, election) =
+            (format!("{level:?}").to_lowercase(), election.as_ref().map(|it| format!("{it}: ")));
+        format!("{level:<8}{}\n", escape::text(&(election.unwrap_or_default() + text)))
+    };
+    let count = |level| findings.iter().filter(|finding| finding.level == level).count();
+    let [writes, warnings, errors] = [Level::Write, Level::Warning, Level::Error].map(count);
+    let lines: String = findings.iter().map(line).collect();
+    format!("{lines}Writes: {writes}. Warnings: {warnings}. Errors: {errors}. Nothing was changed.")
+}

@@ -1,0 +1,106 @@
+//! One look at the servers: their records, their histories, and who answers a roll call.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use redleader::{ClientBuilder, ServerSurvey, State, Survey};
+use redleader_controller::{Coverage, named_site};
+use redleader_election::{history, roll_call};
+
+use super::row::{Row, Sources, Voice};
+
+pub struct Question {
+    pub servers: ClientBuilder,
+    pub election: Option<String>,
+    /// In lower case.
+    pub filter: Option<String>,
+    pub only_problems: bool,
+}
+
+pub struct Look {
+    /// Its elections have gone into `rows`.
+    pub survey: Survey,
+    /// By name.
+    pub rows: Vec<Row>,
+    /// How many there are with those that have no problem.
+    pub total: usize,
+    /// How many processes heard the roll call and did not answer, if a server took it.
+    pub silent: Option<usize>,
+    /// Why `--check` fails.
+    pub failure: Option<String>,
+    /// Since 1970.
+    pub taken_at: Duration,
+}
+
+impl Question {
+    pub async fn ask(&self) -> anyhow::Result<Look> {
+        let (servers, only) = (&self.servers, self.election.as_deref());
+        let (survey, roll, read) = tokio::join!(
+            servers.survey(only),
+            roll_call::call(servers, only),
+            history::read(servers, only)
+        );
+        let mut survey = survey?;
+        let coverages: Vec<Coverage> = roll
+            .answers
+            .iter()
+            .map(|it| serde_json::from_str(&it.note).unwrap_or_default())
+            .collect();
+
+        let mut sources = BTreeMap::<String, Sources<'_>>::new();
+        for record in std::mem::take(&mut survey.elections) {
+            let of_election = sources.entry(record.name.clone()).or_default();
+            of_election.record = Some(record);
+        }
+        for (answer, coverage) in roll.answers.iter().zip(&coverages) {
+            for part in &answer.parts {
+                let own_site = named_site(&part.site).filter(|site| !site.is_empty());
+                sources.entry(part.election.clone()).or_default().voices.push(Voice {
+                    identity: &answer.identity,
+                    site: coverage.site.as_deref().or(own_site),
+                    activity: serde_json::from_str(&part.note).ok(),
+                    part,
+                });
+            }
+        }
+        for (election, changes) in &read.histories {
+            sources.entry(election.clone()).or_default().changes = changes;
+        }
+
+        let unrecorded = state_with_no_record(&survey);
+        let rows = sources.into_iter().filter_map(|(name, sources)| {
+            Row::of(name, sources, &coverages, unrecorded, only.is_some())
+        });
+        let is_wanted = |row: &Row| self.filter.as_ref().is_none_or(|text| row.mentions(text));
+        let mut rows: Vec<_> = rows.filter(is_wanted).collect();
+        let (total, failure) = (rows.len(), failure(&rows));
+        rows.retain(|row| !self.only_problems || !row.problems.is_empty());
+        Ok(Look { survey, rows, total, silent: roll.silent, failure, taken_at: history::now() })
+    }
+}
+
+fn state_with_no_record(survey: &Survey) -> State {
+    let settled = survey.servers.iter().filter(|server| server.settled).count();
+    match survey.has_quorum {
+        false => State::NoQuorum,
+        true if settled * 2 <= survey.servers.len() => State::Settling,
+        true => State::Free,
+    }
+}
+
+fn failure(rows: &[Row]) -> Option<String> {
+    if rows.iter().all(|row| row.state != State::Led && row.candidates.is_empty()) {
+        return Some("nobody stands".to_owned());
+    }
+    let down = rows.iter().filter(|row| row.is_down).count();
+    (down > 0).then(|| format!("{down} of {} should be active, and is not known to be", rows.len()))
+}
+
+pub fn server_problem(server: &ServerSurvey) -> Option<String> {
+    let unreadable = (!server.unreadable.is_empty()).then(|| server.unreadable.join("; "));
+    server.round_trip.clone().err().or(unreadable)
+}
+
+pub fn latency_ms(server: &ServerSurvey) -> Option<f64> {
+    server.round_trip.as_ref().ok().map(|time| time.as_micros() as f64 / 1e3)
+}

@@ -1,0 +1,267 @@
+//! Concludes how one election stands, from its record, its history and what its processes say.
+
+use std::time::Duration;
+
+use redleader::{ElectionSurvey, Failover, State};
+use redleader_controller::{Activity, Coverage, Fault, named_site};
+use redleader_election::history::{Change, Subject, latest};
+use redleader_election::roll_call::{Part, Role};
+use serde::Serialize;
+
+use crate::output::seconds;
+
+/// A hold in `manual` lapses after a thousand years, which is no countdown.
+const LONGEST_COUNTDOWN: Duration = Duration::from_hours(200 * 365 * 24);
+
+#[derive(Default)]
+pub struct Sources<'a> {
+    pub record: Option<ElectionSurvey>,
+    pub voices: Vec<Voice<'a>>,
+    pub changes: &'a [Change],
+}
+
+/// What one live process says of the election.
+pub struct Voice<'a> {
+    pub identity: &'a str,
+    pub site: Option<&'a str>,
+    pub part: &'a Part,
+    /// Only a controller has one.
+    pub activity: Option<Activity>,
+}
+
+pub struct Row {
+    pub name: String,
+    pub state: State,
+    pub record: Option<ElectionSurvey>,
+    /// The pods, or else the leading process. It is `None` if nobody can tell.
+    pub active: Option<Vec<String>>,
+    /// What the history has, while that is so.
+    pub last_active: Vec<String>,
+    /// Since 1970.
+    pub since: Option<Duration>,
+    pub why: String,
+    /// Beside the leader.
+    pub candidates: Vec<Candidate>,
+    /// The most pressing first.
+    pub problems: Vec<Problem>,
+    pub takeover_in: Option<Duration>,
+    pub is_down: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Candidate {
+    pub site: Option<String>,
+    pub identity: String,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    #[serde(rename = "problem")]
+    pub fault: Fault,
+    /// Where, if not at the site that holds the election.
+    pub site: Option<String>,
+    pub detail: String,
+}
+
+impl Row {
+    /// `None` for an election that is only history.
+    pub fn of(
+        name: String,
+        sources: Sources<'_>,
+        controllers: &[Coverage],
+        unrecorded: State,
+        is_named: bool,
+    ) -> Option<Self> {
+        let Sources { record, voices, changes } = sources;
+        let joined = latest(changes, Subject::Workload).map(|change| &change.entry);
+        let has_left = joined.is_some_and(|joined| {
+            let site = Some(&*joined.site).filter(|site| !site.is_empty());
+            joined.to.is_empty()
+                || (voices.is_empty() && controllers.iter().any(|it| it.covers(&name, site)))
+        });
+        if record.is_none() && voices.is_empty() && (joined.is_none() || has_left) {
+            return None;
+        }
+        let is_a_controller_s = |record: &ElectionSurvey| {
+            record.site.as_deref().is_some_and(|site| named_site(site).is_none())
+                || (record.failover.is_some() && voices.is_empty() && changes.is_empty())
+        };
+        let is_workload = voices.iter().any(|voice| voice.activity.is_some())
+            || (!has_left && (joined.is_some() || record.as_ref().is_some_and(is_a_controller_s)));
+        // A lock that nobody waits for, or an election that its last leader released, may lie idle.
+        let has_crashed =
+            latest(changes, Subject::Leader).is_some_and(|it| !it.entry.to.is_empty());
+        let is_expected =
+            is_named || is_workload || !voices.is_empty() || (has_crashed && !has_left);
+
+        let standing =
+            voices.iter().filter(|it| matches!(it.part.role, Role::Stands | Role::AwaitsTransfer));
+        let candidate = |it: &Voice<'_>| Candidate {
+            site: it.site.map(str::to_owned),
+            identity: it.identity.to_owned(),
+        };
+        let mut row = Self {
+            name,
+            state: record.as_ref().map_or(unrecorded, |record| record.state),
+            record,
+            active: None,
+            last_active: Vec::new(),
+            since: None,
+            why: String::new(),
+            candidates: standing.map(candidate).collect(),
+            problems: Vec::new(),
+            takeover_in: None,
+            is_down: false,
+        };
+        row.candidates.sort_unstable();
+        row.is_down = is_expected && row.state != State::Led;
+        match is_workload {
+            true => row.read_workload(&voices, changes),
+            false => row.read_process(changes),
+        }
+        if row.state != State::Led {
+            let waits = voices.iter().filter_map(|voice| voice.part.attempts_in);
+            row.takeover_in = waits.min().filter(|wait| *wait < LONGEST_COUNTDOWN);
+            if is_expected || row.state == State::NoQuorum {
+                row.explain_vacancy(&voices);
+            }
+        }
+        row.problems.sort_unstable();
+        row.problems.dedup_by(|one, other| (one.fault, &one.site) == (other.fault, &other.site));
+        Some(row)
+    }
+
+    pub fn holder(&self) -> Option<&str> {
+        self.record.as_ref()?.holder.as_deref()
+    }
+
+    pub fn site(&self) -> Option<&str> {
+        self.record.as_ref()?.site.as_deref().and_then(named_site)
+    }
+
+    /// `text` is in lower case.
+    pub fn mentions(&self, text: &str) -> bool {
+        let pods = self.active.iter().flatten().chain(&self.last_active).map(|pod| &**pod);
+        let candidates = self.candidates.iter().map(|it| &*it.identity);
+        let mut names = [&*self.name]
+            .into_iter()
+            .chain(self.site())
+            .chain(self.holder())
+            .chain(pods)
+            .chain(candidates);
+        names.any(|name| name.to_lowercase().contains(text))
+            || self.problems.iter().any(|problem| problem.fault.name().contains(text))
+    }
+
+    /// The leader of `exec`, of a sidecar or of the library is itself the work.
+    fn read_process(&mut self, changes: &[Change]) {
+        let leader = self.holder().filter(|_| self.state == State::Led).map(str::to_owned);
+        let is_present = |it: &&Change| it.entry.to == leader.as_deref().unwrap_or_default();
+        self.take_time_and_cause(latest(changes, Subject::Leader).filter(is_present));
+        self.active = (self.state != State::NoQuorum).then(|| leader.into_iter().collect());
+    }
+
+    fn read_workload(&mut self, voices: &[Voice<'_>], changes: &[Change]) {
+        let holding_site = self.site().map(str::to_owned);
+        let is_there =
+            |voice: &Voice<'_>| holding_site.is_none() || voice.site == holding_site.as_deref();
+        let is_blind = |it: &Activity| {
+            it.problem.as_ref().is_some_and(|it| it.fault == Fault::CannotSeeCluster)
+        };
+        let views = || voices.iter().filter_map(|voice| Some((voice, voice.activity.as_ref()?)));
+        let best = views().filter(|(voice, activity)| is_there(voice) && !is_blind(activity));
+        let best =
+            best.max_by_key(|(voice, it)| (voice.part.role == Role::Leads, !it.active.is_empty()));
+        if let Some((_, activity)) = best {
+            (self.active, self.is_down) = (Some(activity.active.clone()), activity.is_down);
+            (self.since, self.why) =
+                (Some(Duration::from_millis(activity.since_ms)), activity.why.clone());
+        } else {
+            let last = latest(changes, Subject::Pod);
+            let pods =
+                last.iter().flat_map(|it| it.entry.to.split(',')).filter(|it| !it.is_empty());
+            self.last_active = pods.map(str::to_owned).collect();
+            self.take_time_and_cause(last);
+            if self.state == State::Led {
+                self.add(Fault::Unknown, "Its leader did not say what is active. It may be of the first release, or have just died.".to_owned());
+            }
+        }
+        for (voice, activity) in views() {
+            let Some(problem) = &activity.problem else { continue };
+            // The others are about the whole election, which one controller knows best.
+            let is_local = matches!(
+                problem.fault,
+                Fault::Overlap
+                    | Fault::CannotSeeCluster
+                    | Fault::Conflict
+                    | Fault::Invalid
+                    | Fault::Paused
+            );
+            if is_local || best.is_some_and(|(best, _)| std::ptr::eq(best, voice)) {
+                let site =
+                    voice.site.filter(|site| Some(*site) != holding_site.as_deref() && is_local);
+                let (fault, detail) = (problem.fault, problem.detail.clone());
+                self.problems.push(Problem { fault, site: site.map(str::to_owned), detail });
+            }
+        }
+    }
+
+    fn take_time_and_cause(&mut self, change: Option<&Change>) {
+        self.since = change.map(|change| change.entry.at);
+        self.why = change.map(|change| change.entry.cause.clone()).unwrap_or_default();
+    }
+
+    /// The record says more of why nobody leads than any one process knows.
+    fn explain_vacancy(&mut self, voices: &[Voice<'_>]) {
+        self.problems
+            .retain(|problem| !matches!(problem.fault, Fault::Waiting | Fault::SiteSilent));
+        let is_held = self.record.as_ref().is_some_and(|record| record.failover.is_some());
+        let fault = match self.state {
+            State::NoQuorum => Fault::NoQuorum,
+            _ if voices.is_empty() => Fault::NobodyStands,
+            _ if is_held && !voices.iter().any(|voice| voice.site == self.site()) => {
+                Fault::SiteSilent
+            }
+            // Another problem says why.
+            _ if self.takeover_in.is_none() && !self.problems.is_empty() => return,
+            _ => Fault::Waiting,
+        };
+        let first = if fault == Fault::NobodyStands {
+            "No controller or other candidate answers. "
+        } else {
+            ""
+        };
+        self.add(fault, format!("{first}{}", self.explain_state()));
+    }
+
+    fn add(&mut self, fault: Fault, detail: String) {
+        self.problems.push(Problem { fault, site: None, detail });
+    }
+
+    pub fn explain_state(&self) -> String {
+        let site = self.site().unwrap_or_default();
+        match (self.state, self.record.as_ref().and_then(|record| record.failover)) {
+            (State::Led, _) => String::new(),
+            (State::NoQuorum, _) => {
+                "Most servers cannot vote in it, so nobody can lead.".to_owned()
+            }
+            (State::Settling, _) => {
+                "The servers are settling: candidates have not watched them for long enough."
+                    .to_owned()
+            }
+            (State::WaitingOutLease, _) => {
+                "The leader has stopped renewing, and its lease is waited out.".to_owned()
+            }
+            (State::Reserved, Some(Failover::After(delay))) => {
+                format!(
+                    "It is reserved for site {site}; others wait the lease and {}.",
+                    seconds(delay)
+                )
+            }
+            (State::Reserved, _) => {
+                format!("It is reserved for site {site}; others need transfer --force.")
+            }
+            _ => "Nobody holds it.".to_owned(),
+        }
+    }
+}
