@@ -17,6 +17,7 @@ mod report;
 mod roles;
 mod sites;
 mod sizes;
+mod status;
 mod usage;
 
 use std::path::PathBuf;
@@ -31,7 +32,7 @@ use sizes::Sizes;
 struct Arguments {
     /// By default, all
     sections: Vec<Section>,
-    /// The redleader that is run as a sidecar and as `exec`
+    /// The redleader that is run as a sidecar, as `exec` and as `status`
     #[arg(long, default_value = env!("CARGO_BIN_EXE_redleader"))]
     program: PathBuf,
     /// Where the handovers are drawn
@@ -69,6 +70,7 @@ enum Section {
     Idle,
     Busy,
     Elections,
+    Status,
     Names,
     Workloads,
     ProbedWorkloads,
@@ -108,6 +110,7 @@ async fn main() {
             Section::Idle => exec::idle(&program, sizes).await,
             Section::Busy => elections::on_busy_cores(sizes).await,
             Section::Elections => elections::many(sizes).await,
+            Section::Status => status::of_many(&program, sizes).await,
             Section::Names => locks::short_lived_names(sizes).await,
             Section::Workloads => controller::many_workloads(sizes).await,
             Section::ProbedWorkloads => controller::probed_workloads(sizes).await,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use testkit::app::{APP_PORT, App};
-use testkit::fixture::{DEPLOYMENT, probed, workload};
+use testkit::fixture::{DEPLOYMENT, cron_job, probed, workload};
 use testkit::kubelet::set_ready;
 
 const CONCURRENT_REQUESTS: usize = 32;
@@ -57,6 +58,16 @@ pub async fn add_workloads(
         })
         .await;
     }
+}
+
+/// Each in an election of its own. They are not suspended, so they need no write and no pod.
+pub async fn add_cron_jobs(kube: &kube::Client, count: usize) {
+    concurrently(0..count, async |index| {
+        let mut manifest = cron_job(&format!("job-{index}"));
+        manifest["spec"]["suspend"] = json!(false);
+        create(Api::<CronJob>::namespaced(kube.clone(), "default"), manifest).await;
+    })
+    .await;
 }
 
 /// ReplicaSets' pods, which are the ones that the controller keeps. The ReplicaSets are made up.

@@ -117,11 +117,15 @@ async fn contend(library: Library, [from, until]: [Duration; 2], servers: &Serve
     println!("{}", lines.join("\n"));
 }
 
+pub fn election_name(index: usize) -> String {
+    format!("team-{}/job-{index}", index % 100)
+}
+
 async fn hold_many(elections: usize, servers: &Servers) {
     let client = client(&servers.urls, servers.lease());
     let (held, mut tasks) = (Arc::new(AtomicUsize::new(0)), JoinSet::new());
     for index in 0..elections {
-        let election = client.election(&format!("team-{}/job-{index}", index % 100)).unwrap();
+        let election = client.election(&election_name(index)).unwrap();
         let held = held.clone();
         tasks.spawn(async move {
             loop {
