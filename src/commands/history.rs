@@ -96,7 +96,7 @@ async fn run(
     });
     // Within one election the tokens give the order, whatever the clocks say.
     if read.histories.len() > 1 {
-        rows.sort_by_key(|row| row.at);
+        rows.sort_by_key(|row| (row.at, row.election));
     }
     print(&match format {
         Format::Json => output::json(&Report { has_quorum: read.has_quorum, changes: &rows })?,

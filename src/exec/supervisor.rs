@@ -23,6 +23,7 @@ use super::{clock, launcher, process_tree};
 use crate::candidate::Candidate;
 use crate::config::layer::Server;
 use crate::daemon::{Daemon, Servers};
+use redleader_election::history::{Subject, explain_end};
 use redleader_election::lifecycle::{Extensions, until_lapsed};
 
 /// About as long as a handover takes on one machine.
@@ -78,6 +79,9 @@ impl Supervisor {
             // Neither an error nor a panic may release while the command could be running.
             let leadership = ManuallyDrop::new(leadership);
             let ending = self.lead(&leadership).await;
+            if let Some(cause) = self.cause_of(&ending) {
+                explain_end(&leadership, &[Subject::Leader], &cause);
+            }
             drop(ManuallyDrop::into_inner(leadership));
             // The release goes out meanwhile. Logging and exiting would take a core from it.
             sleep(GIVE_WAY).await;
@@ -154,6 +158,19 @@ impl Supervisor {
             bail!("the watchdog died, so the command was killed");
         };
         Ok((ending, is_asked))
+    }
+
+    /// `None` where the election knows why the term ends.
+    fn cause_of(&self, ending: &anyhow::Result<(Ending, bool)>) -> Option<String> {
+        match ending {
+            Ok((Ending::Lapsed, _) | (_, true)) => None,
+            Ok((Ending::Stopped, _)) => Some("the command's health check kept failing".to_owned()),
+            Ok(_) if self.is_draining => Some("the leader was told to stop".to_owned()),
+            Ok((Ending::Exited(status), _)) => {
+                Some(format!("the command exited with status {status}"))
+            }
+            Err(error) => Some(error.to_string()),
+        }
     }
 
     /// A held election is no news to cron. An outage is.

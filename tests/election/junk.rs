@@ -1,8 +1,8 @@
 //! Junk in the fields of one election.
 
-use redleader::Error;
+use redleader::{Error, State};
 
-use super::{client, lead};
+use super::{builder, client, lead};
 use testkit::operator::{check, command, status};
 use testkit::process::Outcome;
 use testkit::redis_server::Redis;
@@ -77,4 +77,46 @@ async fn the_runbook_s_repair_of_a_server_s_own_fields_keeps_its_records() {
     assert_eq!(servers[0].record("job"), record);
     check(&servers, &[]).await.success();
     lead(&super::client("b", &servers)).await.release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_survey_of_all_reads_each_election_as_a_survey_of_that_one_does() {
+    let servers = [Redis::start().await];
+    let good = "1\tvalue\t5\t2000\t0\tlist\tsite\tsomeone";
+    let spoilt = [
+        ("1\t", "+1\t"),
+        ("1\t", "01\t"),
+        ("1\t", "1000000000000000\t"),
+        ("value", ""),
+        ("\t5", "\t9000000000000000"),
+        ("site", "a\tb"),
+        ("site", "a\nb"),
+        ("\tsomeone", ""),
+        (good, ""),
+    ];
+    let queues =
+        [" 1:20 2:20", "1:20", " 1:20 ", " 1:+2", " 1:2:3", "\t1:20", " 1000000000000000:20"];
+    let cases = spoilt.map(|(from, to)| (good.replacen(from, to, 1), " 1:20")).into_iter();
+    let client = client("a", &servers);
+    lead(&client).await.release().await.unwrap();
+    for (number, (record, queue)) in cases.chain(queues.map(|it| (good.to_owned(), it))).enumerate()
+    {
+        servers[0].run(&[
+            "HSET",
+            STATE,
+            &format!("election:{number}"),
+            &record,
+            &format!("queue:{number}"),
+            queue,
+        ]);
+        servers[0].run(&["SET", &format!("redleader:lock:{number}"), "value", "EX", "600"]);
+    }
+    client.shutdown().await;
+
+    let builder = builder("a", [servers[0].url().parse().unwrap()]);
+    let all = builder.survey(None).await.unwrap().elections;
+    assert_eq!((all.len(), all.iter().filter(|it| it.state == State::Led).count()), (16, 2));
+    for election in all {
+        assert_eq!(builder.survey(Some(&election.name)).await.unwrap().elections, [election]);
+    }
 }

@@ -81,9 +81,10 @@ async fn each_change_of_leader_has_its_cause_its_token_and_its_gap() {
 #[tokio::test]
 async fn it_outlives_its_writers_a_dead_server_and_the_restart_of_each_in_turn() {
     let mut servers = Redis::start_many(3).await;
-    assert!(exec("short", &servers, &["/bin/true"]).exit().await.success());
+    assert_eq!(exec("short", &servers, &["/bin/false"]).exit().await.code(), Some(1));
     let mut writer = exec("long", &servers, &["/bin/sleep", "600"]);
     let before = until_changes(&servers, "job", "leader", 2).await;
+    assert_eq!(before[1]["cause"], "the command exited with status 1");
     for server in &mut servers {
         server.restart().await;
         until("it is refilled", async || {

@@ -61,6 +61,8 @@ async fn an_invalid_manifest_exits_1_and_is_named() {
     let web = || workload(DEPLOYMENT, "web", "scale", 1);
     let mut unquoted = web();
     unquoted["metadata"]["annotations"]["redleader.io/paused"] = json!(true);
+    let mut secretive = web();
+    secretive["spec"]["template"]["spec"]["containers"][0]["args"] = json!("--password=hunter2");
     let aliases: String =
         (1..30).map(|it| format!("a{it}: &a{it} [*a{0}, *a{0}]\n", it - 1)).collect();
     for (text, cause) in [
@@ -70,7 +72,11 @@ async fn an_invalid_manifest_exits_1_and_is_named() {
             yaml(&[web(), workload(STATEFUL_SET, "web", "scale", 1)]),
             "is in the election default/web too",
         ),
-        (yaml(&[web(), unquoted]), "0.yaml, document 2: Deployment default/web cannot be read"),
+        (
+            yaml(&[web(), unquoted]),
+            "0.yaml, document 2: Deployment default/web cannot be read: metadata.annotations.redleader.io/paused must be a string",
+        ),
+        (yaml(&[secretive]), "containers[0].args must be a sequence"),
         ("kind: [".to_owned(), "0.yaml: "),
         ("lease: 5s".to_owned(), "it is no manifest"),
         ("[".repeat(1 << 20), "past the limit of 256"),
@@ -78,7 +84,13 @@ async fn an_invalid_manifest_exits_1_and_is_named() {
     ] {
         let Outcome { code, stdout, .. } = plan(&[text.as_bytes()], &[]).await;
         let is_named = stdout.lines().any(|line| line.starts_with("error") && line.contains(cause));
-        assert!(code == Some(1) && is_named && !stdout.contains('\u{1b}'), "{cause}: {stdout}");
+        assert!(
+            code == Some(1)
+                && is_named
+                && !stdout.contains('\u{1b}')
+                && !stdout.contains("hunter2"),
+            "{cause}: {stdout}"
+        );
     }
     let Outcome { code, stderr, .. } = plan(&[&vec![b'#'; 17 << 20]], &[]).await;
     assert!(code == Some(2) && stderr.contains("16 MiB"), "{stderr}");

@@ -1,13 +1,13 @@
 //! Who had each election, when and why. No safety rests on it. `redleader` does not re-export it.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 
 pub use crate::clock::wall as now;
-use crate::driver::Command;
+use crate::driver::{Command, TermGuard};
 use crate::protocol::{Name, majority};
 pub use crate::records::change::Change;
 pub use crate::records::entry::{Entry, Subject};
@@ -19,7 +19,7 @@ use crate::survey::read::REPLY_TIMEOUT;
 use crate::{Client, ClientBuilder, Election, Leadership};
 
 /// Each election's changes, oldest first.
-pub type Histories = BTreeMap<String, Vec<Change>>;
+pub type Histories = HashMap<String, Vec<Change>>;
 
 pub struct Reading {
     pub histories: Histories,
@@ -32,6 +32,16 @@ pub struct Reading {
 /// It returns at once. The entries are written a moment later, or once a majority is back.
 pub fn record(election: &Election, entries: Vec<Entry>) {
     election.driver.send(Command::Record { election: election.name.clone(), entries });
+}
+
+/// Call it before the release, whose own cause says less. A follower's term has no history.
+pub fn explain_end(leadership: &Leadership, subjects: &[Subject], cause: &str) {
+    let TermGuard { driver, election, term, .. } = &leadership.guard;
+    let end = |subject: &Subject| Entry::nobody(*subject, leadership.token(), now(), cause);
+    if !term.is_empty() {
+        let entries = subjects.iter().map(end).collect();
+        driver.send(Command::Record { election: election.clone(), entries });
+    }
 }
 
 /// Why this term's site has the election. It is empty if that is no news.

@@ -2,6 +2,7 @@
 //! outlives its process. `redleader` does not re-export it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -81,9 +82,14 @@ async fn ask_on(
             let mut get = redis::pipe();
             unread.iter().for_each(|it| _ = get.cmd("GET").arg(keyspace.answer_key(call, it)));
             let texts: Vec<Option<String>> = get.query_async(redis).await?;
-            let read =
-                |(process, text): (_, Option<String>)| Some((process, Answer::read(&text?)?));
-            lock(answers).extend(unread.into_iter().zip(texts).filter_map(read));
+            for (process, text) in unread.into_iter().zip(texts) {
+                // Another server's copy may have come meanwhile.
+                if let Entry::Vacant(place) = lock(answers).entry(process)
+                    && let Some(answer) = text.as_deref().and_then(Answer::read)
+                {
+                    place.insert(answer);
+                }
+            }
         }
         if processes.len() >= listeners || is_last_look {
             return Ok(listeners);

@@ -30,7 +30,11 @@ pub fn read(paths: &[PathBuf]) -> Result<Files, UsageError> {
             let bytes = read_bytes(&path).map_err(|error| refuse(&path, error))?;
             match parse(&bytes) {
                 Ok(documents) => files.add(&place(&path), documents),
-                Err(error) => files.problems.push(format!("{}: {error}", place(&path))),
+                Err(error) => files.problems.push(format!(
+                    "{}: {}",
+                    place(&path),
+                    hide_passwords(&error.to_string())
+                )),
             }
         }
     }

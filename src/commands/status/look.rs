@@ -1,6 +1,6 @@
 //! One look at the servers: their records, their histories, and who answers a roll call.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use redleader::{ClientBuilder, ServerSurvey, State, Survey};
@@ -47,7 +47,7 @@ impl Question {
             .map(|it| serde_json::from_str(&it.note).unwrap_or_default())
             .collect();
 
-        let mut sources = BTreeMap::<String, Sources<'_>>::new();
+        let mut sources = HashMap::<String, Sources<'_>>::new();
         for record in std::mem::take(&mut survey.elections) {
             let of_election = sources.entry(record.name.clone()).or_default();
             of_election.record = Some(record);
@@ -73,6 +73,7 @@ impl Question {
         });
         let is_wanted = |row: &Row| self.filter.as_ref().is_none_or(|text| row.mentions(text));
         let mut rows: Vec<_> = rows.filter(is_wanted).collect();
+        rows.sort_unstable_by(|one, other| one.name.cmp(&other.name));
         let (total, failure) = (rows.len(), failure(&rows));
         rows.retain(|row| !self.only_problems || !row.problems.is_empty());
         Ok(Look { survey, rows, total, silent: roll.silent, failure, taken_at: history::now() })

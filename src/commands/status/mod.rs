@@ -10,8 +10,9 @@ use std::io::{IsTerminal, stdout};
 use std::process::ExitCode;
 
 use clap::Args;
+use tokio::runtime::Builder;
 
-use super::job::Job;
+use super::job::{Job, block_on};
 use crate::config::error::UsageError;
 use crate::config::flags::{self, ServerFlags};
 use crate::config::{parse, settings};
@@ -76,6 +77,8 @@ impl Flags {
             }
             Ok(if passes || self.watch { ExitCode::SUCCESS } else { ExitCode::FAILURE })
         };
-        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+        // With thousands of elections, parsing the servers' replies is much of the work.
+        let work = || block_on(Builder::new_multi_thread().worker_threads(2), work);
+        Ok(Job::new(settings::log(&layer)?, work))
     }
 }

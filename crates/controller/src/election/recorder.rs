@@ -159,9 +159,8 @@ impl<'a> Recorder<'a> {
         let was_shown = std::mem::take(&mut *self.state.shown()).turn.is_some();
         (self.idle_since, self.has_opened) = (None, false);
         if let Some(leading) = leading.filter(|_| was_shown) {
-            let (token, cause) = (leading.leadership.token(), "the workload left the election");
-            let end = |subject| Entry::nobody(subject, token, history::now(), cause);
-            history::record(self.election, [Subject::Pod, Subject::Workload].map(end).into());
+            let subjects = [Subject::Pod, Subject::Workload];
+            history::explain_end(leading.leadership, &subjects, "the workload left the election");
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use redleader_election::history::{self, Entry, REQUESTED, Subject};
+use redleader_election::history::{REQUESTED, Subject, explain_end};
 use redleader_election::lifecycle::{origin_of, yielding};
 use redleader_election::{Election, Failover};
 use tokio::time::Instant;
@@ -229,9 +229,7 @@ impl<'a> AtSite<'a> {
             .await?;
         // The release alone would say that someone had requested it.
         if requeue.is_none() && self.failback.request.is_some() {
-            let end =
-                |it| Entry::nobody(it, leader.leadership.token(), history::now(), FAILED_BACK);
-            history::record(self.election, [Subject::Leader, Subject::Site].map(end).into());
+            explain_end(leader.leadership, &[Subject::Leader, Subject::Site], FAILED_BACK);
         }
         Ok(requeue.map_or(Break(Exit::Release), Continue))
     }

@@ -85,12 +85,7 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     manifest["metadata"]["namespace"] = namespace.clone().into();
     manifest["metadata"]["name"] = name.clone().into();
     manifest["metadata"]["uid"] = format!("00000000 {what}").into();
-    let unreadable = |error: serde_json::Error| {
-        (
-            Level::Error,
-            format!("{what} cannot be read: {error}. Labels and annotations need quotes."),
-        )
-    };
+    let unreadable = |problem: String| (Level::Error, format!("{what} cannot be read: {problem}."));
     match index {
         Some(index) => {
             put_workload(cache, index, manifest, applied).map_err(unreadable)?;
@@ -138,11 +133,11 @@ fn put_workload(
     index: usize,
     manifest: Value,
     applied: &mut Applied,
-) -> serde_json::Result<()> {
+) -> Result<(), String> {
     let Some(kind) = cache.workloads[index].kind.clone() else { return Ok(()) };
     let new = with_type_of!(&kind, K => Workload::read(&read::<K>(&manifest)?),
         custom => Workload::read_custom(custom, &read::<DynamicObject>(&manifest)?));
-    let mut new = new.ok_or_else(|| serde::de::Error::custom("it has no spec"))?;
+    let mut new = new.ok_or("it has no spec")?;
     let is_same = |it: &Workload| it.name == new.name && it.namespace == new.namespace;
     if let Some(live) = take(cache, |cache| &mut cache.workloads[index].store, is_same, applied) {
         let path = kind.switch_path();
@@ -164,8 +159,15 @@ fn put_workload(
     Ok(())
 }
 
-fn read<K: DeserializeOwned>(manifest: &Value) -> serde_json::Result<K> {
-    K::deserialize(manifest)
+fn read<K: DeserializeOwned>(manifest: &Value) -> Result<K, String> {
+    serde_path_to_error::deserialize(manifest).map_err(|error| {
+        // The rest quotes the value, which may be a password.
+        let text = error.inner().to_string();
+        match text.rsplit_once(", expected ").map_or("something else", |(_, kind)| kind) {
+            "a string" => format!("{} must be a string; put it in quotes", error.path()),
+            kind => format!("{} must be {kind}", error.path()),
+        }
+    })
 }
 
 fn take<T: Indexed>(

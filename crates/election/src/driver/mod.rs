@@ -15,12 +15,10 @@ use std::time::Duration;
 
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
 
 use crate::protocol::{
     Candidacy, Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, TermState, Timing,
 };
-use crate::records::answer::Notes;
 use crate::records::entry::Entry;
 use crate::records::term::{self, End};
 use crate::redis::link::Event;
@@ -30,6 +28,7 @@ pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter, Wanted
 use journal::Journal;
 use links::Links;
 pub(crate) use observed::{Holder, Observed};
+use roll::Answering;
 use subscribers::Subscribers;
 
 /// A silent server holds up a shutdown for this long at most.
@@ -79,8 +78,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         stops_at: None,
         identity: config.identity.clone(),
         journal: Journal::start(),
-        notes: None,
-        answering: JoinSet::new(),
+        answering: Answering::default(),
     };
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -112,8 +110,7 @@ struct Driver {
     stops_at: Option<Instant>,
     identity: Name,
     journal: Journal,
-    notes: Option<Arc<dyn Notes>>,
-    answering: JoinSet<()>,
+    answering: Answering,
 }
 
 impl Driver {
@@ -229,7 +226,7 @@ impl Driver {
             Command::Poll(election) => self.node.poll(&election, clock::now()),
             Command::Connections(reply) => _ = reply.send(self.links.connections()),
             Command::Record { election, entries } => self.journal.add(&election, entries),
-            Command::SetNotes(notes) => self.notes = Some(notes),
+            Command::SetNotes(notes) => self.answering.notes = Some(notes),
             Command::Part { election, reply } => {
                 _ = reply.send(self.elections.get(&election).map(|it| self.part(&election, it)));
             }

@@ -1,17 +1,30 @@
 //! Answers a roll call.
 
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, WeakShared};
+use tokio::task::JoinSet;
 use tracing::debug;
 
 use super::Driver;
 use super::subscribers::Subscribers;
 use crate::clock;
 use crate::protocol::Name;
-use crate::records::answer::{Answer, Part, Role};
+use crate::records::answer::{Answer, Notes, Part, Role};
 use crate::redis::link::Direct;
 use crate::redis::script::RollCall;
 
 /// Further calls go unanswered, so that a flood of them costs the elections nothing.
 const MOST_ANSWERS_AT_ONCE: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Answering {
+    pub(super) notes: Option<Arc<dyn Notes>>,
+    tasks: JoinSet<()>,
+    /// A call comes through each server. They share one text, for as long as any is being sent.
+    last: Option<(u64, WeakShared<BoxFuture<'static, Arc<str>>>)>,
+}
 
 impl Driver {
     pub(super) fn part(&self, election: &Name, subscribers: &Subscribers) -> Part {
@@ -25,31 +38,40 @@ impl Driver {
 
     /// Even with nothing to say, so that the caller need not wait for it.
     pub(super) fn answer(&mut self, call: RollCall, mut server: Direct) {
-        while self.answering.try_join_next().is_some() {}
-        if self.answering.len() >= MOST_ANSWERS_AT_ONCE {
+        let Answering { tasks, last, .. } = &mut self.answering;
+        while tasks.try_join_next().is_some() {}
+        if tasks.len() >= MOST_ANSWERS_AT_ONCE {
             return;
         }
-        let part = |(election, subscribers)| self.part(election, subscribers);
-        let mut parts: Vec<_> = match &call.only {
-            Some(only) => self.elections.get_key_value(only).map(part).into_iter().collect(),
-            None => self.elections.iter().map(part).collect(),
-        };
-        let (notes, identity) = (self.notes.clone(), self.identity.to_string());
+        let same = last.as_ref().filter(|(id, _)| *id == call.id).and_then(|(_, it)| it.upgrade());
+        let text = same.unwrap_or_else(|| self.compose(call.only.as_ref()).boxed().shared());
+        self.answering.last = text.downgrade().map(|text| (call.id, text));
         let process = self.node.process().to_owned();
-        self.answering.spawn(async move {
-            if let Some(notes) = &notes {
-                for part in &mut parts {
-                    part.note = notes.of_election(&part.election, call.only.is_some());
-                }
-            }
-            parts.retain(|part| part.role != Role::Watches || !part.note.is_empty());
-            let note = notes.map(|notes| notes.of_process()).unwrap_or_default();
-            let text = Answer { identity, note, parts }.text();
-            let command = server.keyspace.answer(&call, &process, &text);
+        self.answering.tasks.spawn(async move {
+            let command = server.keyspace.answer(&call, &process, &text.clone().await);
             // The caller says that someone was silent.
             if let Err(error) = command.exec_async(&mut server.redis).await {
                 debug!(code = error.code(), "cannot answer a roll call");
             }
         });
+    }
+
+    /// The notes are added off the driver's task.
+    fn compose(&self, only: Option<&Name>) -> impl Future<Output = Arc<str>> + use<> {
+        let part = |(election, subscribers)| self.part(election, subscribers);
+        let mut parts: Vec<_> = match only {
+            Some(only) => self.elections.get_key_value(only).map(part).into_iter().collect(),
+            None => self.elections.iter().map(part).collect(),
+        };
+        let (notes, identity, is_only) =
+            (self.answering.notes.clone(), self.identity.to_string(), only.is_some());
+        async move {
+            if let Some(notes) = &notes {
+                parts.iter_mut().for_each(|it| it.note = notes.of_election(&it.election, is_only));
+            }
+            parts.retain(|part| part.role != Role::Watches || !part.note.is_empty());
+            let note = notes.map(|notes| notes.of_process()).unwrap_or_default();
+            Answer { identity, note, parts }.text().into()
+        }
     }
 }

@@ -9,5 +9,5 @@ pub(crate) mod term;
 
 /// Fields end at a tab, and records at a newline.
 fn field(text: &str, most_bytes: usize) -> String {
-    text[..text.floor_char_boundary(most_bytes)].replace(char::is_control, " ")
+    text[..text.floor_char_boundary(most_bytes)].replace(['\t', '\n', '\r'], " ")
 }

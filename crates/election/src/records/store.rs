@@ -1,6 +1,6 @@
 //! Reads and writes histories on one server.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 
 use redis::RedisResult;
 
@@ -48,14 +48,15 @@ pub(crate) async fn fetch(server: Direct, elections: Option<&[Name]>) -> RedisRe
 }
 
 /// What any of the servers has counts.
-pub(crate) fn merge(of_servers: &[Lines]) -> BTreeMap<String, Vec<Change>> {
-    let mut texts = BTreeMap::<&str, BTreeSet<&str>>::new();
+pub(crate) fn merge(of_servers: &[Lines]) -> HashMap<String, Vec<Change>> {
+    let mut lines = HashMap::<&str, Vec<&str>>::new();
     for (election, text) in of_servers.iter().flatten() {
-        texts.entry(election).or_default().insert(text);
+        lines.entry(election).or_default().extend(text.lines());
     }
-    let read = |(election, texts): (&str, BTreeSet<&str>)| {
-        let entries = texts.into_iter().flat_map(str::lines).filter_map(Entry::read);
-        (election.to_owned(), changes(entries.collect()))
+    let read = |(election, mut lines): (&str, Vec<&str>)| {
+        lines.sort_unstable();
+        lines.dedup();
+        (election.to_owned(), changes(lines.into_iter().filter_map(Entry::read).collect()))
     };
-    texts.into_iter().map(read).collect()
+    lines.into_iter().map(read).collect()
 }

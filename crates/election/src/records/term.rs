@@ -7,7 +7,6 @@ use crate::clock;
 use crate::protocol::{Candidacy, Origin, TermState, Vacancy};
 
 pub const REQUESTED: &str = "a transfer was requested";
-const RELEASED: &str = "the leader released it";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum End {
@@ -23,7 +22,7 @@ pub(crate) enum End {
 pub(crate) fn cause(origin: &Origin) -> &'static str {
     match origin.vacancy {
         _ if origin.was_requested => REQUESTED,
-        Some(Vacancy::Released { .. }) => RELEASED,
+        Some(Vacancy::Released { .. }) => "it was released",
         Some(Vacancy::Lapsed { .. }) => "the leader stopped renewing",
         None => "",
     }
@@ -74,7 +73,7 @@ pub(crate) fn ending(candidacy: &Candidacy, state: &TermState, end: End) -> Vec<
     let cause = match end {
         _ if has_lapsed || end == End::Lost => "the leader could not renew in time",
         _ if state.asked_by.is_some() => REQUESTED,
-        End::Released { .. } => RELEASED,
+        End::Released { .. } => "the leader released it",
         End::Abandoned | End::Lost => "the leader let it lapse",
     };
     let mut entries = vec![Entry::nobody(Subject::Leader, state.token, at, cause)];

@@ -13,9 +13,9 @@ pub(super) fn classify(
     quorum: usize,
     lease: Duration,
 ) -> ElectionSurvey {
-    let can_read = |it: &&Reading| it.elections.get(name).is_none_or(|it| it.unreadable.is_none());
-    let up: Vec<_> = up.iter().copied().filter(can_read).collect();
-    let sightings = || up.iter().filter_map(|reading| reading.elections.get(name));
+    let up = up.iter().map(|reading| (reading.settled, reading.elections.get(name)));
+    let up: Vec<_> = up.filter(|(_, it)| it.is_none_or(|it| it.unreadable.is_none())).collect();
+    let sightings = || up.iter().filter_map(|(_, sighting)| *sighting);
     let records = || sightings().filter_map(|it| Some((&it.record.as_ref()?.claim, it.key)));
     let is_same = |one: &Claim, other: &Claim| one.value == other.value && one.site == other.site;
     let agreeing = |claim: &Claim| records().filter(|(other, _)| is_same(claim, other)).count();
@@ -40,7 +40,9 @@ pub(super) fn classify(
     let state = match () {
         () if up.len() < quorum => State::NoQuorum,
         () if is_led => State::Led,
-        () if up.iter().filter(|it| it.settled >= settling).count() < quorum => State::Settling,
+        () if up.iter().filter(|(settled, _)| *settled >= settling).count() < quorum => {
+            State::Settling
+        }
         () if is_reserved => State::Reserved,
         () if up.len() - taken < quorum => State::WaitingOutLease,
         () => State::Free,

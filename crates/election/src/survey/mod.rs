@@ -4,7 +4,7 @@ mod classify;
 pub(crate) mod read;
 mod report;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -32,7 +32,8 @@ pub(crate) async fn take(settings: &Settings, only: Option<&str>) -> Survey {
     let up: Vec<_> = readings.iter().flatten().collect();
     let quorum = majority(readings.len());
     let names = up.iter().flat_map(|reading| reading.elections.keys()).map(|name| &**name);
-    let names: BTreeSet<_> = names.chain(only).collect();
+    let mut names = Vec::from_iter(names.chain(only).collect::<HashSet<_>>());
+    names.sort_unstable();
     let settling = up.iter().map(|reading| reading.settling()).fold(settings.lease, Duration::max);
     let servers = voters.iter().zip(&readings).map(|(server, reading)| {
         let settled_for = reading.as_ref().map_or(Duration::ZERO, |reading| reading.settled);

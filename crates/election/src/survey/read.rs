@@ -1,11 +1,12 @@
 //! Reads one server, without writing to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use crate::clock;
 use crate::protocol::{
-    Action, Call, Claim, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step, is_of_copies,
+    Action, Call, Claim, LockKey, MAX_REQUESTS_PER_CALL, Name, Reply, Request, Sighting, Step,
+    is_of_copies,
 };
 use crate::redis::failure::{self, Unfit};
 use crate::redis::script::{self, Keyspace};
@@ -13,11 +14,13 @@ use crate::redis::voter::{Connection, Voter};
 
 pub(crate) const REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 
+const KEYS_PER_PIPELINE: usize = 4096;
+
 pub(crate) struct Reading {
     pub(super) run_id: Name,
     pub(super) round_trip: Duration,
     pub(crate) settled: Duration,
-    pub(super) elections: BTreeMap<Name, Sighting>,
+    pub(super) elections: HashMap<Name, Sighting>,
 }
 
 impl Reading {
@@ -31,7 +34,10 @@ impl Reading {
     /// Each field that holds junk, with the remedy.
     pub(crate) fn unreadable(&self, keyspace: &Keyspace) -> Vec<String> {
         let fields = self.elections.values().filter_map(|it| it.unreadable.as_ref());
-        fields.map(|field| failure::unreadable(keyspace, field)).collect()
+        BTreeSet::from_iter(fields)
+            .into_iter()
+            .map(|field| failure::unreadable(keyspace, field))
+            .collect()
     }
 }
 
@@ -49,11 +55,10 @@ pub(crate) async fn read_over(
     let sent = clock::instant();
     let Reply { run_id, settled, .. } = inspect(connection, &[]).await?;
     let round_trip = clock::instant().since(sent);
-    let names = match only {
-        Some(name) => vec![name.into()],
+    let (mut elections, names) = match only {
+        Some(name) => (HashMap::new(), vec![name.into()]),
         None => list(connection).await?,
     };
-    let mut elections = BTreeMap::new();
     for batch in names.chunks(MAX_REQUESTS_PER_CALL) {
         let sightings = inspect(connection, batch).await?.sightings;
         elections.extend(sightings.into_iter().map(|it| (it.election.clone(), it)));
@@ -61,18 +66,37 @@ pub(crate) async fn read_over(
     Ok(Reading { run_id, round_trip, settled, elections })
 }
 
-async fn list(Connection { socket, keyspace, .. }: &mut Connection) -> Result<Vec<Name>, Unfit> {
+/// A script takes ten times as long for each election as plain commands do. So this reads those that
+/// are plainly held, and returns the names of the rest, which a script must judge.
+async fn list(
+    Connection { socket, keyspace, .. }: &mut Connection,
+) -> Result<(HashMap<Name, Sighting>, Vec<Name>), Unfit> {
     let fields = keyspace.fields().query_async(&mut socket.redis).await;
-    let fields: Vec<Vec<u8>> =
+    let fields: Vec<(Vec<u8>, Vec<u8>)> =
         fields.map_err(|error| Unfit::after(&error, socket.describe(&error)))?;
-    let name =
-        |field: &Vec<u8>| script::election_of_field(str::from_utf8(field).ok()?).map(Name::from);
-    // No candidate's name has a newline, which would garble the reply.
-    Ok(fields
-        .iter()
-        .filter_map(name)
-        .filter(|it| !it.contains('\n') && !is_of_copies(it))
-        .collect())
+    let (mut held, mut rest) = script::decode_listing(&fields);
+    // No candidate's name has a newline, which would garble a script's reply.
+    let is_shown = |name: &str| !name.contains('\n') && !is_of_copies(name);
+    held.retain(|it| is_shown(&it.election));
+    rest.retain(|name| is_shown(name));
+    let mut lifetimes = Vec::new();
+    for batch in held.chunks(KEYS_PER_PIPELINE) {
+        let asked = keyspace.lifetimes(batch.iter().map(|it| &*it.election));
+        let answer = asked.query_async::<Vec<i64>>(&mut socket.redis).await;
+        lifetimes.extend(answer.map_err(|error| Unfit::after(&error, socket.describe(&error)))?);
+    }
+    let mut elections = Vec::new();
+    for (sighting, lifetime_ms) in held.into_iter().zip(lifetimes) {
+        // With no key, it may have been released since the listing.
+        match u64::try_from(lifetime_ms).map(Duration::from_millis) {
+            Ok(left) => elections.push((
+                sighting.election.clone(),
+                Sighting { key: LockKey::ExpiresIn(left), ..sighting },
+            )),
+            Err(_) => rest.push(sighting.election),
+        }
+    }
+    Ok((elections.into_iter().collect(), rest))
 }
 
 async fn inspect(

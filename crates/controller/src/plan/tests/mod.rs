@@ -1,5 +1,6 @@
 //! Each decision as a table: what was observed, in the words of `fixture`, and what follows.
 
+mod activity;
 mod campaign;
 mod drain;
 mod failback;

@@ -1,5 +1,6 @@
 //! Reads what the scripts answer and publish, which is the same text.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use redis::Value;
@@ -18,6 +19,64 @@ pub(crate) fn decode_notice(process: &str, message: &[u8]) -> Option<Reply> {
     if message.starts_with(process.as_bytes()) { None } else { decode(message, 0) }
 }
 
+/// From the state hash's fields: the elections that have a well-formed record, perhaps with a queue,
+/// and the names of all others. Their keys are yet to be read.
+pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, Vec<Name>) {
+    let mut by_election = HashMap::<&str, [Option<&[u8]>; 3]>::with_capacity(fields.len());
+    for (field, text) in fields {
+        let Some((kind, name)) = str::from_utf8(field).ok().and_then(|it| it.split_once(':'))
+        else {
+            continue;
+        };
+        if let Some(index) = ["election", "queue", "transfer"].iter().position(|it| *it == kind) {
+            by_election.entry(name).or_default()[index] = Some(text);
+        }
+    }
+    let (mut records, mut held, mut rest) = (Records::new(), Vec::new(), Vec::new());
+    for (name, [record, queue, transfer]) in by_election {
+        let mut read = || {
+            let (record, queue) =
+                (str::from_utf8(record?).ok()?, str::from_utf8(queue.unwrap_or_default()).ok()?);
+            (transfer.is_none() && is_plain(record, queue)).then_some(Sighting {
+                election: name.into(),
+                done: true,
+                unreadable: None,
+                record: records.decode(record)?,
+                key: LockKey::Absent,
+                queue: decode_queue(queue)?,
+                transfer: None,
+            })
+        };
+        match read() {
+            Some(sighting) => held.push(sighting),
+            None => rest.push(name.into()),
+        }
+    }
+    (held, rest)
+}
+
+/// True only of what the scripts would read too.
+fn is_plain(record: &str, queue: &str) -> bool {
+    let is_below = |limit, text: &str| {
+        !text.starts_with(['+', '0']) && text.parse::<u64>().is_ok_and(|it| it < limit)
+            || text == "0"
+    };
+    let is_short = |text: &str| is_below(10_u64.pow(15), text);
+    let is_fit = |(index, text): (_, &str)| match index {
+        1 => !text.is_empty(),
+        2 => is_below(8 * 10_u64.pow(15), text),
+        _ => is_short(text),
+    };
+    let is_place = |text: &str| {
+        text.split_once(':').is_some_and(|(one, other)| is_short(one) && is_short(other))
+    };
+    let mut places = queue.split(' ');
+    !record.contains('\n')
+        && record.split('\t').take(5).enumerate().all(is_fit)
+        && places.next() == Some("")
+        && places.all(is_place)
+}
+
 fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
     let mut lines = text.split('\n').skip(1);
@@ -30,7 +89,7 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
         named_at: None,
         sightings: Vec::with_capacity(expected_sightings),
     };
-    let mut records = Records { labels: ("\t\t", Default::default()) };
+    let mut records = Records::new();
     while let Some(election) = lines.next() {
         let outcome = lines.next()?;
         reply.sightings.push(Sighting {
@@ -56,6 +115,10 @@ struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
+    fn new() -> Self {
+        Self { labels: ("\t\t", Default::default()) }
+    }
+
     /// The empty text is an absent record, `Some(None)`.
     fn decode(&mut self, text: &'a str) -> Option<Option<Record>> {
         if text.is_empty() {

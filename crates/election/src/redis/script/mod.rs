@@ -10,7 +10,7 @@ use std::time::Duration;
 use redis::Cmd;
 
 use crate::protocol::{Action, Call, Claim, Name, QUEUE_LIMIT, Step, Transfer, Version};
-pub(crate) use decode::{decode_notice, decode_reply};
+pub(crate) use decode::{decode_listing, decode_notice, decode_reply};
 
 /// A message that asks every process how it stands. It is one line, so no release takes it for a notice.
 #[derive(Clone, Debug)]
@@ -194,10 +194,20 @@ impl Keyspace {
         command
     }
 
-    /// Every field of the state hash. `HKEYS` would need one more right.
+    /// For each election, the `PTTL` of its lock key.
+    pub(crate) fn lifetimes<'a>(
+        &self,
+        elections: impl Iterator<Item = &'a str>,
+    ) -> redis::Pipeline {
+        let mut pipeline = redis::pipe();
+        elections.for_each(|election| _ = pipeline.cmd("PTTL").arg(self.lock_key(election)));
+        pipeline
+    }
+
+    /// Every field of the state hash, with its value. `HGETALL` would need one more right.
     pub(crate) fn fields(&self) -> Cmd {
         let mut command = redis::cmd("HRANDFIELD");
-        command.arg(self.state_key()).arg(i32::MAX);
+        command.arg(self.state_key()).arg(i32::MAX).arg("WITHVALUES");
         command
     }
 
@@ -290,9 +300,4 @@ fn encode_version(command: &mut Cmd, version: &Version) {
 /// Rounds down: a watch must never claim more time than has passed.
 fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
-}
-
-/// The election that a field of the state hash is about.
-pub(crate) fn election_of_field(field: &str) -> Option<&str> {
-    ["election:", "queue:", "transfer:"].into_iter().find_map(|kind| field.strip_prefix(kind))
 }

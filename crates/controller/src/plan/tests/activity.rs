@@ -1,0 +1,49 @@
+use std::time::Duration;
+
+use super::fixture::observed;
+use crate::plan::activity::{Facts, judge};
+use crate::plan::turn::{Causes, Demotion, Holder, Turn};
+
+#[test]
+fn each_state_has_its_active_pods_and_its_problem() {
+    for (text, has_leader, expected) in [
+        ("workload strategy=label, pod a active=5, pod b", true, "a: well"),
+        ("workload strategy=label, pod a active=5, pod b", false, "a: waiting"),
+        ("workload strategy=label, pod a active=5 unready, pod b", false, "down: waiting"),
+        ("workload strategy=label, pod a active=5 unready", true, "down: no_ready_pod"),
+        ("workload strategy=label, pod a excluded", true, "down: no_ready_pod"),
+        ("workload strategy=label, pod a active=5, pod b active", false, "a b: several_active"),
+        ("workload strategy=label replicas=0", true, ": no_replicas"),
+        ("workload strategy=label paused, pod a new", true, "down: paused"),
+        ("workload paused replicas=0", true, ": paused"),
+        ("workload strategy=lable, pod a new", true, "a: invalid"),
+        ("workload replicas=0", true, "down: waiting"),
+        ("workload replicas=2 asks=2, pod a new, pod b new", true, "a b: well"),
+        ("workload kind=CronJob", true, "cronjob/web: well"),
+        ("workload, pod a new, stale", true, "down a: cannot_see_cluster"),
+        ("site, workload replicas=0, hold west", true, ": well"),
+        ("site, workload replicas=0, hold west", false, "down: site_silent"),
+    ] {
+        let observed = observed(text);
+        let facts = Facts { theirs: observed.hold.as_ref(), has_leader, ..Facts::default() };
+        let verdict = judge(&observed.snapshot, &facts);
+        let words = verdict.is_down.then(|| "down".to_owned()).into_iter().chain(verdict.active);
+        let problem = verdict.problem.map_or("well", |problem| problem.fault.name());
+        assert_eq!(format!("{}: {problem}", Vec::from_iter(words).join(" ")), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_move_that_the_cache_shows_all_at_once_still_has_its_gap_and_its_cause() {
+    let [began, demoted, now] = [1, 5, 7].map(Duration::from_secs);
+    let pods = |name: &str| Holder::Pods(vec![name.to_owned()]);
+    let snapshot = observed("workload strategy=label, pod a, pod b active=6").snapshot;
+    let demotion = Demotion { pod: "a".to_owned(), at: demoted, cause: "asked".to_owned() };
+    let causes = Causes { demotion: Some(&demotion), ..Causes::default() };
+    let turns = Turn::first(pods("a"), began).next(pods("b"), &snapshot, &causes, now);
+    assert_eq!((turns[0].gap_until(&turns[1]), &*turns[1].why), (Some(now - demoted), "asked"));
+
+    // That demotion says nothing of the pod's next turn.
+    let turns = Turn::first(pods("a"), now).next(pods("b"), &snapshot, &causes, now);
+    assert_eq!((turns.len(), &*turns[0].why), (1, "a was replaced"));
+}
