@@ -18,6 +18,8 @@ use crate::redis::link::Direct;
 
 /// Longer than a handover, so that the two do not compete for a server.
 const DELAY: Duration = Duration::from_millis(100);
+/// Enough where they share a machine, and little for a short-lived process to wait.
+const DELAY_AT_EXIT: Duration = Duration::from_millis(15);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 const LONGEST_FLUSH: Duration = Duration::from_millis(300);
 /// Enough for ten thousand elections to change hands during an outage.
@@ -103,6 +105,9 @@ impl Writer {
             let mut pause = DELAY;
             loop {
                 let is_last_try = timeout(pause, self.hurry.changed()).await.is_ok();
+                if is_last_try {
+                    sleep(DELAY_AT_EXIT).await;
+                }
                 self.take_in();
                 if self.write().await || is_last_try {
                     break self.unwritten.clear();
