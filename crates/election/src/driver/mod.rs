@@ -78,7 +78,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         stops_at: None,
         identity: config.identity.clone(),
         journal: Journal::start(),
-        answering: Answering::default(),
+        answering: Answering::new(config.identity.clone()),
     };
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -181,7 +181,7 @@ impl Driver {
             }
             Event::RollCall(call) => {
                 if let Some(server) = link.direct() {
-                    self.answer(call, server);
+                    self.answering.answer(&self.node, &self.elections, call, server);
                 }
             }
             Event::Notice(notice) => self.node.handle_notice(server, &notice, now),
@@ -228,7 +228,8 @@ impl Driver {
             Command::Record { election, entries } => self.journal.add(&election, entries),
             Command::SetNotes(notes) => self.answering.notes = Some(notes),
             Command::Part { election, reply } => {
-                _ = reply.send(self.elections.get(&election).map(|it| self.part(&election, it)));
+                let subscribers = self.elections.get(&election);
+                _ = reply.send(subscribers.map(|it| roll::part(&self.node, &election, it)));
             }
             Command::Status(reply) => _ = reply.send(self.links.status(&self.node, &self.order)),
             Command::Endpoints(reply) => {

@@ -1,5 +1,6 @@
 //! Answers a roll call.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -7,10 +8,9 @@ use futures_util::future::{BoxFuture, WeakShared};
 use tokio::task::JoinSet;
 use tracing::debug;
 
-use super::Driver;
 use super::subscribers::Subscribers;
 use crate::clock;
-use crate::protocol::Name;
+use crate::protocol::{Name, Node};
 use crate::records::answer::{Answer, Notes, Part, Role};
 use crate::redis::link::Direct;
 use crate::redis::script::RollCall;
@@ -18,36 +18,46 @@ use crate::redis::script::RollCall;
 /// Further calls go unanswered, so that a flood of them costs the elections nothing.
 const MOST_ANSWERS_AT_ONCE: usize = 64;
 
-#[derive(Default)]
 pub(super) struct Answering {
+    identity: Name,
     pub(super) notes: Option<Arc<dyn Notes>>,
     tasks: JoinSet<()>,
     /// A call comes through each server. They share one text, for as long as any is being sent.
     last: Option<(u64, WeakShared<BoxFuture<'static, Arc<str>>>)>,
 }
 
-impl Driver {
-    pub(super) fn part(&self, election: &Name, subscribers: &Subscribers) -> Part {
-        let (role, site) = subscribers.role();
-        let attempts_at = self.node.attempts_at(election);
-        let attempts_at =
-            attempts_at.filter(|_| matches!(role, Role::Stands | Role::AwaitsTransfer));
-        let attempts_in = attempts_at.map(|at| at.since(clock::instant()));
-        Part { election: election.to_string(), role, site, attempts_in, note: String::new() }
+pub(super) fn part(node: &Node, election: &Name, subscribers: &Subscribers) -> Part {
+    let (role, site) = subscribers.role();
+    let attempts_at = node.attempts_at(election);
+    let attempts_at = attempts_at.filter(|_| matches!(role, Role::Stands | Role::AwaitsTransfer));
+    let attempts_in = attempts_at.map(|at| at.since(clock::instant()));
+    Part { election: election.to_string(), role, site, attempts_in, note: String::new() }
+}
+
+impl Answering {
+    pub(super) fn new(identity: Name) -> Self {
+        Self { identity, notes: None, tasks: JoinSet::new(), last: None }
     }
 
     /// Even with nothing to say, so that the caller need not wait for it.
-    pub(super) fn answer(&mut self, call: RollCall, mut server: Direct) {
-        let Answering { tasks, last, .. } = &mut self.answering;
-        while tasks.try_join_next().is_some() {}
-        if tasks.len() >= MOST_ANSWERS_AT_ONCE {
+    pub(super) fn answer(
+        &mut self,
+        node: &Node,
+        elections: &HashMap<Name, Subscribers>,
+        call: RollCall,
+        mut server: Direct,
+    ) {
+        while self.tasks.try_join_next().is_some() {}
+        if self.tasks.len() >= MOST_ANSWERS_AT_ONCE {
             return;
         }
-        let same = last.as_ref().filter(|(id, _)| *id == call.id).and_then(|(_, it)| it.upgrade());
-        let text = same.unwrap_or_else(|| self.compose(call.only.as_ref()).boxed().shared());
-        self.answering.last = text.downgrade().map(|text| (call.id, text));
-        let process = self.node.process().to_owned();
-        self.answering.tasks.spawn(async move {
+        let same = self.last.as_ref().filter(|(id, _)| *id == call.id);
+        let text = same.and_then(|(_, text)| text.upgrade());
+        let text = text
+            .unwrap_or_else(|| self.compose(node, elections, call.only.as_ref()).boxed().shared());
+        self.last = text.downgrade().map(|text| (call.id, text));
+        let process = node.process().to_owned();
+        self.tasks.spawn(async move {
             let command = server.keyspace.answer(&call, &process, &text.clone().await);
             // The caller says that someone was silent.
             if let Err(error) = command.exec_async(&mut server.redis).await {
@@ -57,14 +67,19 @@ impl Driver {
     }
 
     /// The notes are added off the driver's task.
-    fn compose(&self, only: Option<&Name>) -> impl Future<Output = Arc<str>> + use<> {
-        let part = |(election, subscribers)| self.part(election, subscribers);
+    fn compose(
+        &self,
+        node: &Node,
+        elections: &HashMap<Name, Subscribers>,
+        only: Option<&Name>,
+    ) -> impl Future<Output = Arc<str>> + use<> {
+        let part = |(election, subscribers)| part(node, election, subscribers);
         let mut parts: Vec<_> = match only {
-            Some(only) => self.elections.get_key_value(only).map(part).into_iter().collect(),
-            None => self.elections.iter().map(part).collect(),
+            Some(only) => elections.get_key_value(only).map(part).into_iter().collect(),
+            None => elections.iter().map(part).collect(),
         };
         let (notes, identity, is_only) =
-            (self.answering.notes.clone(), self.identity.to_string(), only.is_some());
+            (self.notes.clone(), self.identity.to_string(), only.is_some());
         async move {
             if let Some(notes) = &notes {
                 parts.iter_mut().for_each(|it| it.note = notes.of_election(&it.election, is_only));
