@@ -76,8 +76,8 @@ async fn time_failovers(pods: &Api<Pod>, watcher: &PodWatcher, app: &str, rounds
         watcher.successor(app, &active).await;
         samples.push(now() - started);
         set_ready(pods, &active.name, true).await.unwrap();
-        // For the Deployment's status and our Events, which follow each change.
-        sleep(Duration::from_millis(100)).await;
+        // For the Deployment's status, our Events and the history, which follow each change.
+        sleep(Duration::from_millis(200)).await;
     }
     Spread::of(samples.split_off(1))
 }
