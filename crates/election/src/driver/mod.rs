@@ -76,9 +76,8 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         releases: HashMap::new(),
         on_renewal,
         stops_at: None,
-        identity: config.identity.clone(),
         journal: Journal::start(),
-        answering: Answering::new(config.identity.clone()),
+        answering: Answering::default(),
     };
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -108,7 +107,6 @@ struct Driver {
     on_renewal: Arc<dyn Fn(Renewal) + Send + Sync>,
     /// Set once it is shutting down.
     stops_at: Option<Instant>,
-    identity: Name,
     journal: Journal,
     answering: Answering,
 }
@@ -257,7 +255,8 @@ impl Driver {
                     }) {
                         self.node.release(&election, &term, true, clock::now());
                     }
-                    self.record(&election, |it, state| term::beginning(&self.identity, it, state));
+                    let identity = self.node.identity();
+                    self.record(&election, |it, state| term::beginning(identity, it, state));
                 }
                 Output::Renewed { election, token, deadline, took } => {
                     if let Some(subscribers) = self.elections.get_mut(&election)

@@ -18,8 +18,8 @@ use crate::redis::script::RollCall;
 /// Further calls go unanswered, so that a flood of them costs the elections nothing.
 const MOST_ANSWERS_AT_ONCE: usize = 64;
 
+#[derive(Default)]
 pub(super) struct Answering {
-    identity: Name,
     pub(super) notes: Option<Arc<dyn Notes>>,
     tasks: JoinSet<()>,
     /// A call comes through each server. They share one text, for as long as any is being sent.
@@ -35,10 +35,6 @@ pub(super) fn part(node: &Node, election: &Name, subscribers: &Subscribers) -> P
 }
 
 impl Answering {
-    pub(super) fn new(identity: Name) -> Self {
-        Self { identity, notes: None, tasks: JoinSet::new(), last: None }
-    }
-
     /// Even with nothing to say, so that the caller need not wait for it.
     pub(super) fn answer(
         &mut self,
@@ -79,7 +75,7 @@ impl Answering {
             None => elections.iter().map(part).collect(),
         };
         let (notes, identity, is_only) =
-            (self.notes.clone(), self.identity.to_string(), only.is_some());
+            (self.notes.clone(), node.identity().to_string(), only.is_some());
         async move {
             if let Some(notes) = &notes {
                 parts.iter_mut().for_each(|it| it.note = notes.of_election(&it.election, is_only));

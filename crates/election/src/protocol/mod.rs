@@ -168,6 +168,10 @@ impl Node {
         needs.fold(self.context.timing().lease, Duration::max)
     }
 
+    pub(crate) fn identity(&self) -> &Name {
+        &self.context.config.identity
+    }
+
     /// How each of its random values starts.
     pub(crate) fn process(&self) -> &str {
         &self.context.values.process
