@@ -1,10 +1,12 @@
+use std::convert::Infallible;
+use std::slice;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
 use crate::driver::{Command, Handle, Observed, Registration, Waiter};
-use crate::protocol::{Candidacy, Name, Priority};
-use crate::{Error, Failover, Leadership, Observer, Transfer, limits};
+use crate::protocol::{Candidacy, Name, Precedence};
+use crate::{Error, Failover, Leadership, Observer, Transfer, failback, limits};
 
 /// One named election. `redleader history` lists its terms, and `redleader status` its candidates.
 ///
@@ -25,11 +27,18 @@ pub struct Election {
     pub(crate) name: Name,
     pub(crate) candidacy: Candidacy,
     pub(crate) keeps_history: bool,
+    pub(crate) failback: Option<Duration>,
 }
 
 impl Election {
     pub(crate) fn new(driver: Handle, name: &str) -> Self {
-        Self { driver, name: name.into(), candidacy: Candidacy::default(), keeps_history: true }
+        Self {
+            driver,
+            name: name.into(),
+            candidacy: Candidacy::default(),
+            keeps_history: true,
+            failback: None,
+        }
     }
 
     /// Whether an election may have this name, for checking settings before there is a client.
@@ -72,6 +81,22 @@ impl Election {
         self
     }
 
+    /// Of the candidates that wait for a free election, the highest priority wins. The default is 0.
+    /// A [`Failover`] overrides it, because sites do not queue.
+    #[must_use]
+    pub fn with_priority(mut self, priority: u8) -> Self {
+        self.candidacy.declared.priority = priority;
+        self
+    }
+
+    /// Makes a campaign ask a leader of a lower priority for a transfer, once it has stood for this
+    /// long with a majority of the servers up. Such a campaign needs a tokio runtime.
+    #[must_use]
+    pub fn with_failback(mut self, after: Duration) -> Self {
+        self.failback = Some(after);
+        self
+    }
+
     /// Waits until this candidate is elected, through any outage.
     ///
     /// Candidates take turns, in this process and across processes. Dropping the future gives back
@@ -80,7 +105,20 @@ impl Election {
     /// # Errors
     /// [`Error::Closed`] once the client has stopped.
     pub async fn campaign(&self) -> Result<Leadership, Error> {
-        Ok(self.stand(false).await?.expect("only a try is refused"))
+        tokio::select! {
+            biased;
+            won = self.stand(false) => Ok(won?.expect("only a try is refused")),
+            never = Self::fail_back(slice::from_ref(self)) => match never {},
+        }
+    }
+
+    /// For as long as a campaign stands in these slots.
+    pub(crate) async fn fail_back(slots: &[Self]) -> Infallible {
+        let Self { driver, candidacy, failback: Some(after), .. } = &slots[0] else {
+            return std::future::pending().await;
+        };
+        let slots = slots.iter().map(|slot| (slot.name.clone(), slot.observe())).collect();
+        Box::pin(failback::run(driver, slots, candidacy.declared.priority, *after)).await
     }
 
     pub(crate) async fn stand(&self, only_tries: bool) -> Result<Option<Leadership>, Error> {
@@ -104,7 +142,7 @@ impl Election {
     /// # Errors
     /// When `to` is no name, as [`check_name`](Self::check_name) has it.
     pub fn transfer(&self, to: Option<&str>) -> Result<Transfer, Error> {
-        Transfer::start(&self.driver, &self.name, to, Priority::Usual)
+        Transfer::start(&self.driver, &self.name, to, Precedence::Usual)
     }
 
     /// As [`transfer`](Self::transfer), but a site that does not answer loses the election after
@@ -113,7 +151,7 @@ impl Election {
     /// # Errors
     /// As [`transfer`](Self::transfer).
     pub fn force_transfer(&self, to: &str) -> Result<Transfer, Error> {
-        Transfer::start(&self.driver, &self.name, Some(to), Priority::Forces)
+        Transfer::start(&self.driver, &self.name, Some(to), Precedence::Forces)
     }
 
     /// Follows who leads, without standing.

@@ -89,6 +89,7 @@ fn election_of_copies(election: &Election, candidacy: Candidacy) -> Election {
         name: copies_of(&election.name),
         candidacy,
         keeps_history: false,
+        failback: None,
     }
 }
 

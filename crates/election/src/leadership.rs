@@ -26,11 +26,17 @@ use crate::{Error, Failover, TransferRequest};
 #[must_use = "dropping it releases the election"]
 pub struct Leadership {
     pub(crate) guard: TermGuard,
+    pub(crate) slot: usize,
 }
 
 impl Leadership {
     pub(crate) fn new(guard: TermGuard) -> Self {
-        Self { guard }
+        Self { guard, slot: 0 }
+    }
+
+    /// Which of its [`Slots`](crate::Slots) it holds, from 0. A plain election is slot 0.
+    pub fn slot(&self) -> usize {
+        self.slot
     }
 
     /// The newest fencing token. It is above every earlier leader's, and below 2^53.

@@ -11,6 +11,7 @@ mod clock;
 mod driver;
 mod election;
 mod error;
+mod failback;
 #[doc(hidden)]
 pub mod follower;
 #[doc(hidden)]
@@ -34,8 +35,10 @@ mod server_list;
 #[cfg(test)]
 mod sim;
 mod site;
+mod slots;
 mod status;
 mod survey;
+mod tick;
 mod transfer;
 
 pub use check::ServerCheck;
@@ -47,6 +50,8 @@ pub use lock::Lock;
 pub use observer::{Leader, Observer};
 pub use redis::endpoint::Endpoint;
 pub use site::{Failover, SiteHold};
+pub use slots::Slots;
 pub use status::{Renewal, ServerStatus, Status, Witnesses};
 pub use survey::{ElectionSurvey, ServerSurvey, State, Survey};
+pub use tick::Tick;
 pub use transfer::{Progress, Transfer, TransferRequest};

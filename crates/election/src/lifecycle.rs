@@ -6,10 +6,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use crate::protocol::{Priority, TermState};
+use crate::protocol::{Precedence, TermState};
 use crate::records::term;
+pub use crate::slots::{check_slots, slot_name};
+pub use crate::tick::check_period;
 use crate::{
-    ClientBuilder, Election, Error, Leadership, Lock, Observer, Transfer, TransferRequest, orphan,
+    ClientBuilder, Election, Error, Leadership, Observer, Transfer, TransferRequest, orphan,
 };
 
 /// The term's random value, which is all that its release needs. A follower has nothing to release.
@@ -37,9 +39,9 @@ pub fn origin_of(leadership: &Leadership) -> Origin {
     }
 }
 
-/// A lock that keeps a history, as an election does.
-pub fn lock_of(election: Election) -> Lock {
-    Lock::new(election)
+/// The identity of another process that leads, and how many slots it takes the election to have.
+pub fn slots_of_rival(observer: &Observer) -> Option<(String, usize)> {
+    observer.rival().map(|claim| (claim.identity.to_string(), claim.declared().slots.into()))
 }
 
 /// Makes a candidate leave an election that nobody holds to others for this long, unless a transfer
@@ -51,7 +53,7 @@ pub fn yielding(mut election: Election, time: Duration) -> Election {
 
 /// As `Election::transfer`, but it ends if anyone else has asked for one.
 pub fn transfer_unless_asked(election: &Election, to: &str) -> Result<Transfer, Error> {
-    Transfer::start(&election.driver, &election.name, Some(to), Priority::Yields)
+    Transfer::start(&election.driver, &election.name, Some(to), Precedence::Yields)
 }
 
 /// Tells when a term's deadline may have moved.

@@ -8,6 +8,10 @@ const MAX_SERVERS: usize = 9;
 const MAX_NAME_BYTES: usize = 253;
 const MIN_LEASE: Duration = Duration::from_millis(500);
 const MAX_LEASE: Duration = Duration::from_secs(300);
+/// As many as one call carries.
+const MAX_SLOTS: u8 = 64;
+const MIN_PERIOD: Duration = Duration::from_millis(100);
+const MAX_PERIOD: Duration = Duration::from_hours(366 * 24);
 pub(crate) const MAX_URL_BYTES: usize = 2048;
 pub(crate) const MAX_CREDENTIAL_FILE_BYTES: u64 = 1 << 20;
 
@@ -41,4 +45,17 @@ pub(crate) fn whole_lease(lease: Duration) -> Result<Duration, Error> {
         return Err(Error::invalid("the lease must be from 500ms to 5m, for example 5s"));
     }
     Ok(Duration::new(lease.as_secs(), lease.subsec_millis() * 1_000_000))
+}
+
+pub(crate) fn slot_count(count: usize) -> Result<u8, Error> {
+    let count = u8::try_from(count).ok().filter(|count| (1..=MAX_SLOTS).contains(count));
+    count
+        .ok_or_else(|| Error::invalid(format!("the number of slots must be from 1 to {MAX_SLOTS}")))
+}
+
+pub(crate) fn period_ms(period: Duration) -> Result<u64, Error> {
+    if !(MIN_PERIOD..=MAX_PERIOD).contains(&period) {
+        return Err(Error::invalid("the period must be from 100ms to 366d, for example 1m"));
+    }
+    Ok(period.as_millis() as u64)
 }

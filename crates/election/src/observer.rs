@@ -4,7 +4,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use crate::driver::{Holder, Observed, Registration};
-use crate::protocol::{Rival, unless_empty};
+use crate::protocol::{Claim, Rival, unless_empty};
 use crate::{SiteHold, clock};
 
 /// An election's leader.
@@ -57,7 +57,7 @@ impl Observer {
             }
             Holder::Rival(Rival { claim, until, has_our_list }) => {
                 let remaining = until.since(clock::instant());
-                (!remaining.is_zero()).then(|| Leader {
+                (!remaining.is_zero() && *claim.identity != *driver.identity()).then(|| Leader {
                     identity: claim.identity.to_string(),
                     site: unless_empty(&claim.site),
                     token: claim.token,
@@ -66,6 +66,14 @@ impl Observer {
                     same_servers: *has_our_list,
                 })
             }
+        }
+    }
+
+    /// What another process that leads has written, whatever its identity.
+    pub(crate) fn rival(&self) -> Option<Claim> {
+        match &self.observed.borrow().holder {
+            Holder::Rival(rival) if clock::instant() < rival.until => Some(rival.claim.clone()),
+            _ => None,
         }
     }
 

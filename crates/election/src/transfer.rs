@@ -2,7 +2,7 @@ use tokio::sync::mpsc;
 
 use crate::driver::{Command, Handle, Registration};
 use crate::protocol::unless_empty;
-use crate::protocol::{self, Name, Priority, Stage};
+use crate::protocol::{self, Name, Precedence, Stage};
 use crate::{Error, limits};
 
 /// A request that an election's leader step down. It has no time limit of its own.
@@ -81,7 +81,7 @@ impl Transfer {
         driver: &Handle,
         election: &Name,
         to: Option<&str>,
-        priority: Priority,
+        precedence: Precedence,
     ) -> Result<Self, Error> {
         to.map(|to| limits::check_name("target", to)).transpose()?;
         let registration = Registration::new(driver, election);
@@ -90,7 +90,7 @@ impl Transfer {
             election: election.clone(),
             id: registration.id(),
             to: to.unwrap_or_default().into(),
-            priority,
+            precedence,
             stages: sender,
         });
         Ok(Self { stages, outcome: None, _registration: registration })

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::observed::Observed;
-use crate::protocol::{Candidacy, Config, Name, Priority, Stage, TermState};
+use crate::protocol::{Candidacy, Config, Mark, MarkOutcome, Name, Precedence, Stage, TermState};
 use crate::records::answer::{Notes, Part};
 use crate::records::entry::Entry;
 use crate::redis::link::Direct;
@@ -29,7 +29,7 @@ pub(crate) enum Command {
         election: Name,
         id: u64,
         to: Name,
-        priority: Priority,
+        precedence: Precedence,
         stages: mpsc::UnboundedSender<Stage>,
     },
     /// The campaign, observer or transfer with this id was dropped.
@@ -54,6 +54,12 @@ pub(crate) enum Command {
         term: Name,
     },
     Poll(Name),
+    Mark {
+        election: Name,
+        tick_ms: u64,
+        new: Option<Mark>,
+        reply: oneshot::Sender<MarkOutcome>,
+    },
     /// Each server's connection, if it has one.
     Connections(oneshot::Sender<Vec<Option<Direct>>>),
     Record {
@@ -106,6 +112,7 @@ pub(crate) struct Handle {
 #[derive(Debug)]
 struct Fixed {
     identity: Name,
+    process: Name,
     prefix: Name,
     lease: Duration,
 }
@@ -114,14 +121,20 @@ impl Handle {
     pub(super) fn new(
         commands: mpsc::UnboundedSender<Command>,
         config: Config,
+        process: Name,
         prefix: Name,
     ) -> Self {
         let Config { identity, timing, .. } = config;
-        Self { commands, fixed: Arc::new(Fixed { identity, prefix, lease: timing.lease }) }
+        Self { commands, fixed: Arc::new(Fixed { identity, process, prefix, lease: timing.lease }) }
     }
 
     pub(crate) fn identity(&self) -> &str {
         &self.fixed.identity
+    }
+
+    /// A name that no other client has.
+    pub(crate) fn process(&self) -> &str {
+        &self.fixed.process
     }
 
     pub(crate) fn prefix(&self) -> &str {
@@ -189,6 +202,11 @@ impl Drop for TermGuard {
     }
 }
 
+pub(crate) fn new_id() -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    NEXT_ID.fetch_add(1, Ordering::Relaxed)
+}
+
 /// Tells the driver when a campaign, an observer or a transfer is dropped.
 #[derive(Debug)]
 pub(crate) struct Registration {
@@ -199,12 +217,7 @@ pub(crate) struct Registration {
 
 impl Registration {
     pub(crate) fn new(driver: &Handle, election: &Name) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self {
-            driver: driver.clone(),
-            election: election.clone(),
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-        }
+        Self { driver: driver.clone(), election: election.clone(), id: new_id() }
     }
 
     pub(crate) fn id(&self) -> u64 {

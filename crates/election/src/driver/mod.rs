@@ -9,7 +9,7 @@ mod observed;
 mod roll;
 mod subscribers;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,14 +17,15 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::protocol::{
-    Candidacy, Config, Instant, MAX_REQUESTS_PER_CALL, Name, Node, Output, TermState, Timing,
+    Candidacy, Config, Instant, MAX_REQUESTS_PER_CALL, MarkOutcome, Name, Node, Output, RoundId,
+    TermState, Timing,
 };
 use crate::records::entry::Entry;
 use crate::records::term::{self, End};
 use crate::redis::link::Event;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Renewal, clock};
-pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter, Wanted};
+pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter, Wanted, new_id};
 use journal::Journal;
 use links::Links;
 pub(crate) use observed::{Holder, Observed};
@@ -67,6 +68,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
     let (node, (event_sender, events)) = (Node::new(config.clone()), mpsc::unbounded_channel());
     let mut links = Links::new(timing, prefix.clone(), node.process(), event_sender);
     voters.into_iter().enumerate().for_each(|(server, voter)| links.start(server, voter));
+    let process = node.process().into();
     let driver = Driver {
         node,
         links,
@@ -74,6 +76,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         grew_at: None,
         elections: HashMap::new(),
         releases: HashMap::new(),
+        marks: BTreeMap::new(),
         on_renewal,
         stops_at: None,
         journal: Journal::start(),
@@ -82,7 +85,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
     let (command_sender, commands) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
     tokio::spawn(driver.run(commands, events));
-    Handle::new(command_sender, config, prefix)
+    Handle::new(command_sender, config, process, prefix)
 }
 
 /// Equal for two lists of the same addresses.
@@ -104,6 +107,7 @@ struct Driver {
     elections: HashMap<Name, Subscribers>,
     /// Who waits for each term's release.
     releases: HashMap<Name, oneshot::Sender<()>>,
+    marks: BTreeMap<RoundId, oneshot::Sender<MarkOutcome>>,
     on_renewal: Arc<dyn Fn(Renewal) + Send + Sync>,
     /// Set once it is shutting down.
     stops_at: Option<Instant>,
@@ -189,7 +193,7 @@ impl Driver {
     fn handle_command(&mut self, command: Command) {
         match command {
             Command::Campaign { election, waiter } => {
-                self.update(&election, |subscribers| subscribers.add_waiter(waiter));
+                self.update(&election, |subscribers| subscribers.add_waiter(&election, waiter));
                 if self.elections.get(&election).is_some_and(Subscribers::has_tries) {
                     self.node.ask_for_refusal(&election, clock::now());
                 }
@@ -197,9 +201,9 @@ impl Driver {
             Command::Observe { election, id, sender } => {
                 self.update(&election, |subscribers| subscribers.add_observer(id, sender));
             }
-            Command::Transfer { election, id, to, priority, stages } => {
+            Command::Transfer { election, id, to, precedence, stages } => {
                 self.update(&election, |subscribers| subscribers.set_requester(id, stages));
-                self.node.transfer(&election, to, priority, clock::now());
+                self.node.transfer(&election, to, precedence, clock::now());
             }
             Command::Leave { election, id } => {
                 if self.update(&election, |subscribers| subscribers.remove(id)) {
@@ -222,6 +226,9 @@ impl Driver {
             }
             Command::Abandon { election, term } => self.abandon(&election, &term),
             Command::Poll(election) => self.node.poll(&election, clock::now()),
+            Command::Mark { election, tick_ms, new, reply } => {
+                self.marks.insert(self.node.mark(&election, tick_ms, new, clock::now()), reply);
+            }
             Command::Connections(reply) => _ = reply.send(self.links.connections()),
             Command::Record { election, entries } => self.journal.add(&election, entries),
             Command::SetNotes(notes) => self.answering.notes = Some(notes),
@@ -284,8 +291,13 @@ impl Driver {
                         let _ = reply.send(());
                     }
                 }
+                Output::Marked { round, outcome } => {
+                    if let Some(reply) = self.marks.remove(&round) {
+                        let _ = reply.send(outcome);
+                    }
+                }
                 Output::RivalChanged { election, rival } => {
-                    self.tell(&election, |subscribers| subscribers.set_rival(rival));
+                    self.tell(&election, |subscribers| subscribers.set_rival(&election, rival));
                 }
                 Output::HoldChanged { election, hold } => {
                     self.tell(&election, |subscribers| subscribers.set_hold(hold));

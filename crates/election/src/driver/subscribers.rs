@@ -6,7 +6,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::handle::{TermGuard, Waiter};
 use super::observed::{Holder, Observed};
-use crate::protocol::{Candidacy, Hold, Instant, Name, Refusal, Rival, Stage, TermState};
+use crate::protocol::{Candidacy, Declared, Hold, Instant, Name, Refusal, Rival, Stage, TermState};
 use crate::records::answer::Role;
 use crate::{Error, clock};
 
@@ -27,6 +27,8 @@ pub(super) struct Subscribers {
     rival: Option<Rival>,
     hold: Option<Hold>,
     requester: Option<(u64, mpsc::UnboundedSender<Stage>)>,
+    /// The number of slots that its last campaign had, and the rival's when they were last compared.
+    slots: Option<(u8, u8)>,
 }
 
 impl Subscribers {
@@ -70,8 +72,14 @@ impl Subscribers {
         (role, candidacy.site.to_string())
     }
 
-    pub(super) fn add_waiter(&mut self, waiter: Waiter) {
-        self.waiters.push_back(waiter);
+    pub(super) fn add_waiter(&mut self, election: &str, waiter: Waiter) {
+        let Declared { priority, slots } = waiter.candidacy.declared;
+        if self.slots.is_none_or(|(ours, _)| ours != slots) {
+            self.slots = Some((slots, slots));
+            self.compare_slots(election);
+        }
+        let turn = self.waiters.partition_point(|it| it.candidacy.declared.priority >= priority);
+        self.waiters.insert(turn, waiter);
         if self.own_term.is_some() {
             self.refuse_tries(Refusal::Taken);
         }
@@ -168,11 +176,22 @@ impl Subscribers {
         self.end_term();
     }
 
-    pub(super) fn set_rival(&mut self, rival: Option<Rival>) {
+    pub(super) fn set_rival(&mut self, election: &str, rival: Option<Rival>) {
         let term = |rival: &Option<Rival>| rival.as_ref().map(|rival| rival.claim.value.clone());
         let is_new_term = term(&rival) != term(&self.rival);
         self.rival = rival;
         self.publish(is_new_term);
+        self.compare_slots(election);
+    }
+
+    fn compare_slots(&mut self, election: &str) {
+        let (Some((ours, compared)), Some(rival)) = (&mut self.slots, &self.rival) else { return };
+        let theirs = rival.claim.declared().slots;
+        if std::mem::replace(compared, theirs) != theirs && theirs != *ours {
+            let (leader, ours) = (&*rival.claim.identity, *ours);
+            let message = "candidates disagree on the number of slots, and the highest counts";
+            tracing::warn!(election, leader, theirs, ours, "{message}");
+        }
     }
 
     fn observed(&self) -> Observed {

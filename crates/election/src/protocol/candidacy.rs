@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::declared::Declared;
 use super::message::{Claim, Name};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +15,9 @@ pub(crate) struct Candidacy {
     pub(crate) only_when_named: bool,
     /// How long it leaves an election that nobody holds to a site that is preferred.
     pub(crate) yields_for: Duration,
+    pub(crate) declared: Declared,
+    /// The same in each slot, for a campaign that stands in several.
+    pub(crate) campaign: Option<u64>,
 }
 
 impl Candidacy {

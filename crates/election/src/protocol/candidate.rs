@@ -32,6 +32,8 @@ pub(super) struct Candidate {
     /// Set while it wants to be elected.
     standing: Option<Candidacy>,
     phase: Phase,
+    /// That of its last attempt.
+    campaign: Option<u64>,
     queue_entry: QueueEntry,
     /// Set while someone would rather hear a refusal than wait. It dates the question.
     refusal_asked: Option<RoundId>,
@@ -57,6 +59,7 @@ impl Candidate {
             views: QuorumView::new(servers),
             standing: None,
             phase: Phase::Waiting,
+            campaign: None,
             queue_entry: QueueEntry::default(),
             refusal_asked: None,
             failures: 0,
@@ -87,7 +90,16 @@ impl Candidate {
             self.queue_entry.leave(context, &self.election);
             self.refusal_asked = None;
         }
+        let priority = |candidacy: &Option<Candidacy>| Some(candidacy.as_ref()?.declared.priority);
+        if priority(&candidacy) != priority(&self.standing) {
+            self.queue_entry.leave(context, &self.election);
+        }
         self.standing = candidacy;
+    }
+
+    /// The campaign whose turn this slot has (rule 15).
+    pub(super) fn has_turn_of(&self) -> Option<u64> {
+        self.campaign.filter(|_| !matches!(self.phase, Phase::Waiting))
     }
 
     pub(super) fn set_requester(&mut self, context: &mut Context, requester: Option<Requester>) {
@@ -232,8 +244,7 @@ impl Candidate {
     }
 
     fn update_rival(&mut self, context: &mut Context, now: Instant) {
-        // A candidate that does not lead never names itself, whatever record it left behind.
-        let is_another = |claim: &Claim| claim.identity != context.config.identity;
+        let is_another = |claim: &Claim| !claim.value.starts_with(&context.values.process);
         let rival = match self.phase {
             Phase::Leading(_) => None,
             _ => self.views.leader(context, now, is_another),
@@ -263,12 +274,14 @@ impl Candidate {
             accepts_at = transfer::accept(context, election, views, candidacy, now);
             // One that cannot win would only hold up the others.
             if context.has_quorum() && self.refusal_asked.is_none() && !candidacy.is_for_site() {
-                queue_entry.keep_place(context, election, views);
+                queue_entry.keep_place(context, election, views, candidacy, now);
             }
             let open_at = views.open_at(context, candidacy, queue_entry.ticket);
             attempts_at = open_at.map(|open| open.max(self.retries_at));
             self.attempts_at = attempts_at;
-            if attempts_at.is_some_and(|at| at <= now) {
+            if attempts_at.take_if(|at| *at <= now).is_some()
+                && candidacy.campaign.is_none_or(|it| context.slot_turns.take(it, election))
+            {
                 let attempt = Attempt::start(
                     context,
                     election,
@@ -278,6 +291,8 @@ impl Candidate {
                     self.failures,
                     now,
                 );
+                QueueEntry::remove_passed(context, election, views, candidacy);
+                self.campaign = candidacy.campaign;
                 let gives_up_at = attempt.gives_up_at;
                 (self.phase, self.hold_before) = (Phase::Attempting(attempt), self.hold.clone());
                 return Some(gives_up_at);

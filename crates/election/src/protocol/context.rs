@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::candidacy::{Candidacy, Names};
+use super::declared::Declared;
 use super::message::{Action, Claim, Name, Request, RoundId};
 use super::output::Output;
 use super::quorum::Quorum;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::server_set::ServerSet;
+use super::slots::SlotTurns;
 use super::time::Timing;
 
 #[derive(Clone, Debug)]
@@ -55,6 +57,7 @@ pub(super) struct Context {
     pub(super) outputs: VecDeque<Output>,
     pub(super) values: Values,
     pub(super) jitter: fastrand::Rng,
+    pub(super) slot_turns: SlotTurns,
     last_round: u64,
 }
 
@@ -68,6 +71,7 @@ impl Context {
             outputs: VecDeque::new(),
             values: Values { process: format!("{:032x}", config.seed), issued: 0 },
             jitter: fastrand::Rng::with_seed(config.seed as u64),
+            slot_turns: SlotTurns::default(),
             last_round: 0,
             config,
         }
@@ -134,7 +138,7 @@ impl Context {
 
     pub(super) fn new_claim(&mut self, candidacy: &Candidacy) -> Claim {
         Claim {
-            value: self.values.next(),
+            value: self.values.next_with(candidacy.declared),
             token: 0,
             lease: self.timing().lease,
             delay: candidacy.delay,
@@ -186,7 +190,11 @@ pub(super) struct Values {
 
 impl Values {
     pub(super) fn next(&mut self) -> Name {
+        self.next_with(Declared::default())
+    }
+
+    fn next_with(&mut self, declared: Declared) -> Name {
         self.issued += 1;
-        format!("{}-{:x}", self.process, self.issued).into()
+        format!("{}-{}{:x}", self.process, declared.digits(), self.issued).into()
     }
 }

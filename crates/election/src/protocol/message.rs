@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::declared::{Declared, priority_of};
 use super::time::Instant;
 
 /// The delay of a hold that never lapses: a thousand years.
@@ -30,6 +31,10 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
+    pub(crate) fn declared(&self) -> Declared {
+        Declared::in_value(&self.value)
+    }
+
     /// Whether it holds the election for its whole site, beyond its own term.
     pub(crate) fn is_for_site(&self) -> bool {
         !self.delay.is_zero()
@@ -97,6 +102,21 @@ pub(crate) struct Place {
     pub(crate) patience: Duration,
 }
 
+impl Place {
+    pub(super) fn priority(&self) -> u8 {
+        priority_of(self.ticket)
+    }
+}
+
+/// That an election's work has begun in a tick (rule 16). Its times are since 1970, by its writer's clock.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Mark {
+    /// The tick's end.
+    pub(crate) until_ms: u64,
+    pub(crate) written_ms: u64,
+    pub(crate) identity: Name,
+}
+
 /// A request that the leader step down (rule 11).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Transfer {
@@ -126,6 +146,7 @@ pub(crate) enum Step {
     Transfer,
     Sample,
     Sweep,
+    Mark,
 }
 
 #[derive(Clone, Debug)]
@@ -181,12 +202,24 @@ pub(crate) enum Action {
     Sweep {
         version: Version,
     },
+    /// With no new one it reads, and is done if the server has kept its data since that time.
+    Mark {
+        kept_since_ms: u64,
+        now_ms: u64,
+        new: Option<Mark>,
+    },
 }
 
 impl Action {
-    /// Rule 12: whether witnesses must be asked after it is sent, because it may give out a token.
+    /// Rule 12: whether witnesses must be asked after it is sent, because it may give out a token or a tick.
     pub(super) fn needs_fresh_witnesses(&self) -> bool {
-        matches!(self, Self::Commit { .. } | Self::Reseed { .. } | Self::Renew { mints: true, .. })
+        matches!(
+            self,
+            Self::Commit { .. }
+                | Self::Reseed { .. }
+                | Self::Renew { mints: true, .. }
+                | Self::Mark { .. }
+        )
     }
 
     pub(crate) fn step(&self) -> Step {
@@ -201,6 +234,7 @@ impl Action {
             Self::Leave { .. } => Step::Leave,
             Self::Transfer { .. } | Self::KeepTransfer { .. } => Step::Transfer,
             Self::Sweep { .. } => Step::Sweep,
+            Self::Mark { .. } => Step::Mark,
         }
     }
 }
@@ -279,6 +313,8 @@ pub(crate) struct Sighting {
     pub(crate) key: LockKey,
     pub(crate) queue: Vec<Place>,
     pub(crate) transfer: Option<Transfer>,
+    /// Only `Step::Mark` shows it.
+    pub(crate) mark: Option<Mark>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

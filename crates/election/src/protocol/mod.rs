@@ -5,8 +5,10 @@ mod attempt;
 mod candidacy;
 mod candidate;
 mod context;
+mod declared;
 mod follower;
 mod hold;
+mod marks;
 mod membership;
 mod message;
 mod output;
@@ -17,6 +19,7 @@ mod round;
 mod server;
 mod server_set;
 mod server_view;
+mod slots;
 mod sweeper;
 mod term;
 mod term_state;
@@ -35,20 +38,22 @@ pub(crate) use context::Config;
 use context::Context;
 #[cfg(test)]
 pub(crate) use context::Rule;
+pub(crate) use declared::Declared;
 pub(crate) use follower::{Follower, Grant, copies_of, is_of_copies};
+use marks::MarkRound;
+use message::Answer;
 pub(crate) use message::{
-    Action, Call, Claim, FOREVER, LockKey, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
-    Sighting, Step, Transfer, Version, unless_empty,
+    Action, Call, Claim, FOREVER, LockKey, Mark, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
+    RoundId, Sighting, Step, Transfer, Version, unless_empty,
 };
-use message::{Answer, RoundId};
-pub(crate) use output::{Hold, Origin, Output, Refusal, Rival, Stage, Vacancy};
+pub(crate) use output::{Hold, MarkOutcome, Origin, Output, Refusal, Rival, Stage, Vacancy};
 pub(crate) use quorum::{Leaving, majority};
 use round::{Outcome, Round};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use term_state::TermState;
 pub(crate) use time::{Instant, Now, Timing};
-pub(crate) use transfer::requester::Priority;
+pub(crate) use transfer::requester::Precedence;
 use transfer::requester::Requester;
 
 /// One process's part in all its elections.
@@ -61,6 +66,7 @@ pub(crate) struct Node {
     candidates_made: u64,
     /// Releases on their way, each with its term. They outlive their candidates.
     releases: BTreeMap<RoundId, (Name, Round)>,
+    marks: BTreeMap<RoundId, MarkRound>,
     sweepers: Vec<Sweeper>,
     leaving: Option<Leaving>,
     /// When that one is removed, if it stays down.
@@ -74,6 +80,7 @@ impl Node {
             timers: BTreeMap::new(),
             candidates_made: 0,
             releases: BTreeMap::new(),
+            marks: BTreeMap::new(),
             sweepers: (0..config.servers).map(|_| Sweeper::default()).collect(),
             leaving: None,
             removes_at: None,
@@ -105,9 +112,9 @@ impl Node {
     }
 
     /// Asks the leader of an election that is followed to step down. `to` may be empty.
-    pub(crate) fn transfer(&mut self, election: &Name, to: Name, priority: Priority, now: Now) {
+    pub(crate) fn transfer(&mut self, election: &Name, to: Name, precedence: Precedence, now: Now) {
         self.with_candidate(election, now, |candidate, context| {
-            candidate.set_requester(context, Some(Requester::new(context, to, priority, now)));
+            candidate.set_requester(context, Some(Requester::new(context, to, precedence, now)));
         });
     }
 
@@ -120,11 +127,13 @@ impl Node {
     /// Gives back any votes, and its place in the queues. A term is not released; it lapses.
     pub(crate) fn forget(&mut self, election: &Name, now: Now) {
         if let Some(mut candidate) = self.candidates.remove(election) {
+            let campaign = candidate.has_turn_of();
             candidate.set_standing(&mut self.context, None, now.instant);
             candidate.set_requester(&mut self.context, None);
             if let Some(wakes_at) = candidate.wakes_at {
                 self.timers.remove(&(wakes_at, candidate.number));
             }
+            self.end_turn(campaign, now);
         }
     }
 
@@ -151,6 +160,21 @@ impl Node {
             .broadcast(election, |_, _| Action::Release { value: term.clone(), reserves });
         self.track_release(term.clone(), round);
         self.abandon(election, term, now);
+    }
+
+    /// Rule 16. It writes `new`, or else looks for a mark of the tick that began at `tick_ms`.
+    pub(crate) fn mark(
+        &mut self,
+        election: &Name,
+        tick_ms: u64,
+        new: Option<Mark>,
+        now: Now,
+    ) -> RoundId {
+        let round =
+            MarkRound::start(&mut self.context, election, (tick_ms, now.wall_us / 1000), new);
+        let id = round.id();
+        self.track_mark(round);
+        id
     }
 
     pub(crate) fn health(&self) -> &[Health] {
@@ -196,10 +220,10 @@ impl Node {
         self.context.has_quorum()
     }
 
-    /// Whether some release, or a returned vote, place or transfer, has yet to be answered.
+    /// Whether some release, mark, or returned vote, place or transfer, has yet to be answered.
     pub(crate) fn is_releasing(&self) -> bool {
         let mut servers = self.context.servers.iter();
-        let steps = [Step::Release, Step::Leave, Step::Transfer];
+        let steps = [Step::Release, Step::Leave, Step::Transfer, Step::Mark];
         servers.any(|server| steps.iter().any(|step| server.has_pending(*step)))
     }
 
@@ -311,6 +335,10 @@ impl Node {
             round.count_as(answer, answer.reply.map(|(reply, _)| &reply.run_id));
             self.track_release(term, round);
         }
+        if let Some(mut round) = answer.request.round.and_then(|id| self.marks.remove(&id)) {
+            round.count(answer);
+            self.track_mark(round);
+        }
         self.with_candidate(&answer.request.election, now, |candidate, context| {
             candidate.handle_answer(context, answer, now);
         });
@@ -321,6 +349,23 @@ impl Node {
             self.releases.insert(round.id, (term, round));
         } else {
             self.context.outputs.push_back(Output::Released { term });
+        }
+    }
+
+    fn track_mark(&mut self, round: MarkRound) {
+        match round.outcome() {
+            Some(outcome) => {
+                self.context.outputs.push_back(Output::Marked { round: round.id(), outcome })
+            }
+            None => _ = self.marks.insert(round.id(), round),
+        }
+    }
+
+    /// Lets a campaign try its other slots.
+    fn end_turn(&mut self, campaign: Option<u64>, now: Now) {
+        if let Some(campaign) = campaign {
+            let held_back = self.context.slot_turns.end(campaign);
+            self.advance(held_back, now);
         }
     }
 
@@ -345,6 +390,7 @@ impl Node {
         change: impl FnOnce(&mut Candidate, &mut Context) -> T,
     ) -> Option<T> {
         let candidate = self.candidates.get_mut(election)?;
+        let campaign = candidate.has_turn_of();
         let result = change(candidate, &mut self.context);
         let wakes_at = candidate.advance(&mut self.context, now.instant);
         if wakes_at != candidate.wakes_at {
@@ -354,6 +400,8 @@ impl Node {
             self.timers
                 .extend(wakes_at.map(|at| ((at, candidate.number), candidate.election.clone())));
         }
+        let ended = campaign.filter(|_| candidate.has_turn_of() != campaign);
+        self.end_turn(ended, now);
         Some(result)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::message::{Claim, Name, Transfer};
+use super::message::{Claim, Mark, Name, RoundId, Transfer};
 use super::server::Health;
 use super::time::Instant;
 
@@ -75,6 +75,20 @@ pub(crate) enum Output {
         election: Name,
         refusal: Refusal,
     },
+    /// The answer to `Node::mark`.
+    Marked {
+        round: RoundId,
+        outcome: MarkOutcome,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum MarkOutcome {
+    /// A server has this mark, of the tick that was asked about or of a later one.
+    Found(Mark),
+    /// The tick has no mark; or, after a writing, a majority has it.
+    Agreed,
+    NoQuorum,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

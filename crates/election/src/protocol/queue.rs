@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use super::candidacy::Candidacy;
 use super::context::Context;
+use super::declared::tickets_of;
 use super::message::{Action, Answer, Name, Place, QUEUE_LIMIT};
 use super::quorum_view::QuorumView;
 use super::server_set::reset;
+use super::time::Instant;
 
 /// Enough for a waiter nearby to hear of a release and answer. A dead one costs this, once.
 const FIRST_PATIENCE: Duration = Duration::from_millis(20);
@@ -34,10 +37,23 @@ impl QueueEntry {
         context: &mut Context,
         election: &Name,
         views: &QuorumView,
+        candidacy: &Candidacy,
+        now: Instant,
     ) {
+        let priority = candidacy.declared.priority;
+        let first_patience =
+            if priority == 0 { FIRST_PATIENCE } else { context.timing().preferred_patience() };
         if self.ticket == 0 {
-            let Some(last) = views.last_ticket_if_busy(context) else { return };
-            self.ticket = last + 1 + context.jitter.u64(..TICKET_SPREAD);
+            // Or on new servers, whoever started first would win.
+            let is_early = priority > 0 && views.settles_at(context, candidacy) > Some(now);
+            if !is_early && !views.is_busy(context) {
+                return;
+            }
+            let tickets = tickets_of(priority);
+            let places = context.servers_up().flat_map(|server| views.queue(server));
+            let last = places.map(|place| place.ticket).filter(|it| tickets.contains(it)).max();
+            let next = last.unwrap_or(tickets.start) + 1 + context.jitter.u64(..TICKET_SPREAD);
+            self.ticket = next.min(tickets.end - 1);
             self.joins = vec![Joins::default(); context.servers.len()];
         }
         for server in context.servers_up() {
@@ -47,11 +63,29 @@ impl QueueEntry {
             let is_readable = views.server(server).unreadable.is_none();
             if !joins.awaited && !is_queued && has_room && is_readable {
                 // It doubles, so that a waiter that is far away, or polls, is waited for in the end.
-                let patience = FIRST_PATIENCE * (1 << joins.sent.min(16));
+                let patience = first_patience * (1 << joins.sent.min(16));
                 let patience = patience.min(context.timing().longest_patience());
                 *joins = Joins { sent: joins.sent.saturating_add(1), awaited: true };
                 let place = Place { ticket: self.ticket, patience };
                 context.send(server, election, Action::Join { place }, None);
+            }
+        }
+    }
+
+    /// A vote removes only the first waiter. This removes the others that were waited for, so that
+    /// each dead one is waited for once. One that is alive joins again.
+    pub(super) fn remove_passed(
+        context: &mut Context,
+        election: &Name,
+        views: &QuorumView,
+        candidacy: &Candidacy,
+    ) {
+        for server in context.servers_up() {
+            let view = views.server(server);
+            if !view.skips_queue(candidacy, context.names(candidacy)) {
+                for &Place { ticket, .. } in view.preferred_to(candidacy).skip(1) {
+                    context.send(server, election, Action::Leave { ticket }, None);
+                }
             }
         }
     }

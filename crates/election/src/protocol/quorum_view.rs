@@ -96,8 +96,7 @@ impl QuorumView {
         on_a_majority(context, |server| {
             let (view, free_at) =
                 (&self.servers[server], self.free_at(context, server, candidacy)?);
-            let waiter = view.turn_before_ours(ticket, free_at);
-            let waiter = waiter.filter(|_| !view.skips_queue(candidacy, context.names(candidacy)));
+            let waiter = view.turn_before_ours(context, (candidacy, ticket), free_at);
             Some(waiter.map_or(free_at, |(_, ends)| ends))
         })
     }
@@ -132,7 +131,7 @@ impl QuorumView {
     ) -> Action {
         let (view, names) = (&self.servers[server], context.names(candidacy));
         let free_at = self.free_at(context, server, candidacy);
-        let waiter = free_at.and_then(|free_at| view.turn_before_ours(ticket, free_at));
+        let waiter = free_at.and_then(|at| view.turn_before_ours(context, (candidacy, ticket), at));
         // Until this candidate leads, it may not shorten what its site has promised itself.
         let promised = view.own_hold(candidacy, now).map(Claim::lapses_after).unwrap_or_default();
         let delay = claim.delay.max(promised.saturating_sub(claim.lease));
@@ -196,11 +195,10 @@ impl QuorumView {
         &self.servers[server].queue
     }
 
-    /// The ticket that a new waiter must go behind. `None` while nobody is in its way.
-    pub(super) fn last_ticket_if_busy(&self, context: &Context) -> Option<u64> {
-        let servers = context.servers_up().map(|server| &self.servers[server]);
-        let last = |view: &ServerView| view.queue.last().map(|place| place.ticket);
-        servers.filter_map(|view| last(view).or(view.claim().map(|_| 0))).max()
+    /// Whether anyone is in a new candidate's way.
+    pub(super) fn is_busy(&self, context: &Context) -> bool {
+        let mut servers = context.servers_up().map(|server| &self.servers[server]);
+        servers.any(|view| !view.queue.is_empty() || view.claim().is_some())
     }
 
     pub(super) fn poll_soon(&mut self) {

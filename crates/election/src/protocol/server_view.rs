@@ -31,7 +31,8 @@ pub(super) struct ServerView {
     /// Poll whatever it has said meanwhile.
     pub(super) owes_poll: bool,
     pub(super) queue: Vec<Place>,
-    /// When the record, or the first in the queue, last changed.
+    is_settled: bool,
+    /// When the record or the first in the queue last changed, or the server settled.
     turn_since: Instant,
     pub(super) transfer: Option<Transfer>,
     /// When the transfer began, or a term last wrote or ended: its target's window runs from then.
@@ -80,7 +81,10 @@ impl ServerView {
         }
         self.reported_after =
             self.reported_after.max(context.servers[server].reached_after(reply.as_of));
-        if is_new || self.queue.first() != sighting.queue.first() {
+        let timing = context.timing();
+        let was_settled = std::mem::replace(&mut self.is_settled, reply.settled >= timing.lease);
+        if is_new || was_settled != self.is_settled || self.queue.first() != sighting.queue.first()
+        {
             self.turn_since = now;
         }
         self.queue.clone_from(&sighting.queue);
@@ -90,7 +94,10 @@ impl ServerView {
         self.transfer.clone_from(&sighting.transfer);
         self.unreadable.clone_from(&sighting.unreadable);
         self.as_of = reply.as_of;
-        self.poll_at = now + context.timing().poll_interval();
+        // A waiter with a priority must learn within its patience that another has seen the server settle.
+        let is_urgent = !self.is_settled && self.queue.iter().any(|place| place.priority() > 0);
+        self.poll_at =
+            now + if is_urgent { timing.preferred_patience() / 4 } else { timing.poll_interval() };
         self.note_key(sighting.key, now);
     }
 
@@ -175,9 +182,32 @@ impl ServerView {
         candidacy.is_for_site() || self.transfer.as_ref().is_some_and(|it| it.favours(names))
     }
 
-    /// The first in the queue, unless that is us, and when it has had its chance (rule 9).
-    pub(super) fn turn_before_ours(&self, ticket: u64, free_at: Instant) -> Option<(u64, Instant)> {
+    pub(super) fn preferred_to(&self, candidacy: &Candidacy) -> impl Iterator<Item = &Place> {
+        let ours = candidacy.declared.priority;
+        self.queue.iter().filter(move |place| place.priority() > ours)
+    }
+
+    /// The first in the queue, unless that is us, and when it and each waiter of a higher priority
+    /// have had their chance (rule 9).
+    pub(super) fn turn_before_ours(
+        &self,
+        context: &Context,
+        (candidacy, ticket): (&Candidacy, u64),
+        free_at: Instant,
+    ) -> Option<(u64, Instant)> {
         let first = self.queue.first().filter(|first| first.ticket != ticket)?;
-        Some((first.ticket, free_at.max(self.turn_since) + first.patience))
+        let preferred = self.preferred_to(candidacy).map(|place| place.patience);
+        let wait = if self.skips_queue(candidacy, context.names(candidacy)) {
+            // A failback, or a transfer that names nobody, still goes to the highest priority.
+            let is_open = |it: &Transfer| it.to.is_empty() || it.target_window.is_zero();
+            let is_open = self.transfer.as_ref().is_some_and(is_open);
+            preferred.reduce(Duration::saturating_add).filter(|_| is_open)?
+        } else if first.priority() > candidacy.declared.priority {
+            preferred.sum()
+        } else {
+            first.patience + preferred.sum::<Duration>()
+        };
+        let wait = wait.min(context.timing().longest_patience().max(first.patience));
+        Some((first.ticket, free_at.max(self.turn_since) + wait))
     }
 }

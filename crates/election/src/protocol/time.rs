@@ -22,7 +22,7 @@ impl Add<Duration> for Instant {
     }
 }
 
-/// Both clocks, read together. The wall clock only seeds tokens.
+/// Both clocks, read together. The wall clock only seeds tokens, and dates ticks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Now {
     pub(crate) instant: Instant,
@@ -83,6 +83,11 @@ impl Timing {
     /// Longer than the poll interval, so that a waiter that hears no messages gets its turn too.
     pub(crate) fn longest_patience(self) -> Duration {
         self.lease / 2
+    }
+
+    /// For a waiter with a priority, which should not lose its turn for being distant or busy.
+    pub(crate) fn preferred_patience(self) -> Duration {
+        self.lease / 10
     }
 
     /// With `reply_timeout`, this finds a half-open connection within a lease.

@@ -68,6 +68,8 @@ pub(super) struct Mix {
     pub(super) delay: Duration,
     /// How many more processes follow a site.
     pub(super) copies: usize,
+    /// Whether the processes have priorities, some of them the same.
+    pub(super) has_priorities: bool,
     /// Faults end after so many. Many short runs find more than a few long ones.
     pub(super) most_calls: u64,
 }
@@ -197,6 +199,7 @@ impl Mix {
             transfers: pick(rng, &[0.0, 0.0, 0.0, 0.05]),
             delay: Duration::ZERO,
             copies: 0,
+            has_priorities: false,
             most_calls: 250,
         }
     }

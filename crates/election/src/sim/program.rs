@@ -3,7 +3,7 @@
 use super::ELECTION;
 use super::trace::{note, process_name};
 use super::world::World;
-use crate::protocol::Priority;
+use crate::protocol::Precedence;
 
 impl World {
     pub(super) fn stand(&mut self, index: usize) {
@@ -47,12 +47,19 @@ impl World {
     }
 
     pub(super) fn transfer(&mut self, index: usize, to: &str, forces: bool) {
+        self.ask_for_transfer(
+            index,
+            to,
+            if forces { Precedence::Forces } else { Precedence::Usual },
+        );
+    }
+
+    pub(super) fn ask_for_transfer(&mut self, index: usize, to: &str, precedence: Precedence) {
         note!(self, "{} asks for a transfer to {to:?}", process_name(index));
-        let priority = if forces { Priority::Forces } else { Priority::Usual };
         self.drive(index, |process, now| {
             process.is_transferring = true;
             process.update_node(now);
-            process.node.transfer(&ELECTION.into(), to.into(), priority, now);
+            process.node.transfer(&ELECTION.into(), to.into(), precedence, now);
         });
     }
 

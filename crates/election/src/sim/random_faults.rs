@@ -33,7 +33,8 @@ pub(super) struct RandomRun {
 impl RandomRun {
     pub(super) fn run(seed: u64, without: Option<Rule>, traces: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self::of(Mix::draw(&mut rng, without), rng, traces)
+        let mix = Mix { has_priorities: seed % 5 == 4, ..Mix::draw(&mut rng, without) };
+        Self::of(mix, rng, traces)
     }
 
     pub(super) fn with_copies(seed: u64, traces: bool) -> Self {
@@ -45,6 +46,9 @@ impl RandomRun {
         let mut world = World::new(mix.setup.clone(), rng.fork());
         world.trace.text = traces.then(String::new);
         world.processes.iter_mut().for_each(|process| process.observes = rng.bool());
+        for process in world.processes.iter_mut().filter(|_| mix.has_priorities) {
+            process.candidacy.declared.priority = pick(&mut rng, &[0, 1, 255]);
+        }
         let acts_at = vec![Time::ZERO; world.processes.len()];
         for copy in 0..mix.copies {
             let (_, clock) = pick(&mut rng, &mix.setup.processes);

@@ -36,7 +36,7 @@ async fn format_1_is_stored_as_documented() {
     assert!(ticket.is_some_and(|ticket| ticket.parse::<u64>().is_ok()), "{queue:?}");
 
     fixture.act(Y, |node, now| {
-        node.transfer(&ELECTION.into(), "west".into(), crate::protocol::Priority::Usual, now)
+        node.transfer(&ELECTION.into(), "west".into(), crate::protocol::Precedence::Usual, now)
     });
     let transfer: String = fixture.servers[A].query(&["HGET", "redleader:state", "transfer:job"]);
     assert_eq!(transfer, "1700000000000000\t480000\teast\twest\t");

@@ -12,7 +12,7 @@ impl Transfer {
     pub(in crate::protocol) fn favours(&self, names: Names<'_>) -> bool {
         match &*self.to {
             "" => *self.from != *names.party,
-            to => to == names.site || to == names.identity,
+            to => [names.site, names.identity, names.party].contains(&to),
         }
     }
 }

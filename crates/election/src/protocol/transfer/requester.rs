@@ -1,5 +1,7 @@
 //! The node that asks for a transfer: it writes the request, and follows it to its end.
 
+use std::time::Duration;
+
 use crate::protocol::candidacy::Names;
 use crate::protocol::context::Context;
 use crate::protocol::message::{Action, Claim, Name, Transfer};
@@ -11,9 +13,11 @@ use crate::protocol::time::{Instant, Now};
 
 /// What a request may override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Priority {
+pub(crate) enum Precedence {
     /// Nothing. It ends if there is another request.
     Yields,
+    /// The same, for a failback. Its target waits in the queue, and gets no more time than that gives it.
+    FailsBack,
     /// An older request.
     Usual,
     /// That, and a silent site's delay.
@@ -33,7 +37,7 @@ struct OnServer {
 #[derive(Debug)]
 pub(in crate::protocol) struct Requester {
     to: Name,
-    priority: Priority,
+    precedence: Precedence,
     started: Now,
     /// `None` until it knows who holds the election.
     transfer: Option<Transfer>,
@@ -47,12 +51,12 @@ impl Requester {
     pub(in crate::protocol) fn new(
         context: &Context,
         to: Name,
-        priority: Priority,
+        precedence: Precedence,
         started: Now,
     ) -> Self {
         let copies = vec![OnServer::default(); context.servers.len()];
         let keeps_at = started.instant + context.timing().lease / 2;
-        Self { to, priority, started, transfer: None, copies, stage: None, keeps_at }
+        Self { to, precedence, started, transfer: None, copies, stage: None, keeps_at }
     }
 
     pub(in crate::protocol) fn forget_server(&mut self, server: usize) {
@@ -136,8 +140,8 @@ impl Requester {
         let holder = claims.filter(|claim| claim.token > 0 || claim.is_for_site());
         let holder = holder.max_by_key(|claim| claim.token).cloned();
         let is_other = |it: &Transfer| self.transfer.as_ref().is_none_or(|ours| ours.id != it.id);
-        if self.priority == Priority::Yields && views.agreed_transfer(context).is_some_and(is_other)
-        {
+        let yields = matches!(self.precedence, Precedence::Yields | Precedence::FailsBack);
+        if yields && views.agreed_transfer(context).is_some_and(is_other) {
             return Some(Stage::Replaced);
         }
         let transfer = match (&self.transfer, &holder) {
@@ -182,7 +186,10 @@ impl Requester {
         let newest = views.transfers().map(|transfer| transfer.id).max();
         Transfer {
             id: self.started.token_above(newest.unwrap_or(0)),
-            target_window: holder.map_or(context.timing().lease, |claim| claim.lease) * 2,
+            target_window: match self.precedence {
+                Precedence::FailsBack => Duration::ZERO,
+                _ => holder.map_or(context.timing().lease, |claim| claim.lease) * 2,
+            },
             from: holder.map_or("", |claim| Names::of(claim).party).into(),
             to: self.to.clone(),
             accepted_by: Name::default(),
@@ -226,7 +233,7 @@ impl Requester {
         views: &QuorumView,
         now: Instant,
     ) -> Option<Instant> {
-        let forces = self.priority == Priority::Forces && self.is_accepted(views);
+        let forces = self.precedence == Precedence::Forces && self.is_accepted(views);
         let transfer = self.transfer.as_ref().filter(|_| forces)?;
         let mut waits = Vec::new();
         for server in context.servers_up() {

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use redis::Value;
 
-use crate::protocol::{Call, Claim, LockKey, Name, Place, Record, Reply, Sighting, Step, Transfer};
+use crate::protocol::{
+    Call, Claim, LockKey, Mark, Name, Place, Record, Reply, Sighting, Step, Transfer,
+};
 
 /// `None` when the value is not what a script answers to `call`.
 pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
@@ -45,6 +47,7 @@ pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, V
                 key: LockKey::Absent,
                 queue: decode_queue(queue)?,
                 transfer: None,
+                mark: None,
             })
         };
         match read() {
@@ -92,6 +95,7 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
     let mut records = Records::new();
     while let Some(election) = lines.next() {
         let outcome = lines.next()?;
+        let (outcome, mark) = outcome.split_once('\t').unwrap_or((outcome, ""));
         reply.sightings.push(Sighting {
             election: election.into(),
             done: outcome == "1",
@@ -104,6 +108,7 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
             record: records.decode(lines.next()?)?,
             queue: decode_queue(lines.next()?)?,
             transfer: decode_transfer(lines.next()?)?,
+            mark: if mark.is_empty() { None } else { Some(decode_mark(mark)?) },
         });
     }
     Some(reply)
@@ -154,6 +159,15 @@ fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
         to: fields.next()?.into(),
         accepted_by: fields.next()?.into(),
     }))
+}
+
+fn decode_mark(text: &str) -> Option<Mark> {
+    let mut fields = text.split('\t');
+    Some(Mark {
+        until_ms: fields.next()?.parse().ok()?,
+        written_ms: fields.next()?.parse().ok()?,
+        identity: fields.next()?.into(),
+    })
 }
 
 fn decode_queue(text: &str) -> Option<Vec<Place>> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use redis::Cmd;
 
-use crate::protocol::{Action, Call, Claim, Name, QUEUE_LIMIT, Step, Transfer, Version};
+use crate::protocol::{Action, Call, Claim, Mark, Name, QUEUE_LIMIT, Step, Transfer, Version};
 pub(crate) use decode::{decode_listing, decode_notice, decode_reply};
 
 /// A message that asks every process how it stands. It is one line, so no release takes it for a notice.
@@ -66,6 +66,7 @@ fn script(step: Step) -> &'static Script {
         Step::Transfer => step_script!("transfer.lua"),
         Step::Sample => step_script!("sample.lua"),
         Step::Sweep => step_script!("sweep.lua"),
+        Step::Mark => step_script!("mark.lua"),
     }
 }
 
@@ -82,9 +83,9 @@ fn answer_script() -> &'static Script {
 }
 
 /// The text of every script that a call may name.
-pub(crate) fn sources() -> [&'static str; 11] {
+pub(crate) fn sources() -> [&'static str; 12] {
     use Step::*;
-    [Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep]
+    [Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep, Mark]
         .map(|step| script(step).source)
 }
 
@@ -280,6 +281,10 @@ fn encode_action(command: &mut Cmd, action: &Action) {
             command.arg(id).arg("").arg(millis(*lasts));
         }
         Action::Sweep { version } => encode_version(command, version),
+        Action::Mark { kept_since_ms, now_ms, new } => {
+            let text = |it: &Mark| format!("{}\t{}\t{}", it.until_ms, it.written_ms, it.identity);
+            command.arg(kept_since_ms).arg(now_ms).arg(new.as_ref().map(text).unwrap_or_default());
+        }
     }
 }
 

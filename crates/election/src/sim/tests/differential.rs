@@ -6,16 +6,21 @@ use std::time::Duration;
 use fastrand::Rng;
 use redis::{Connection, Value};
 
-use crate::protocol::{Action, Call, Claim, Name, Place, Reply, Request, Step, Transfer, Version};
+use crate::protocol::{
+    Action, Call, Claim, Mark, Name, Place, Reply, Request, Step, Transfer, Version,
+};
 use crate::redis::script::{self, Keyspace};
 use crate::sim::mix::pick;
 use crate::sim::server::Server;
 use crate::sim::{NEVER, PREFIX, Time};
 use testkit::redis_server::Redis;
 
-const STEPS: [Step; 12] = {
+const STEPS: [Step; 13] = {
     use Step::*;
-    [Probe, Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep]
+    [
+        Probe, Observe, Vote, Commit, Renew, Reseed, Release, Join, Leave, Transfer, Sample, Sweep,
+        Mark,
+    ]
 };
 const ELECTIONS: [&str; 2] = ["job", "ns/étape 2"];
 const STATE_KEY: &str = "redleader:state";
@@ -208,6 +213,16 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
         Step::Join => Action::Join { place: Place { ticket, patience: claim.lease } },
         Step::Leave => Action::Leave { ticket },
         Step::Sweep => Action::Sweep { version: over },
+        Step::Mark => {
+            let now_ms = 1_900_000_000_000 + rng.u64(..8000);
+            let new =
+                Mark { until_ms: now_ms + 1000, written_ms: now_ms, identity: claim.identity };
+            Action::Mark {
+                kept_since_ms: now_ms - 2000,
+                now_ms,
+                new: Some(new).filter(|_| rng.bool()),
+            }
+        }
         Step::Probe | Step::Observe | Step::Sample => Action::Observe,
     }
 }
@@ -239,7 +254,7 @@ async fn the_simulated_server_answers_as_a_real_one_does() {
             twins.compare_data();
         }
     }
-    for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep"] {
+    for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep", "Mark"] {
         for done in [true, false] {
             assert!(outcomes.contains(&format!("{step} {done}")), "no {step} gave {done}");
         }

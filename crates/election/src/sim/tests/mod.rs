@@ -4,6 +4,7 @@ mod differential;
 mod fairness;
 mod groups;
 mod orphans;
+mod priorities;
 mod rules;
 mod scenario;
 mod seeds;
