@@ -49,12 +49,18 @@ listen: 4040
 # For sidecar, exec and transfer: the election.
 # election: billing
 
-# For exec.
+# For sidecar and exec.
+# slots: 3
+# priority: 10
+# failback: 2m
+# health-url: http://127.0.0.1:8080/healthz
+# health-timeout: 30s
+
+# For exec. once-per excludes slots, failback and on-loss: restart.
+# once-per: 1h
 # stop-grace: 2s
 # timeout: 0
 # on-loss: restart
-# health-url: http://127.0.0.1:8080/healthz
-# health-timeout: 30s
 
 log-format: text # or json
 log-level: info # error, warn, info or debug

@@ -27,7 +27,8 @@ spec:
         - name: redleader
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
-          args: [sidecar, --election=api]
+          # Without the URL, it would lead on while the app is in CrashLoopBackOff.
+          args: [sidecar, --election=api, "--health-url=http://127.0.0.1:80/"]
           env:
             - name: REDLEADER_REDIS
               valueFrom:

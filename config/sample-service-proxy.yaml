@@ -20,7 +20,8 @@ spec:
         - name: redleader
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
-          args: [sidecar, --election=ledger]
+          # Without the URL, it would lead on while the app is in CrashLoopBackOff.
+          args: [sidecar, --election=ledger, "--health-url=http://127.0.0.1:80/"]
           env:
             - name: REDLEADER_REDIS
               valueFrom:

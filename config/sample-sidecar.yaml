@@ -21,7 +21,8 @@ spec:
           # This makes it start before the app and stop after it, so it releases only then.
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
-          args: [sidecar, --election=scheduler]
+          # It stands only while the app answers there.
+          args: [sidecar, --election=scheduler, "--health-url=http://127.0.0.1:8080/"]
           env:
             - name: REDLEADER_REDIS
               valueFrom:
@@ -41,6 +42,7 @@ spec:
             - -c
             - |
               trap exit TERM
+              mkdir -p /tmp/www && echo ok > /tmp/www/index.html && httpd -p 8080 -h /tmp/www
               while :; do
                 wget -q -O /dev/null http://127.0.0.1:4040/leader 2>/dev/null && echo leading
                 sleep 1

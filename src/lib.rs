@@ -25,6 +25,6 @@
 #[doc(inline)]
 pub use redleader_election::{
     Client, ClientBuilder, Election, ElectionSurvey, Endpoint, Error, Failover, Leader, Leadership,
-    Lock, Observer, Progress, Renewal, ServerCheck, ServerStatus, ServerSurvey, SiteHold, State,
-    Status, Survey, Transfer, TransferRequest, Witnesses,
+    Lock, Observer, Progress, Renewal, ServerCheck, ServerStatus, ServerSurvey, SiteHold, Slots,
+    State, Status, Survey, Tick, Transfer, TransferRequest, Witnesses,
 };

@@ -6,6 +6,7 @@ mod config;
 mod daemon;
 mod escape;
 mod exec;
+mod health;
 mod logging;
 mod output;
 mod server;

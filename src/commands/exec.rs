@@ -3,24 +3,25 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use axum::http::Uri;
 use clap::Args;
+use redleader_election::lifecycle::check_period;
 
 use super::job::Job;
 use crate::config::error::UsageError;
 use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag, completing, texts};
 use crate::config::layer::{Key, Layer};
-use crate::config::{parse, settings};
+use crate::config::standing::{Standing, StandingFlags};
+use crate::config::{health, parse, settings};
 use crate::daemon::Servers;
-use crate::exec::{self, FAILED, Health, LastRelease, MIN_STOP_GRACE, OnLoss, Options};
+use crate::exec::{self, FAILED, LastRelease, MIN_STOP_GRACE, OnLoss, Options};
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
-const MIN_HEALTH_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub const STATUS_HELP: &str = "It exits with CMD's status, or 128 + n after signal n, or:
-   69  CMD stayed unhealthy     125  redleader failed
-   75  leadership was lost      126  CMD cannot be run
-  124  --timeout passed         127  CMD was not found";
+   68  --once-per had no quorum   124  --timeout passed
+   69  CMD stayed unhealthy       125  redleader failed
+   73  the tick has already run   126  CMD cannot be run
+   75  leadership was lost        127  CMD was not found";
 
 #[derive(Args)]
 #[group(skip)]
@@ -32,6 +33,8 @@ pub struct Flags {
     #[command(flatten)]
     servers: ServerFlags,
     #[command(flatten)]
+    standing: StandingFlags,
+    #[command(flatten)]
     exec: ExecFlags,
     #[command(flatten)]
     daemon: DaemonFlags,
@@ -42,10 +45,13 @@ pub struct Flags {
 
 #[derive(Args)]
 struct ExecFlags {
+    /// Run CMD at most once in each tick of this length, across machines; ticks count from 1970 in UTC
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    once_per: Option<String>,
     /// How long before the deadline CMD gets TERM, from 100ms to half the lease [default: a third]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     stop_grace: Option<String>,
-    /// How long to wait to be elected; 0 tries once [default: for ever]
+    /// How long to wait to be elected; 0 tries once [default: for ever; with --once-per, two leases]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     timeout: Option<String>,
     /// Once CMD was stopped for a lost election, a transfer or its health: exit, or restart to stand again
@@ -63,6 +69,7 @@ struct ExecFlags {
 impl ExecFlags {
     fn layer(self) -> Layer {
         texts([
+            (Key::OncePer, self.once_per),
             (Key::StopGrace, self.stop_grace),
             (Key::Timeout, self.timeout),
             (Key::OnLoss, self.on_loss),
@@ -77,6 +84,7 @@ impl Flags {
         let layer = settings::merge([
             self.election.layer(),
             self.servers.layer(),
+            self.standing.layer(),
             self.exec.layer(),
             self.daemon.layer(),
         ])?;
@@ -95,19 +103,17 @@ fn options(
     command: Vec<OsString>,
 ) -> Result<Options, UsageError> {
     let lease = settings::lease(layer)?;
-    let health_timeout = layer.read(Key::HealthTimeout, health_timeout)?;
-    let health = |url| Health { url, timeout: health_timeout.unwrap_or(DEFAULT_HEALTH_TIMEOUT) };
-    let election = settings::election(layer)?;
+    let standing = Standing::read(layer, site)?;
     let last_release = LastRelease {
         supervisor: std::process::id(),
         prefix: layer.texts.get(&Key::Prefix).map(|prefix| prefix.value.clone()),
         lease,
-        election: election.clone(),
+        election: standing.election.clone(),
     };
-    Ok(Options {
+    let options = Options {
         command,
-        election,
-        site,
+        standing,
+        once_per: layer.read(Key::OncePer, period)?,
         last_release,
         listen: layer.read(Key::Listen, parse::listen)?,
         stop_grace: layer
@@ -115,8 +121,24 @@ fn options(
             .unwrap_or(lease / 3),
         timeout: layer.read(Key::Timeout, parse::duration)?,
         on_loss: layer.read(Key::OnLoss, parse::choice)?.unwrap_or(OnLoss::Exit),
-        health: layer.read(Key::HealthUrl, health_url)?.map(health),
-    })
+        health: health::read(layer, DEFAULT_HEALTH_TIMEOUT)?,
+    };
+    let Standing { site, slots, failback, .. } = &options.standing;
+    let against_ticks = [
+        ("--site", site.is_some()),
+        ("--slots", *slots > 1),
+        ("--failback", failback.is_some()),
+        ("--on-loss restart", options.on_loss == OnLoss::Restart),
+    ];
+    if let Some((other, _)) = against_ticks.iter().find(|(_, is_given)| *is_given) {
+        layer.refuse(&[Key::OncePer], other)?;
+    }
+    Ok(options)
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    let period = parse::duration(text)?;
+    check_period(period).map(|()| period).map_err(|error| error.to_string())
 }
 
 /// Just before a renewal, three quarters of the lease are left. Half leaves a quarter for it.
@@ -129,22 +151,4 @@ fn stop_grace(text: &str, lease: Duration) -> Result<Duration, String> {
         "it must be from {MIN_STOP_GRACE:?} to half the lease, which is {longest:?}; \
          a longer one needs a longer --lease"
     ))
-}
-
-fn health_url(text: &str) -> Result<Uri, &'static str> {
-    let is_plain = |url: &url::Url| {
-        url.scheme() == "http" && url.username().is_empty() && url.password().is_none()
-    };
-    let url = url::Url::parse(text).ok().filter(is_plain);
-    url.and_then(|url| url.as_str().parse().ok()).ok_or(
-        "expected an http:// URL with no user or password, such as http://127.0.0.1:8080/healthz",
-    )
-}
-
-fn health_timeout(text: &str) -> Result<Duration, String> {
-    let timeout = parse::duration(text)?;
-    if timeout < MIN_HEALTH_TIMEOUT {
-        return Err(format!("it must be at least {MIN_HEALTH_TIMEOUT:?}, for example 30s"));
-    }
-    Ok(timeout)
 }

@@ -63,11 +63,15 @@ pub enum Key {
     OnLoss,
     HealthUrl,
     HealthTimeout,
+    Slots,
+    Priority,
+    Failback,
+    OncePer,
 }
 
 impl Key {
     /// Each with its flag's name.
-    pub const ALL: [(Self, &str); 17] = [
+    pub const ALL: [(Self, &str); 21] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -85,6 +89,10 @@ impl Key {
         (Self::OnLoss, "on-loss"),
         (Self::HealthUrl, "health-url"),
         (Self::HealthTimeout, "health-timeout"),
+        (Self::Slots, "slots"),
+        (Self::Priority, "priority"),
+        (Self::Failback, "failback"),
+        (Self::OncePer, "once-per"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -114,6 +122,14 @@ impl Layer {
             kind: self.kind.or(lower.kind),
             texts,
         }
+    }
+
+    /// For settings that cannot go with `other`.
+    pub fn refuse(&self, keys: &[Key], other: &str) -> Result<(), UsageError> {
+        let given = keys.iter().find_map(|key| self.texts.get(key));
+        given.map_or(Ok(()), |it| {
+            Err(UsageError::at(&it.place, format!("it cannot go with {other}")))
+        })
     }
 
     pub fn servers(&self) -> Vec<Server> {

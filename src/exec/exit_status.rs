@@ -1,6 +1,8 @@
-//! The first two are from sysexits.h, and the rest are as timeout(1) and shells have them.
+//! Those below 124 are from sysexits.h, and the rest are as timeout(1) and shells have them.
 
+pub const NO_QUORUM: u8 = 68;
 pub const UNHEALTHY: u8 = 69;
+pub const ALREADY_RAN: u8 = 73;
 pub const LOST: u8 = 75;
 pub const TIMED_OUT: u8 = 124;
 pub const FAILED: u8 = 125;

@@ -21,6 +21,15 @@ use super::clock::Moment;
 
 const MAX_MESSAGE_BYTES: usize = 512;
 
+/// What the command is told of its run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub token: u64,
+    pub slot: usize,
+    /// Its start, in RFC 3339.
+    pub tick: Option<String>,
+}
+
 /// From the supervisor to the watchdog.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
@@ -29,7 +38,7 @@ pub enum Order {
     Start {
         /// `None` if there is nothing to release.
         term: Option<String>,
-        token: u64,
+        run: Run,
         deadline: Moment,
         stop_grace: Duration,
     },

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use redleader::Client;
-use redleader_election::lifecycle::release_orphaned;
+use redleader_election::lifecycle::{release_orphaned, slot_name};
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Builder;
@@ -61,7 +61,7 @@ impl ServerText {
 }
 
 /// For when the supervisor's socket has closed. One that is still alive does its own releasing.
-pub fn release_if_orphaned(settings: Option<File>, term: &str) -> anyhow::Result<()> {
+pub fn release_if_orphaned(settings: Option<File>, slot: usize, term: &str) -> anyhow::Result<()> {
     // The parser's own error could quote a password.
     let settings = settings.and_then(|file| serde_json::from_reader(BufReader::new(file)).ok());
     let (settings, servers): (LastRelease, Vec<ServerText>) =
@@ -81,7 +81,8 @@ pub fn release_if_orphaned(settings: Option<File>, term: &str) -> anyhow::Result
         client = client.prefix(prefix)?;
     }
     let runtime = Builder::new_current_thread().enable_all().build()?;
-    let released = runtime.block_on(release_orphaned(&client, &settings.election, term));
+    let election = slot_name(&settings.election, slot);
+    let released = runtime.block_on(release_orphaned(&client, &election, term));
     // Dropping it would wait for any DNS lookup that hangs.
     runtime.shutdown_background();
     released.map_err(anyhow::Error::msg)

@@ -34,11 +34,14 @@ pub fn run() -> anyhow::Result<u8> {
     // For when the watchdog and the supervisor are killed together.
     set_parent_process_death_signal(Some(Signal::KILL))?;
     let mut command = passed_command().context("it was given no command")?;
-    let Some((token, Some(input))) = ipc::receive::<u64>(stdin(), RecvFlags::empty())? else {
+    let Some((run, Some(input))) = ipc::receive::<ipc::Run>(stdin(), RecvFlags::empty())? else {
         return Ok(FAILED);
     };
     signals::unblock()?;
-    let error = command.env("REDLEADER_TOKEN", token.to_string()).stdin(input).exec();
+    command
+        .env("REDLEADER_TOKEN", run.token.to_string())
+        .env("REDLEADER_SLOT", run.slot.to_string());
+    let error = command.envs(run.tick.map(|tick| ("REDLEADER_TICK", tick))).stdin(input).exec();
     Ok(report(command.get_program(), &error))
 }
 

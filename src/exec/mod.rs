@@ -8,9 +8,9 @@
 //! The last two are this same program under other names. They start before the election is won, so
 //! that a handover costs one `exec` and no `fork`.
 
+mod campaign;
 mod clock;
 mod exit_status;
-mod health;
 mod ipc;
 mod last_release;
 mod launcher;
@@ -26,7 +26,6 @@ mod watchdog_handle;
 use std::process::ExitCode;
 
 pub use exit_status::FAILED;
-pub use health::Health;
 pub use last_release::LastRelease;
 pub use options::{OnLoss, Options};
 pub use stop_timer::MIN_STOP_GRACE;

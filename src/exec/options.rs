@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 
-use super::health::Health;
 use super::last_release::LastRelease;
+use crate::config::standing::Standing;
+use crate::health::Health;
 
 pub struct Options {
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
-    pub election: String,
-    /// The site that it follows, if it does not stand.
-    pub site: Option<String>,
+    pub standing: Standing,
+    pub once_per: Option<Duration>,
     pub listen: Option<Vec<SocketAddr>>,
     pub stop_grace: Duration,
     /// Zero tries once.

@@ -9,12 +9,13 @@ use std::time::Duration;
 use anyhow::bail;
 use futures_util::FutureExt;
 use nix::sys::signal::Signal::SIGTERM;
-use redleader::{Error, Leadership};
+use redleader::Leadership;
 use tokio::sync::watch;
 use tokio::time::sleep;
-use tracing::{info, warn};
+use tracing::warn;
 
-use super::exit_status::{LOST, TIMED_OUT, UNHEALTHY, status_after_signal};
+use super::campaign::{Outcome, campaign};
+use super::exit_status::{LOST, UNHEALTHY, status_after_signal};
 use super::ipc::{Ending, Order};
 use super::options::{OnLoss, Options};
 use super::signals::Signals;
@@ -47,7 +48,7 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
     }
     process_tree::adopt_orphans()?;
     let mut daemon = Daemon::connect(servers, options.listen.as_deref())?;
-    let candidate = Candidate::new(&daemon.client, &options.election, options.site.as_deref())?;
+    let candidate = Candidate::new(&daemon.client, &options.standing)?;
     daemon.serve(candidate.clone())?;
     let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
     let mut supervisor =
@@ -72,13 +73,17 @@ impl Supervisor {
                 }
                 _ = self.watchdog.ending() => bail!("the watchdog died"),
                 failure = self.daemon.death() => return Err(failure),
-                elected = campaign(&self.candidate, self.options.timeout) => elected?,
+                elected = campaign(&client, &self.candidate, &self.options) => elected?,
             };
-            let Some(leadership) = elected else { return self.give_up().await };
+            let (leadership, tick) = match elected {
+                Outcome::Elected(leadership, tick) => (leadership, tick),
+                Outcome::Exit(status) => return Ok(status),
+            };
 
             // Neither an error nor a panic may release while the command could be running.
             let leadership = ManuallyDrop::new(leadership);
-            let ending = self.lead(&leadership).await;
+            let ending = self.lead(&leadership, tick).await;
+            let transitions = &self.candidate.slot_of(&leadership).transitions;
             if let Some(cause) = self.cause_of(&ending) {
                 explain_end(&leadership, &[Subject::Leader], &cause);
             }
@@ -88,8 +93,8 @@ impl Supervisor {
 
             let (ending, was_asked) = ending?;
             match ending {
-                Ending::Lapsed => self.candidate.transitions.note_lost(),
-                Ending::Exited(_) | Ending::Stopped => self.candidate.transitions.note_releasing(),
+                Ending::Lapsed => transitions.note_lost(),
+                Ending::Exited(_) | Ending::Stopped => transitions.note_releasing(),
             }
             match ending {
                 Ending::Exited(status) if !was_asked => return Ok(status),
@@ -104,23 +109,28 @@ impl Supervisor {
 
     /// Returns, with an error too, only once the command and its descendants are gone.
     /// It also says whether a transfer stopped them.
-    async fn lead(&mut self, leadership: &Leadership) -> anyhow::Result<(Ending, bool)> {
+    async fn lead(
+        &mut self,
+        leadership: &Leadership,
+        tick: Option<String>,
+    ) -> anyhow::Result<(Ending, bool)> {
         if self.daemon.servers.has_changed().unwrap_or_default() {
             pass_on_servers(&mut self.daemon.servers, &self.watchdog, &self.options);
         }
         let (watchdog, mut extensions) = (&mut self.watchdog, Extensions::of(leadership));
-        if let Err(error) = watchdog.start(leadership, self.options.stop_grace) {
+        if let Err(error) = watchdog.start(leadership, tick, self.options.stop_grace) {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
         }
         // The watchdog often wakes on this core, and what follows would hold it for half a
         // millisecond. It has its deadline, and signals wait.
         sleep(GIVE_WAY).await;
-        self.candidate.transitions.note_elected(leadership);
+        let slot = self.candidate.slot_of(leadership);
+        slot.transitions.note_elected(leadership);
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();
-        let mut lapsed = pin!(until_lapsed(leadership, self.candidate.observer.clone()).fuse());
+        let mut lapsed = pin!(until_lapsed(leadership, slot.observer.clone()).fuse());
         let mut is_asked = false;
         let ending = loop {
             tokio::select! {
@@ -142,7 +152,7 @@ impl Supervisor {
                     if !is_asked && !self.is_draining =>
                 {
                     is_asked = true;
-                    self.candidate.transitions.note_asked(&request);
+                    slot.transitions.note_asked(&request);
                     watchdog.order(Order::Forward { signal: SIGTERM as i32, from_terminal: false });
                 }
                 // A program that drains often fails its own health check.
@@ -172,17 +182,6 @@ impl Supervisor {
             Err(error) => Some(error.to_string()),
         }
     }
-
-    /// A held election is no news to cron. An outage is.
-    async fn give_up(&self) -> anyhow::Result<u8> {
-        let election = &self.options.election;
-        if self.daemon.client.status().await?.has_quorum {
-            info!(election, "not elected within --timeout");
-        } else {
-            warn!(election, "not elected within --timeout: {}", Error::NoQuorum);
-        }
-        Ok(TIMED_OUT)
-    }
 }
 
 fn pass_on_servers(
@@ -192,16 +191,5 @@ fn pass_on_servers(
 ) {
     if let Err(error) = watchdog.set_servers(options, &servers.borrow_and_update()) {
         warn!(%error, "cannot give the watchdog the servers; if this process dies, the next leader may wait out the lease");
-    }
-}
-
-/// `None` once `--timeout` has passed.
-async fn campaign(
-    candidate: &Candidate,
-    timeout: Option<Duration>,
-) -> Result<Option<Leadership>, Error> {
-    match timeout {
-        None => candidate.next_term().await.map(Some),
-        Some(timeout) => candidate.next_term_within(timeout).await,
     }
 }

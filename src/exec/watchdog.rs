@@ -36,8 +36,8 @@ struct Watchdog {
     supervisor_is_alive: bool,
     /// `None` until the election is won.
     stop_timer: Option<StopTimer>,
-    /// The term that is ours to release if the supervisor dies.
-    term: Option<String>,
+    /// The slot and the term that are ours to release if the supervisor dies.
+    term: Option<(usize, String)>,
     settings: Option<File>,
     child_signals: SignalFd,
     timer: OwnedFd,
@@ -73,8 +73,8 @@ pub fn run() -> anyhow::Result<u8> {
         while let Ok(Some((order, _))) = ipc::receive(stdin(), RecvFlags::empty()) {
             watchdog.term.take_if(|_| matches!(order, Order::Dismiss));
         }
-        if let Some(term) = &watchdog.term {
-            last_release::release_if_orphaned(watchdog.settings, term)
+        if let Some((slot, term)) = &watchdog.term {
+            last_release::release_if_orphaned(watchdog.settings, *slot, term)
                 .context("cannot release the election, so the next leader waits out the lease")?;
         }
     }
@@ -122,13 +122,13 @@ impl Watchdog {
 
     fn obey(&mut self, order: Order, input: Option<OwnedFd>) -> anyhow::Result<()> {
         match (order, &mut self.stop_timer) {
-            (Order::Start { term, token, deadline, stop_grace }, None) => {
-                self.term = term;
+            (Order::Start { term, run, deadline, stop_grace }, None) => {
+                self.term = term.map(|term| (run.slot, term));
                 let stop_timer = self.stop_timer.insert(StopTimer::new(deadline, stop_grace));
                 if stop_timer.is_lapsing(clock::now()) {
                     process_tree::signal_all(&[Signal::KILL]);
                 } else {
-                    ipc::send(&self.to_launcher, &token, input.as_ref().map(AsFd::as_fd))?;
+                    ipc::send(&self.to_launcher, &run, input.as_ref().map(AsFd::as_fd))?;
                 }
             }
             (Order::Extend { deadline }, Some(stop_timer)) => stop_timer.extend(deadline),

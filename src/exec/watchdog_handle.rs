@@ -13,7 +13,7 @@ use tokio::io::Interest;
 use tokio::net::UnixStream;
 use tokio::signal::unix::{self, SignalKind};
 
-use super::ipc::{self, Ending, Order};
+use super::ipc::{self, Ending, Order, Run};
 use super::options::Options;
 use super::{clock, launcher, process_tree, watchdog};
 use crate::config::layer::Server;
@@ -35,7 +35,9 @@ impl WatchdogHandle {
         let child_signals = unix::signal(SignalKind::child())?;
         let mut helper = ipc::helper(watchdog::NAME);
         launcher::pass_command(&mut helper, &options.command);
-        helper.env("REDLEADER_ELECTION", &options.election).env("REDLEADER_IDENTITY", identity);
+        helper
+            .env("REDLEADER_ELECTION", &options.standing.election)
+            .env("REDLEADER_IDENTITY", identity);
         for name in HIDDEN_VARIABLES {
             helper.env_remove(name);
         }
@@ -49,12 +51,17 @@ impl WatchdogHandle {
         ipc::send(&self.socket, &Order::Settings, Some(file.as_fd()))
     }
 
-    pub fn start(&self, leadership: &Leadership, stop_grace: Duration) -> std::io::Result<()> {
-        let (token, deadline) = (leadership.token(), clock::deadline(leadership));
+    pub fn start(
+        &self,
+        leadership: &Leadership,
+        tick: Option<String>,
+        stop_grace: Duration,
+    ) -> std::io::Result<()> {
+        let run = Run { token: leadership.token(), slot: leadership.slot(), tick };
         let order = Order::Start {
             term: term_of(leadership).map(str::to_owned),
-            token,
-            deadline,
+            run,
+            deadline: clock::deadline(leadership),
             stop_grace,
         };
         ipc::send(&self.socket, &order, Some(stdin().as_fd()))

@@ -6,7 +6,8 @@ use std::time::Duration;
 use axum::extract::{Path, RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use redleader::Observer;
+use futures_util::future::select_all;
+use redleader::{Leader, Observer};
 use serde::Serialize;
 
 use super::shared::{Shared, answer};
@@ -33,6 +34,9 @@ struct Term<'a> {
     is_leader: bool,
     leader: Option<&'a str>,
     remaining_ms: u128,
+    /// Only an election with several has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    slot: Option<Option<usize>>,
     token: Option<u64>,
     #[serde(flatten)]
     workload: Option<Workload>,
@@ -40,11 +44,10 @@ struct Term<'a> {
 
 pub(super) async fn name(State(shared): State<Arc<Shared>>) -> Response {
     let source = &shared.source;
-    let Some(observer) = source.only_election().and_then(|election| source.observer(election))
-    else {
+    let Some(slots) = source.only_election().map(|election| source.observers(election)) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let name = observer.leader().map(|leader| leader.identity).unwrap_or_default();
+    let name = leader_of(&slots).map(|(_, leader)| leader.identity).unwrap_or_default();
     answer(true, LeaderName { name })
 }
 
@@ -66,33 +69,38 @@ pub(super) async fn leads_named(
         Ok(poll) => poll,
         Err(problem) => return (StatusCode::BAD_REQUEST, format!("{problem}\n")).into_response(),
     };
-    let mut observer = shared.source.observer(&election);
-    if let Some(observer) = &mut observer
-        && !poll.wait.is_zero()
-    {
+    let mut slots = shared.source.observers(&election);
+    if !slots.is_empty() && !poll.wait.is_zero() {
         tokio::select! {
-            () = until_change(observer, poll.seen_token) => {}
+            () = until_change(&mut slots, poll.seen_token) => {}
             () = tokio::time::sleep(poll.wait) => {}
             () = shared.client.closed() => {}
         }
     }
     // First, because it may wait, and the term must be read last.
-    let workload = Workload::of(&shared, &election, observer.as_ref()).await;
-    let leader = observer.as_ref().and_then(Observer::leader);
+    let workload = Workload::of(&shared, &election, slots.first()).await;
+    let (slot, leader) = leader_of(&slots).unzip();
     let us = leader.as_ref().filter(|leader| leader.is_us);
     let body = Term {
         election: &election,
         is_leader: us.is_some(),
         leader: leader.as_ref().map(|leader| &*leader.identity),
         remaining_ms: us.map_or(0, |us| us.remaining.as_millis()),
+        slot: (slots.len() > 1).then_some(us.and(slot)),
         token: leader.as_ref().map(|leader| leader.token),
         workload,
     };
     let mut response = answer(us.is_some(), body);
-    if observer.is_none() {
+    if slots.is_empty() {
         *response.status_mut() = StatusCode::NOT_FOUND;
     }
     response
+}
+
+/// This process, or else the leader of the lowest slot that has one.
+fn leader_of(slots: &[Observer]) -> Option<(usize, Leader)> {
+    let leaders = slots.iter().enumerate().filter_map(|(slot, it)| Some((slot, it.leader()?)));
+    leaders.min_by_key(|(_, leader)| !leader.is_us)
 }
 
 #[derive(Default)]
@@ -124,15 +132,16 @@ impl LongPoll {
     }
 }
 
-async fn until_change(observer: &mut Observer, mut seen_token: Option<u64>) {
+async fn until_change(slots: &mut [Observer], mut seen_token: Option<u64>) {
     loop {
-        let leader = observer.leader();
+        let leader = leader_of(slots).map(|(_, leader)| leader);
         let token = leader.as_ref().map_or(0, |leader| leader.token);
         if token != *seen_token.get_or_insert(token) {
             return;
         }
         // A term that runs out changes the answer, whether or not anyone says so.
         let remaining = leader.map_or(LONGEST_WAIT, |leader| leader.remaining);
-        let _ = tokio::time::timeout(remaining, observer.changed()).await;
+        let changed = select_all(slots.iter_mut().map(|it| Box::pin(it.changed())));
+        let _ = tokio::time::timeout(remaining, changed).await;
     }
 }

@@ -22,7 +22,8 @@ impl ElectionStatus {
 pub trait StatusSource: Send + Sync {
     fn elections(&self) -> Vec<ElectionStatus>;
 
-    fn observer(&self, election: &str) -> Option<Observer>;
+    /// One for each slot, and none for an election that it does not know.
+    fn observers(&self, election: &str) -> Vec<Observer>;
 
     /// Only a controller has one.
     fn activity(&self, _election: &str) -> Option<Activity> {

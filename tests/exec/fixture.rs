@@ -20,7 +20,7 @@ pub const LEASE: &str = "--lease=3s";
 const PRELUDE: &str = r#"
 note() { echo "$REDLEADER_TOKEN $REDLEADER_IDENTITY $1" >> trace; }
 tick() { while :; do note "$(date +%s.%N)"; sleep 0.02; done; }
-exec 9>> alive
+exec 9>> "alive-$REDLEADER_SLOT"
 flock -n 9 || note overlap
 "#;
 
@@ -71,13 +71,17 @@ impl Fixture {
 
     /// Starts a candidate that only ticks, and returns once it is in the queue.
     pub async fn standby(&self, identity: &str) -> Process {
+        self.standby_with(identity, &[], "tick").await
+    }
+
+    pub async fn standby_with(&self, identity: &str, flags: &[&str], script: &str) -> Process {
         let queued = || {
             let queue: Option<String> =
                 self.redis[0].query(&["HGET", "redleader:state", "queue:job"]);
             queue.unwrap_or_default().matches(':').count()
         };
         let before = queued();
-        let standby = self.spawn(identity, &[], "tick");
+        let standby = self.spawn(identity, flags, script);
         until("the standby is in the queue", async || queued() > before).await;
         standby
     }

@@ -25,6 +25,23 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
         ("--health-url=http://me:hunter2@127.0.0.1", "with no user or password"),
         ("--health-url=localhost:8080", "--health-url: expected an http:// URL"),
         ("--health-timeout=0s", "--health-timeout: it must be at least 500ms"),
+        ("--slots=0", "--slots: the number of slots must be from 1 to 64"),
+        ("--slots=65", "--slots: the number of slots must be from 1 to 64"),
+        ("--slots=hunter2", "--slots: the number of slots must be from 1 to 64"),
+        (
+            &format!("--slots=2 --election={}", "e".repeat(252)),
+            "--slots: the last slot's name has 254",
+        ),
+        ("--priority=-1", "--priority: expected a whole number from 0 to 255"),
+        ("--priority=256", "--priority: expected a whole number from 0 to 255"),
+        ("--failback=2", "--failback: expected a duration with its unit"),
+        ("--once-per=99ms", "--once-per: the period must be from 100ms to 366d"),
+        ("--once-per=2y", "--once-per: the period must be from 100ms to 366d"),
+        ("--once-per=1m --slots=2", "--once-per: it cannot go with --slots"),
+        ("--once-per=1m --failback=1m", "--once-per: it cannot go with --failback"),
+        ("--once-per=1m --on-loss=restart", "--once-per: it cannot go with --on-loss restart"),
+        ("--once-per=1m --site=east", "--once-per: it cannot go with --site"),
+        ("--priority=1 --site=east", "--priority: it cannot go with --site"),
         ("--election=", "--election: the election's name is empty"),
         ("--election=a\tb", "--election: the election's name holds a control character"),
         ("--site=", "--site: the name is empty"),
@@ -32,7 +49,8 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
         ("--namespace=a", "--namespace"),
         ("hunter2", "Usage: redleader exec [OPTIONS] -- <CMD>..."),
     ] {
-        let outcome = Outcome::of(fixture.script("a", &[flag], "true")).await;
+        let outcome =
+            Outcome::of(fixture.script("a", &Vec::from_iter(flag.split(' ')), "true")).await;
         assert_eq!(outcome.code, Some(2), "{flag}");
         assert!(
             outcome.stderr.contains(expected) && !outcome.stderr.contains("hunter2"),

@@ -1,5 +1,6 @@
 //! Three servers, a proxy from each contender to each, and the resource that they write to.
 
+use std::process::Command;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -50,6 +51,17 @@ impl Fixture {
     pub fn contend(&self, contender: usize, freezes: bool) -> Process {
         let urls = self.proxies[contender].iter().map(|it| format!("redis://{}", it.address));
         self.contend_at(urls, freezes)
+    }
+
+    /// `exec` or `sidecar`, with one contender's servers.
+    pub fn command(&self, subcommand: &str, contender: usize) -> Command {
+        let mut command = redleader();
+        command.args([subcommand, "--election=job", &format!("--identity=machine-{contender}")]);
+        command.args(
+            self.proxies[contender].iter().map(|it| format!("--redis=redis://{}", it.address)),
+        );
+        command.arg(format!("--lease={}ms", self.lease.as_millis())).env("PATH", "/usr/bin:/bin");
+        command
     }
 
     pub fn contend_at(&self, urls: impl IntoIterator<Item = String>, freezes: bool) -> Process {

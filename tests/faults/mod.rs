@@ -6,3 +6,6 @@ mod groups;
 mod hazards;
 mod history;
 mod random_faults;
+mod slots;
+mod ticks;
+mod trouble;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{sidecar, sidecar_at};
 use testkit::cluster::CONTROLLER;
 use testkit::controller::Controller;
-use testkit::fixture::{DEPLOYMENT, Fixture, workload};
+use testkit::fixture::{DEPLOYMENT, Fixture, LEASE, workload};
 use testkit::operator;
 use testkit::process::Outcome;
 use testkit::redis_server::Redis;
@@ -128,4 +128,32 @@ async fn the_release_at_a_primarys_address_shares_an_election_with_todays_on_its
     drop(released);
     present.until_status("/leader", 200).await;
     assert!(leads_alone(&present, &sidecar(Released, &group.nodes[..1]).await).await > token);
+}
+
+#[tokio::test]
+async fn a_released_sidecar_has_slot_0_and_no_priority_and_leaves_a_mark_alone() {
+    let servers = Redis::start_many(3).await;
+    let once = async || {
+        let flags = ["exec", "--election=job", LEASE, "--once-per=366d", "--", "/bin/true"];
+        Outcome::of(operator::command(&servers, &flags)).await.code
+    };
+    assert_eq!(once().await, Some(0));
+    let old = sidecar(Released, &servers).await;
+    old.until_status("/leader", 200).await;
+
+    let preferred = async |flags: &[&str]| {
+        let mut command = operator::command(&servers, &["sidecar", "--election=job", LEASE]);
+        command.args(["--listen=127.0.0.1:0", "--log-format=json", "--priority=9"]);
+        Controller::start(command.args(flags)).await
+    };
+    let second = preferred(&["--slots=2", "--identity=second"]).await;
+    second.until_status("/leader", 200).await;
+    assert_eq!(second.json("/leader").await["slot"], 1);
+    let new = preferred(&["--failback=1s", "--identity=new"]).await;
+    leads_alone(&new, &old).await;
+    new.process.signal(Signal::TERM);
+    old.until_status("/leader", 200).await;
+    // Its sweeper needs two samples, two leases apart.
+    old.outlast_renewals(17).await;
+    assert_eq!(once().await, Some(73));
 }

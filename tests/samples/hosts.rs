@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use testkit::cluster::sample;
 use testkit::controller::redleader;
-use testkit::process::{Outcome, Process};
+use testkit::process::{Outcome, Process, program, wrapped};
 use testkit::redis_server::Redis;
 
 fn line_after(file: &str, start: &str) -> String {
@@ -47,9 +47,13 @@ async fn the_crontab_line_keeps_a_late_machine_from_running_a_quick_job_again() 
         .replace("/etc/redleader", etc.path().to_str().unwrap())
         .replace("/usr/local/bin/report", "echo reported");
     assert!(!line.contains('%'), "cron reads it as a newline");
-    let early = Process::spawn("cron", &mut shell(&line));
-    early.until_logged("reported").await;
-
-    let late = Outcome::of(shell(&line)).await;
-    assert_eq!((late.code, &*late.stdout, &*late.stderr), (Some(124), "", ""));
+    let run_at = async |time: &str| {
+        let mut faketime = program("faketime");
+        faketime.args(["-m", "--exclude-monotonic", "-f", &format!("@2030-01-{time}")]);
+        let outcome = Outcome::of(wrapped(faketime, &shell(&line))).await;
+        (outcome.code, outcome.stdout + &outcome.stderr)
+    };
+    assert_eq!(run_at("01 03:00:00").await, (Some(0), "reported\n".to_owned()));
+    assert_eq!(run_at("01 03:20:00").await, (Some(73), String::new()));
+    assert_eq!(run_at("02 03:00:00").await, (Some(0), "reported\n".to_owned()));
 }

@@ -1,5 +1,8 @@
 //! `redleader sidecar`, over HTTP, with real Redis servers.
 
+mod health;
+mod slots;
+
 use std::process::Command;
 
 use rustix::process::Signal;

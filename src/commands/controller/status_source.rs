@@ -34,8 +34,8 @@ impl StatusSource for Source {
         self.monitor.elections().into_iter().map(status).collect()
     }
 
-    fn observer(&self, election: &str) -> Option<Observer> {
-        self.monitor.observer(election)
+    fn observers(&self, election: &str) -> Vec<Observer> {
+        Vec::from_iter(self.monitor.observer(election))
     }
 
     fn activity(&self, election: &str) -> Option<Activity> {

@@ -8,6 +8,7 @@ use redleader_election::history::{Change, Subject, latest};
 use redleader_election::roll_call::{Part, Role};
 use serde::Serialize;
 
+use crate::candidate::problem_in_note;
 use crate::output::seconds;
 
 /// A hold in `manual` lapses after a thousand years, which is no countdown.
@@ -118,6 +119,9 @@ impl Row {
         match is_workload {
             true => row.read_workload(&voices, changes),
             false => row.read_process(changes),
+        }
+        for problem in voices.iter().filter_map(|voice| problem_in_note(&voice.part.note)) {
+            row.add(problem.fault, problem.detail);
         }
         if row.state != State::Led {
             let waits = voices.iter().filter_map(|voice| voice.part.attempts_in);

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::process::Command;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Container, Pod, Probe};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -16,7 +17,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use testkit::app::APP_PORT;
+use testkit::app::{APP_PORT, App};
 use testkit::cluster::sample;
 use testkit::controller::{get, http_agent, redleader};
 use testkit::fixture::{DEPLOYMENT, Fixture};
@@ -37,6 +38,8 @@ pub struct RunningPod {
     pub process: Process,
     pub ip: Ipv4Addr,
     pub is_ready: bool,
+    /// What a `--health-url` leads to.
+    pub health: Arc<App>,
     container: Container,
     _volume: TempDir,
     _app: JoinSet<()>,
@@ -144,17 +147,17 @@ impl Deployment {
 
 impl RunningPod {
     async fn start(pod: &Pod, servers: &[Redis]) -> Self {
-        let ip = random_loopback_ip();
+        let (ip, health) = (random_loopback_ip(), App::start().await);
         let (spec, volume) = (pod.spec.as_ref().unwrap(), TempDir::new().unwrap());
         let [ours] = spec.init_containers.as_deref().unwrap() else { panic!("one init container") };
         assert_eq!(ours.image.as_deref(), Some(OUR_IMAGE));
         let container = if ours.restart_policy.is_some() {
             ours
         } else {
-            Outcome::of(command(ours, &volume, ip)).await.success();
+            Outcome::of(command(ours, &volume, ip, &health)).await.success();
             &spec.containers[0]
         };
-        let mut command = command(container, &volume, ip);
+        let mut command = command(container, &volume, ip, &health);
         command.env(&container.env.as_ref().unwrap()[0].name, url_list(servers));
         let name = pod.name_any();
         let process = Process::spawn(&name, command.env("REDLEADER_IDENTITY", &name));
@@ -168,7 +171,7 @@ impl RunningPod {
             }
         });
         let container = container.clone();
-        Self { process, ip, is_ready: false, container, _volume: volume, _app: app }
+        Self { process, ip, is_ready: false, health, container, _volume: volume, _app: app }
     }
 
     async fn passes(&self, probe: &Option<Probe>) -> bool {
@@ -182,8 +185,11 @@ impl RunningPod {
     }
 }
 
-fn command(container: &Container, volume: &TempDir, ip: Ipv4Addr) -> Command {
+fn command(container: &Container, volume: &TempDir, ip: Ipv4Addr, health: &App) -> Command {
     let local = |word: &String| {
+        if word.starts_with("--health-url=http://127.0.0.1:") {
+            return format!("--health-url=http://{}/", health.address);
+        }
         let word = word.replace("--listen=", &format!("--listen={ip}:"));
         let mounts = container.volume_mounts.iter().flatten();
         mounts.fold(word, |word, mount| {

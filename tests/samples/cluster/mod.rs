@@ -41,6 +41,13 @@ async fn by_its_probe_only_the_leader_is_ready_and_a_rollout_still_replaces_ever
     let old = api.until_leader().await;
     api.until("the leader is Ready", async |api| api.ready() == [&old]).await;
 
+    api.pods[&old].health.stop_listening();
+    api.until(
+        "a pod with a live app is Ready",
+        async |api| matches!(api.ready()[..], [new] if new != old),
+    )
+    .await;
+
     api.roll_out().await;
     let new = api.until_leader().await;
     api.until("the Deployment is available, with no deadline to miss", async |api| {
@@ -90,6 +97,11 @@ async fn the_proxy_sends_clients_to_the_leader_and_follows_it_through_a_rollout_
             })
             .await;
     };
+    assert_follows(&mut ledger).await;
+    let crashed = ledger.until_leader().await;
+    ledger.pods[&crashed].health.stop_listening();
+    ledger.until("that pod is not Ready", async |it| !it.ready().contains(&&*crashed)).await;
+    assert_ne!(ledger.until_leader().await, crashed);
     assert_follows(&mut ledger).await;
     ledger.roll_out().await;
     ledger.until_rollout_status_returns().await;

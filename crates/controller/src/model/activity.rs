@@ -35,6 +35,8 @@ pub enum Fault {
     NeverTransferred,
     SiteSilent,
     NoReadyPod,
+    AppUnhealthy,
+    SlotsDiffer,
     Paused,
     NoReplicas,
     Waiting,

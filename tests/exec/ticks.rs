@@ -1,0 +1,208 @@
+//! `--once-per`.
+
+use std::process::Command;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use rustix::process::Signal;
+
+use super::fixture::Fixture;
+use testkit::process::{Outcome, program, wrapped};
+use testkit::redis_server::Redis;
+use testkit::sentinels::Sentinels;
+use testkit::wait::until;
+
+/// No test sees its end.
+const YEARLY: &str = "--once-per=366d";
+const WORK: &str = r#"note "ran $REDLEADER_TICK""#;
+const ALREADY_RAN: Option<i32> = Some(73);
+const NO_QUORUM: Option<i32> = Some(68);
+
+fn command(fixture: &Fixture, flags: &[&str], script: &str) -> Command {
+    fixture.script("a", &[&[YEARLY], flags].concat(), script)
+}
+
+async fn run(fixture: &Fixture, flags: &[&str]) -> Outcome {
+    Outcome::of(command(fixture, flags, WORK)).await
+}
+
+/// On a machine whose wall clock starts at this time, in UTC.
+async fn run_at(fixture: &Fixture, time: &str, flags: &[&str]) -> Outcome {
+    let mut faketime = program("faketime");
+    faketime.args(["-m", "--exclude-monotonic", "-f", &format!("@{time}")]);
+    let mut command = wrapped(faketime, &command(fixture, flags, WORK));
+    command.env("TZ", "UTC");
+    Outcome::of(command).await
+}
+
+fn ticks(fixture: &Fixture) -> Vec<String> {
+    fixture.trace().iter().filter_map(|it| it.text.strip_prefix("ran ").map(Into::into)).collect()
+}
+
+fn mark(server: &Redis, election: &str) -> Option<String> {
+    server.query(&["HGET", "redleader:state", &format!("mark:{election}")])
+}
+
+/// As if candidates had watched the servers since long before the tick.
+async fn old_servers() -> Fixture {
+    let fixture = Fixture::new().await;
+    run(&fixture, &["--election=another"]).await.success();
+    let two_years_ms = (2 * 366 * 86_400_000_u64).to_string();
+    for server in &fixture.redis {
+        server.run(&["HSET", "redleader:state", "settled_ms", &two_years_ms]);
+    }
+    std::fs::remove_file(fixture.directory.path().join("trace")).unwrap();
+    fixture
+}
+
+#[tokio::test]
+async fn of_machines_that_start_together_or_later_one_runs_and_the_others_say_so() {
+    let fixture = Fixture::new().await;
+    let together = join_all((0..4).map(|_| run(&fixture, &["--timeout=1m"]))).await;
+    let mut statuses = Vec::from_iter(together.iter().map(|it| it.code));
+    statuses.sort_unstable();
+    assert_eq!(statuses, [Some(0), ALREADY_RAN, ALREADY_RAN, ALREADY_RAN]);
+
+    let token = || fixture.redis[0].query::<u64>(&["HGET", "redleader:state", "token"]);
+    let (before, late) = (token(), run(&fixture, &[]).await);
+    assert!(late.code == ALREADY_RAN && late.stderr.contains(r#"by="a""#), "{late:?}");
+    assert_eq!((ticks(&fixture).len(), token()), (1, before));
+}
+
+#[tokio::test]
+async fn a_run_that_fails_or_is_stopped_or_killed_is_not_repeated() {
+    let fixture = Fixture::new().await;
+    assert_eq!(Outcome::of(command(&fixture, &[], "exit 3")).await.code, Some(3));
+    assert_eq!(run(&fixture, &[]).await.code, ALREADY_RAN);
+    for (name, signal) in [("stopped", Signal::TERM), ("killed", Signal::KILL)] {
+        let election = format!("--election={name}");
+        let mut first = fixture.spawn(name, &[YEARLY, &election], "tick");
+        fixture.until_ticks(name).await;
+        assert!(fixture.redis.iter().filter(|it| mark(it, name).is_some()).count() >= 2);
+        assert_eq!(run(&fixture, &[&election]).await.code, ALREADY_RAN);
+        first.signal(signal);
+        first.exit().await;
+        assert_eq!(run(&fixture, &[&election]).await.code, ALREADY_RAN);
+    }
+}
+
+#[tokio::test]
+async fn a_run_that_outlasts_its_tick_is_left_alone_and_the_next_is_skipped_or_late() {
+    let fixture = Fixture::new().await;
+    let flags = ["--once-per=1s"];
+    let long = fixture.leader(&flags, "tick").await;
+    fixture.outlast_a_lease().await;
+    let skipped = run(&fixture, &flags).await;
+    assert!(skipped.code == Some(124) && skipped.stderr.contains("WARN"), "{skipped:?}");
+
+    let mut late = fixture.standby_with("b", &[flags[0], "--timeout=5m"], WORK).await;
+    long.signal(Signal::TERM);
+    assert!(late.exit().await.success());
+    assert_eq!(fixture.runs(), ["a", "b"]);
+}
+
+#[tokio::test]
+async fn each_tick_runs_once_whatever_the_machines_clocks_say() {
+    let fixture = Fixture::new().await;
+    let hourly = ["--once-per=1h"];
+    for (time, status) in [
+        ("2030-01-01 03:00:00", Some(0)),
+        ("2030-01-01 03:59:00", ALREADY_RAN),
+        // Ahead, so it runs early. Then one that is behind.
+        ("2030-01-01 04:00:00", Some(0)),
+        ("2030-01-01 03:58:00", ALREADY_RAN),
+        ("2030-01-01 04:00:00", ALREADY_RAN),
+        ("2030-01-01 05:30:00", Some(0)),
+    ] {
+        assert_eq!(run_at(&fixture, time, &hourly).await.code, status, "{time}");
+    }
+    assert_eq!(ticks(&fixture), ["03", "04", "05"].map(|it| format!("2030-01-01T{it}:00:00Z")));
+    // A shorter period starts once the longer tick has ended.
+    assert_eq!(run_at(&fixture, "2030-01-01 05:45:00", &["--once-per=1m"]).await.code, ALREADY_RAN);
+
+    run_at(&fixture, "2099-01-01 00:00:00", &hourly).await.success();
+    let blocked = run_at(&fixture, "2030-01-01 06:00:00", &hourly).await;
+    let remedy = r#"delete the field "mark:job" of redleader:state"#;
+    assert!(blocked.code == Some(125) && blocked.stderr.contains(remedy), "{blocked:?}");
+    fixture.redis.iter().for_each(|it| it.run(&["HDEL", "redleader:state", "mark:job"]));
+    run_at(&fixture, "2030-01-01 06:00:00", &hourly).await.success();
+}
+
+#[tokio::test]
+async fn with_one_server_down_it_runs_and_with_two_it_has_a_status_of_its_own() {
+    let mut fixture = old_servers().await;
+    fixture.redis[0].kill();
+    run(&fixture, &[]).await.success();
+    fixture.redis[1].kill();
+    let outcome = run(&fixture, &["--election=next"]).await;
+    assert!(outcome.code == NO_QUORUM && outcome.stderr.contains("no majority"), "{outcome:?}");
+    assert_eq!(ticks(&fixture).len(), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_has_lost_the_mark_makes_no_majority_with_one_that_never_had_it() {
+    let mut fixture = old_servers().await;
+    let (proxies, through_them) = fixture.proxies().await;
+    proxies[2].cut();
+    run(&fixture, &[&through_them]).await.success();
+    proxies[2].mend();
+    fixture.redis[0].restart().await;
+    proxies[1].cut();
+    let unsure = run(&fixture, &[&through_them]).await;
+    assert!(unsure.code == NO_QUORUM && unsure.stderr.contains("may have run"), "{unsure:?}");
+    proxies[1].mend();
+    assert_eq!(run(&fixture, &[&through_them]).await.code, ALREADY_RAN);
+    assert_eq!(ticks(&fixture).len(), 1);
+}
+
+#[tokio::test]
+async fn a_tick_repeats_only_once_every_server_that_had_its_mark_has_lost_it() {
+    let mut fixture = Fixture::new().await;
+    run(&fixture, &[]).await.success();
+    for lost in [[0, 1], [1, 2]] {
+        for server in lost {
+            fixture.redis[server].restart().await;
+        }
+        // One that exits before it has reached a server leaves that one as it is.
+        until("the mark is copied back", async || {
+            assert_eq!(run(&fixture, &[]).await.code, ALREADY_RAN);
+            fixture.redis.iter().all(|server| mark(server, "job").is_some())
+        })
+        .await;
+    }
+    fixture.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
+    run(&fixture, &[]).await.success();
+    assert_eq!(ticks(&fixture).len(), 2);
+}
+
+#[tokio::test]
+async fn a_mark_is_swept_a_day_after_its_tick_by_both_clocks_and_junk_is_left() {
+    let mut fixture = Fixture::new().await;
+    fixture.redis = vec![Redis::start_with_fake_clock().await];
+    let server = &fixture.redis[0];
+    let run_job = async |name: &str, time: &str, servers_time: &str| {
+        server.set_clock(&format!("@2030-01-{servers_time}"));
+        let flags = ["--once-per=1h", &format!("--election={name}")];
+        run_at(&fixture, &format!("2030-01-{time}"), &flags).await
+    };
+    let (first, too_soon, later) = ("01 03:00:00", "02 03:30:00", "02 04:30:00");
+    run_job("old", first, first).await.success();
+    server.run(&["HSET", "redleader:state", "mark:junk", "theirs"]);
+    run_job("a", later, too_soon).await.success();
+    run_job("b", too_soon, later).await.success();
+    assert!(mark(server, "old").is_some());
+    run_job("c", later, later).await.success();
+    assert!(mark(server, "old").is_none() && mark(server, "a").is_some());
+
+    let refused = run_job("junk", later, later).await;
+    assert!(refused.code == NO_QUORUM && refused.stderr.contains("mark:junk"), "{refused:?}");
+    assert_eq!(mark(server, "junk").unwrap(), "theirs");
+}
+
+#[tokio::test]
+async fn it_works_on_a_sentinel_group() {
+    let (fixture, group) = (Fixture::new().await, Sentinels::start(Duration::from_secs(30)).await);
+    let servers = format!("--redis={}", group.url(""));
+    run(&fixture, &[&servers]).await.success();
+    assert_eq!(run(&fixture, &[&servers]).await.code, ALREADY_RAN);
+}
