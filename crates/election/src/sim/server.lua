@@ -42,14 +42,20 @@ function commands.GET(key)
   return lookup_as('string', key) or false
 end
 
-function commands.SET(key, value, px, ttl_ms)
+function commands.SET(key, value, px, ttl_ms, nx)
+  if nx and lookup(key) then
+    return false
+  end
   server.values[key], server.expiries[key] = value, px and now_ms + tonumber(ttl_ms)
   return { ok = 'OK' }
 end
 
-function commands.DEL(key)
-  local count = lookup(key) and 1 or 0
-  server.values[key], server.expiries[key] = nil, nil
+function commands.DEL(...)
+  local count = 0
+  for _, key in ipairs({ ... }) do
+    count = count + (lookup(key) and 1 or 0)
+    server.values[key], server.expiries[key] = nil, nil
+  end
   return count
 end
 

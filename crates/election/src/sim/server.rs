@@ -28,11 +28,16 @@ impl Scripts {
         }
         LAST.with_borrow_mut(|last| {
             last.take_if(|(compiled_without, _)| *compiled_without != without);
-            last.get_or_insert_with(|| (without, Rc::new(Self::compile(without)))).1.clone()
+            last.get_or_insert_with(|| {
+                (without, Rc::new(Self::compile(without, without.is_none())))
+            })
+            .1
+            .clone()
         })
     }
 
-    fn compile(without: Option<Rule>) -> Self {
+    /// The edits that remove a rule leave the shortcuts as they are, so those must then be off.
+    fn compile(without: Option<Rule>, has_shortcuts: bool) -> Self {
         let lua = Lua::new();
         let run = lua.load(include_str!("server.lua")).eval().unwrap();
         let compile = |source: &str| lua.load(source).into_function().unwrap();
@@ -40,7 +45,11 @@ impl Scripts {
         assert!(edit.is_none_or(|(old, _)| script::sources().iter().any(|it| it.contains(old))));
         let by_sha = script::sources().map(|source| {
             let sha = sha1_smol::Sha1::from(source).hexdigest().into_bytes();
-            let source = source.replacen("#!", "--", 1);
+            let mut source = source.replacen("#!", "--", 1);
+            if !has_shortcuts {
+                source =
+                    source.replace("if needs_new_epoch or request_count == 0 then", "if true then");
+            }
             (sha, compile(&edit.map_or(source.clone(), |(old, new)| source.replace(old, new))))
         });
         let one_command = compile("return redis.call(unpack(ARGV))");
@@ -87,7 +96,14 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(without: Option<Rule>, run_id: &str, replid: &str) -> Self {
-        let scripts = Scripts::get(without);
+        Self::running(Scripts::get(without), run_id, replid)
+    }
+
+    pub(super) fn without_shortcuts() -> Self {
+        Self::running(Rc::new(Scripts::compile(None, false)), "", "")
+    }
+
+    fn running(scripts: Rc<Scripts>, run_id: &str, replid: &str) -> Self {
         let state = scripts.lua.create_table().unwrap();
         let (down_until, replica_until) = (Time::ZERO, Time::ZERO);
         let server = Self {

@@ -49,18 +49,21 @@ macro_rules! script_of {
 
 macro_rules! step_script {
     ($file:literal) => {
-        script_of!("prelude.lua", $file)
+        script_of!("state.lua", "prelude.lua", $file)
+    };
+    ($shortcut:literal, $file:literal) => {
+        script_of!("state.lua", "shortcut/shared.lua", $shortcut, "prelude.lua", $file)
     };
 }
 
 fn script(step: Step) -> &'static Script {
     match step {
         Step::Probe | Step::Observe => step_script!("observe.lua"),
-        Step::Vote => step_script!("vote.lua"),
-        Step::Commit => step_script!("commit.lua"),
+        Step::Vote => step_script!("shortcut/vote.lua", "vote.lua"),
+        Step::Commit => step_script!("shortcut/commit.lua", "commit.lua"),
         Step::Renew => step_script!("renew.lua"),
         Step::Reseed => step_script!("reseed.lua"),
-        Step::Release => step_script!("release.lua"),
+        Step::Release => step_script!("shortcut/release.lua", "release.lua"),
         Step::Join => step_script!("join.lua"),
         Step::Leave => step_script!("leave.lua"),
         Step::Transfer => step_script!("transfer.lua"),

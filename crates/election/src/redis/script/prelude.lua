@@ -1,29 +1,4 @@
-#!lua
--- Every step starts with this. The first line makes Redis refuse the whole call on a
--- server that cannot take writes, so standbys and leaders agree on which are down.
---
--- KEYS: the state hash, then the lock key of each election.
--- ARGV: the five values below, then each election's name and the step's arguments.
-local state_key = KEYS[1]
-local channel, fresh_epoch, watched_epoch, watched_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
--- Empty on a plain server.
-local config_epoch = ARGV[5]
-local HEADER_ARGS = 5
-local FORMAT = '1'
-local NO_KEY = '-2'
-local RECORD_FIELD, QUEUE_FIELD, TRANSFER_FIELD = 'election:', 'queue:', 'transfer:'
-local EXPIRY_FIELD = 'expiry:'
-local RESERVED = '-'
-local find, match, tonumber, unpack = string.find, string.match, tonumber, unpack
-
--- Lua prints only 14 digits, so numbers stay strings except to be compared.
-local function fits(digits)
-  return #digits < 16 or tonumber(digits) < 9e15
-end
-
-local function is_number(text)
-  return text and find(text, '^%d+$') and fits(text)
-end
+-- What the steps share. It follows `state.lua`.
 
 -- `store` gives it a version and a text.
 local function new_record(value, token, lease_ms, delay_ms, labels, version, text)
@@ -50,63 +25,6 @@ local function is_transfer(text)
   return is_number(id) and is_number(window_ms)
 end
 
-local function junk(what)
-  return redis.error_reply('BADSTATE the key ' .. state_key .. ' holds ' .. what)
-end
-
--- A failed script keeps its earlier writes, so every check comes before the first write.
-local info = redis.call('INFO', 'server', 'replication')
-local function id_in_info(heading)
-  -- A plain search, because a pattern would be tried at every byte.
-  local _, last = find(info, heading, 1, true)
-  local id = last and match(info, '^%x+', last + 1)
-  return id and #id == 40 and find(id, '[^0]') and id
-end
-local run_id, replid = id_in_info('\nrun_id:'), id_in_info('\nmaster_replid:')
-if not (run_id and replid) then
-  return redis.error_reply('NOINFO INFO shows no real run_id or master_replid, so a restart would go unnoticed')
-end
-if not find(info, '\nrole:master', 1, true) then
-  return redis.error_reply('READONLY this server is a replica')
-end
--- A Cluster's voters may share a node.
-local hash_tag = config_epoch ~= '' and find(info, '_mode:cluster', 1, true) and match(state_key, '{.-}')
-local voter = hash_tag and run_id .. hash_tag or run_id
-local PUBLISH = hash_tag and 'SPUBLISH' or 'PUBLISH'
-
--- A command costs more than its arguments do, so one reads every field, and `reply` writes them.
-local fields = { 'format', 'epoch', 'run_id', 'master_replid', 'settled_ms', 'token', 'version' }
-fields[8] = config_epoch ~= '' and 'config_epoch' or nil
-local STATE_FIELDS, request_count = #fields, #KEYS - 1
-local width = request_count > 0 and (#ARGV - HEADER_ARGS) / request_count or 1
-for index = 0, request_count - 1 do
-  local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
-  fields[at + 1], fields[at + 2], fields[at + 3] = RECORD_FIELD .. name, QUEUE_FIELD .. name, TRANSFER_FIELD .. name
-end
-local stored = redis.pcall('HMGET', state_key, unpack(fields))
-
-local state = { token = '0', version = '0' }
-local kind = stored[1] and 'hash' or redis.call('TYPE', state_key).ok
-if kind ~= 'hash' and kind ~= 'none' then
-  return junk('a ' .. kind .. ', not a hash')
-elseif stored.err then
-  return stored
-elseif kind == 'hash' then
-  if stored[1] ~= FORMAT and is_number(stored[1]) and tonumber(stored[1]) > tonumber(FORMAT) then
-    return redis.error_reply('NEWFORMAT the key ' .. state_key .. ' has format ' .. stored[1]
-      .. ', and this redleader knows format ' .. FORMAT)
-  end
-  local bad = stored[1] ~= FORMAT and 1 or (not stored[2] or find(stored[2], '\n', 1, true)) and 2
-    or not is_number(stored[5]) and 5 or not is_number(stored[6]) and 6 or not is_number(stored[7]) and 7
-  if bad then
-    return junk('fields that redleader did not write: ' .. fields[bad] .. ' is missing or unreadable')
-  end
-  state = {
-    epoch = stored[2], run_id = stored[3], replid = stored[4],
-    settled_ms = stored[5], token = stored[6], version = stored[7],
-  }
-end
-
 -- Two requests of one call may name one election, so they share its table.
 local elections, transferred = {}, {}
 for index = 0, request_count - 1 do
@@ -129,12 +47,11 @@ end
 -- For each field that `reply` must write, its new text. The empty text deletes it.
 local changes = {}
 
--- Rules 1 and 12.
-if state.run_id ~= run_id or state.replid ~= replid or config_epoch ~= '' and stored[8] ~= config_epoch then
+if needs_new_epoch then
   state.epoch, state.settled_ms = fresh_epoch, '0'
   changes = { format = FORMAT, epoch = state.epoch, run_id = run_id, master_replid = replid, settled_ms = state.settled_ms }
   changes.config_epoch = config_epoch ~= '' and config_epoch or nil
-elseif state.epoch == watched_epoch and tonumber(watched_ms) > tonumber(state.settled_ms) then
+elseif has_settled_further then
   state.settled_ms, changes.settled_ms = watched_ms, watched_ms
 end
 

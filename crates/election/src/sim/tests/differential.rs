@@ -35,10 +35,9 @@ struct Twins {
 }
 
 impl Twins {
-    async fn start() -> Self {
+    async fn start(simulated: Server) -> Self {
         let real = Redis::start_with_fake_clock().await;
         let (caller, subscriber) = (real.connect(), real.connect());
-        let simulated = Server::new(None, "", "");
         let mut twins = Self { real, caller, subscriber, simulated, seconds: 0 };
         twins.set_clock(1800);
         twins.connect();
@@ -92,7 +91,7 @@ impl Twins {
             6 => {
                 self.real.run(&["REPLICAOF", "127.0.0.1", "0"]);
                 self.simulated.replica_until = NEVER;
-                assert!(self.call(&random_call(rng, None)).is_none());
+                assert!(self.call(&random_call(rng, &STEPS, None)).is_none());
                 self.real.run(&["REPLICAOF", "NO", "ONE"]);
                 self.simulated.replica_until = Time::ZERO;
                 self.copy_ids();
@@ -138,8 +137,17 @@ impl Twins {
             let key = format!("redleader:lock:{election}");
             let [record, queue, transfer] =
                 ["election", "queue", "transfer"].map(|kind| format!("{kind}:{election}"));
-            let hash =
-                ["HMGET", STATE_KEY, &record, &queue, &transfer, "epoch", "token", "version"];
+            let hash = [
+                "HMGET",
+                STATE_KEY,
+                &record,
+                &queue,
+                &transfer,
+                "epoch",
+                "token",
+                "version",
+                "settled_ms",
+            ];
             for words in [&["GET", &key][..], &["PTTL", &key], &hash] {
                 let real: Value =
                     redis::cmd(words[0]).arg(&words[1..]).query(&mut self.caller).unwrap();
@@ -150,8 +158,8 @@ impl Twins {
 }
 
 /// Mostly what the last look would justify, so that a compare-and-set often succeeds.
-fn random_call(rng: &mut Rng, seen: Option<&Reply>) -> Call {
-    let step = pick(rng, &STEPS);
+fn random_call(rng: &mut Rng, steps: &[Step], seen: Option<&Reply>) -> Call {
+    let step = pick(rng, steps);
     let seen = seen.filter(|_| rng.u8(..8) > 0);
     let count = if matches!(step, Step::Probe | Step::Sample) { 0 } else { rng.usize(1..4) };
     let requests = (0..count).map(|_| {
@@ -236,17 +244,18 @@ fn look() -> Call {
     }
 }
 
-#[tokio::test]
-async fn the_simulated_server_answers_as_a_real_one_does() {
+/// Gives each step with each of its outcomes.
+async fn compare(simulated: fn() -> Server, steps: &[Step]) -> HashSet<String> {
     let mut outcomes = HashSet::new();
     for seed in 0..4 {
         println!("seed {seed}");
-        let (mut rng, mut twins, mut seen) = (Rng::with_seed(seed), Twins::start().await, None);
+        let (mut rng, mut twins, mut seen) =
+            (Rng::with_seed(seed), Twins::start(simulated()).await, None);
         for _ in 0..1000 {
             if rng.u8(..5) == 0 {
                 twins.fault(&mut rng).await;
             } else {
-                let call = random_call(&mut rng, seen.as_ref());
+                let call = random_call(&mut rng, steps, seen.as_ref());
                 let sightings = twins.call(&call).unwrap().sightings;
                 outcomes.extend(sightings.iter().map(|it| format!("{:?} {}", call.step, it.done)));
                 seen = twins.call(&look());
@@ -254,6 +263,20 @@ async fn the_simulated_server_answers_as_a_real_one_does() {
             twins.compare_data();
         }
     }
+    outcomes
+}
+
+/// Few queues and transfers arise, so that the real server often takes a shortcut.
+#[tokio::test]
+async fn a_shortcut_does_what_its_step_would() {
+    let steps = [[Step::Vote, Step::Commit, Step::Release].repeat(20), STEPS.into()].concat();
+    let outcomes = compare(Server::without_shortcuts, &steps).await;
+    assert!(["Vote true", "Commit true", "Release true"].iter().all(|it| outcomes.contains(*it)));
+}
+
+#[tokio::test]
+async fn the_simulated_server_answers_as_a_real_one_does() {
+    let outcomes = compare(|| Server::new(None, "", ""), &STEPS).await;
     for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep", "Mark"] {
         for done in [true, false] {
             assert!(outcomes.contains(&format!("{step} {done}")), "no {step} gave {done}");
