@@ -23,7 +23,7 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-api test-packages test-nodes model simulate simulate-copies simulate-without-rules faults lint tools
+  test-api test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -104,6 +104,10 @@ faults:
 	scripts/tools.sh redis-server valkey-server faketime
 	cargo build --locked --example contender
 	cargo test --locked --test end_to_end -- --include-ignored --nocapture --test-threads $(THREADS) faults::
+
+faults-ticks:
+	scripts/tools.sh redis-server faketime
+	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture faults::ticks:: faults::slots::
 
 tools:
 	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) kube-scheduler etcdctl prometheus haproxy

@@ -37,6 +37,25 @@ pub async fn between_commands(redleader: &Path, sizes: &Sizes) -> Table {
             rows.push((name, servers.len(), command, Vec::new()));
         }
     }
+    // Two more hold the other slots throughout.
+    let (servers, mut holders) = (&stores[1].0, Vec::new());
+    let with = |flags: &[&str]| {
+        let mut command = candidate(redleader, "exec", servers, sizes);
+        command.args(flags).arg("--").env("LC_ALL", "C");
+        command
+    };
+    let slots = ["--prefix=slots", "--slots=3"];
+    for _ in 0..2 {
+        let holder = Process::spawn("holder", with(&slots).args(["sleep", "3600"]));
+        holder.until_logged("elected").await;
+        holders.push(holder);
+    }
+    for (name, flags) in [("with --slots 3", &slots[..]), ("with --priority 1", &["--priority=1"])]
+    {
+        let mut command = with(flags);
+        command.args(COMMAND);
+        rows.push((name, servers.len(), command, Vec::new()));
+    }
     // In turns, so that a noisy minute hits all.
     for _ in 0..sizes.rounds / per_turn {
         for (.., command, gaps) in &mut rows {

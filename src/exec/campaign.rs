@@ -58,7 +58,10 @@ async fn of_tick(
             ALREADY_RAN
         }
         Ok(_) => {
-            warn!(election, "this tick has not run: an earlier run still holds the election");
+            warn!(
+                election,
+                "not elected in time, so this tick has not run; an earlier run may go on"
+            );
             TIMED_OUT
         }
         Err(Error::NoQuorum) if client.status().await?.has_quorum => {

@@ -62,9 +62,15 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
 
 impl Supervisor {
     async fn stand_and_lead(&mut self) -> anyhow::Result<u8> {
-        let client = self.daemon.client.clone();
+        let (client, mut gives_way) = (self.daemon.client.clone(), false);
         loop {
             pass_on_servers(&mut self.daemon.servers, &self.watchdog, &self.options);
+            let campaign = async {
+                if gives_way {
+                    sleep(client.lease() / 2).await;
+                }
+                campaign(&client, &self.candidate, &self.options).await
+            };
             let elected = tokio::select! {
                 biased;
                 // Not 0: whoever waits for this job must not think that it ran.
@@ -73,7 +79,7 @@ impl Supervisor {
                 }
                 _ = self.watchdog.ending() => bail!("the watchdog died"),
                 failure = self.daemon.death() => return Err(failure),
-                elected = campaign(&client, &self.candidate, &self.options) => elected?,
+                elected = campaign => elected?,
             };
             let (leadership, tick) = match elected {
                 Outcome::Elected(leadership, tick) => (leadership, tick),
@@ -102,6 +108,8 @@ impl Supervisor {
                 Ending::Stopped => return Ok(UNHEALTHY),
                 Ending::Lapsed | Ending::Exited(_) => return Ok(LOST),
             }
+            // Or it would go to the head of the queue, and an unhealthy command would never fail over.
+            gives_way = ending == Ending::Stopped && self.options.standing.priority > 0;
             self.watchdog.order(Order::Dismiss);
             self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }

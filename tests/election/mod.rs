@@ -12,6 +12,7 @@ mod refusals;
 mod reports;
 mod sentinel;
 mod server_list;
+mod slots;
 mod two_primaries;
 
 use std::time::Duration;

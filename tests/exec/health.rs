@@ -103,3 +103,16 @@ async fn with_restart_one_that_never_turns_healthy_lets_the_standby_go_first() {
     fixture.until_ticks("a").await;
     assert!(fixture.runs().ends_with(&["a", "b", "a"].map(str::to_owned)));
 }
+
+#[tokio::test]
+async fn a_preferred_one_lets_even_a_distant_standby_go_first() {
+    let (fixture, closed) = (Fixture::new().await, Port::claim());
+    let url = format!("--health-url=http://127.0.0.1:{}", closed.number);
+    let (proxies, through_them) = fixture.proxies().await;
+    let lag = std::time::Duration::from_millis(50);
+    proxies.iter().for_each(|proxy| proxy.set_lag(lag, lag));
+    let _a = fixture.leader(&[&url, TIMEOUT, "--on-loss=restart", "--priority=1"], "tick").await;
+    let _b = fixture.standby_with("b", &[&through_them], "tick").await;
+    fixture.until_ticks("b").await;
+    assert!(fixture.runs().ends_with(&["a", "b"].map(str::to_owned)));
+}

@@ -22,8 +22,9 @@ impl MarkRound {
         (tick_ms, now_ms): (u64, u64),
         new: Option<Mark>,
     ) -> Self {
-        // Whoever marked it may have had a clock that is a lease ahead.
-        let kept_since_ms = tick_ms.saturating_sub(context.timing().lease.as_millis() as u64);
+        // Whoever marked it may have had a clock that is a lease ahead, and this call may be slow.
+        let margin = context.timing().lease + context.timing().reply_timeout();
+        let kept_since_ms = tick_ms.saturating_sub(margin.as_millis() as u64);
         let seeks_after_ms = new.is_none().then_some(tick_ms);
         let action = Action::Mark { kept_since_ms, now_ms, new };
         let round = context.broadcast(election, |_, _| action.clone());

@@ -1,5 +1,5 @@
 -- Rule 16. With no `text`, it is done if this server has kept its data since `kept_since_ms`.
-local MARK_FIELD, DATE_FIELD = 'mark:', 'epoch_began'
+local MARK_FIELD, DATE_FIELD = 'mark:', 'epoch_seen'
 local SAMPLE_SIZE, KEPT_MS = 128, 24 * 3600 * 1000
 
 local function until_ms(text)
@@ -13,13 +13,13 @@ end
 
 -- The earliest time, by its callers' clocks, at which this epoch is known to have stood.
 local function epoch_began_ms(caller_ms)
-  local began_ms = math.max(caller_ms - state.settled_ms, 0)
   local known_ms, epoch = match(read(DATE_FIELD), '^(%d+)\t(.*)$')
-  if epoch == state.epoch and tonumber(known_ms) <= began_ms then
-    return tonumber(known_ms)
+  known_ms = epoch == state.epoch and tonumber(known_ms) or math.huge
+  -- Only from a caller that has seen it, or a call that was delayed would date it too early.
+  if state.epoch == watched_epoch and caller_ms < known_ms then
+    changes[DATE_FIELD] = string.format('%.0f\t', caller_ms) .. state.epoch
   end
-  changes[DATE_FIELD] = string.format('%.0f\t', began_ms) .. state.epoch
-  return began_ms
+  return math.min(known_ms, caller_ms - state.settled_ms * 0.99)
 end
 
 -- By both clocks, so that one that is wrong deletes nothing.
