@@ -275,6 +275,24 @@ async fn a_shortcut_does_what_its_step_would() {
 }
 
 #[tokio::test]
+async fn a_shortcut_that_gives_up_halfway_leaves_no_trace() {
+    let (mut rng, mut twins) = (Rng::with_seed(0), Twins::start(Server::without_shortcuts()).await);
+    let seen = twins.call(&look());
+    twins.command(&["HSET", STATE_KEY, "settled_ms", "9000"]);
+    twins.command(&["SET", &format!("redleader:lock:{}", ELECTIONS[1]), "theirs"]);
+    let mut votes = Call { step: Step::Vote, ..look() };
+    for (index, request) in votes.requests.iter_mut().enumerate() {
+        let draws =
+            std::iter::repeat_with(|| random_action(&mut rng, Step::Vote, seen.as_ref(), index));
+        request.action =
+            { draws }.find(|it| matches!(it, Action::Vote { transfer: Some(0), .. })).unwrap();
+    }
+    let sightings = twins.call(&votes).unwrap().sightings;
+    assert!(sightings[0].done && !sightings[1].done);
+    twins.compare_data();
+}
+
+#[tokio::test]
 async fn the_simulated_server_answers_as_a_real_one_does() {
     let outcomes = compare(|| Server::new(None, "", ""), &STEPS).await;
     for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep", "Mark"] {

@@ -1,6 +1,6 @@
 -- Where nobody waits, a vote, a commit or a release needs few of the prelude's tables and functions,
 -- which cost more than its commands. A shortcut does exactly what its step would, for the whole
--- call, or else changes nothing and leaves the call to the step. A test compares the two.
+-- call, or else leaves the call to the step. A test compares the two.
 local function take_shortcut(run)
   if needs_new_epoch or request_count == 0 then
     return

@@ -4,9 +4,7 @@ local shortcut = take_shortcut(function(words, lines, version, settled_ms)
     local name, value, token, lease_ms, delay_ms, labels, settling_ms = unpack(ARGV, first, first + 6)
     if stored[at] or token ~= '0' or ARGV[first + 10] ~= '0' or tonumber(settled_ms) < tonumber(settling_ms)
       or not redis.call('SET', KEYS[index + 2], value, 'PX', lease_ms, 'NX') then
-      if index > 0 then
-        redis.call('DEL', unpack(KEYS, 2, index + 1))
-      end
+      -- The keys that it has set have no record, so the step ignores them, and sets them again.
       return
     end
     local text = version .. '\t' .. value .. '\t0\t' .. lease_ms .. '\t' .. delay_ms .. '\t' .. labels
