@@ -65,7 +65,7 @@ async fn the_environment_gains_the_token_and_loses_the_credentials() {
     let mut variables: Vec<_> = printed.lines().collect();
     variables.sort_unstable();
     let token = format!("REDLEADER_TOKEN={token}");
-    let ours = ["REDLEADER_ELECTION=job", "REDLEADER_IDENTITY=a b", &token];
+    let ours = ["REDLEADER_ELECTION=job", "REDLEADER_IDENTITY=a b", "REDLEADER_SLOT=0", &token];
     assert_eq!(variables, [&["MINE=kept", "PATH=/usr/bin:/bin"][..], &ours].concat());
 }
 

@@ -17,7 +17,7 @@ local function parse_record(text)
 end
 
 local function is_queue(text)
-  return string.gsub(text, ' %d+:%d+', '') == '' and not find(text, string.rep('%d', 16))
+  return string.gsub(text, ' %d+:%d+', '') == '' and not find(text, '%D' .. string.rep('%d', 16))
 end
 
 local function is_transfer(text)
