@@ -107,7 +107,8 @@ faults:
 
 faults-ticks:
 	scripts/tools.sh redis-server faketime
-	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture faults::ticks:: faults::slots::
+	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture --test-threads $(THREADS) \
+	  faults::ticks:: faults::slots::
 
 tools:
 	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) kube-scheduler etcdctl prometheus haproxy
