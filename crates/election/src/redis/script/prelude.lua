@@ -201,8 +201,7 @@ local function save()
   end
 end
 
--- Redis hashes every byte of every string that Lua makes, so the reply is joined once, and is the
--- message too. `reply` fills in the first lines.
+-- `reply` fills in the first lines.
 local lines, line_count = { fresh_epoch, state.epoch, voter, state.settled_ms, '', '' }, 6
 
 local function show(name, outcome, ttl_ms, record, queue, transfer)
@@ -217,12 +216,7 @@ local function reply()
     save()
   end
   lines[5], lines[6] = state.token, state.version
-  local text = table.concat(lines, '\n')
-  if is_news then
-    -- Rule 8. An ACL may refuse this, and messages only save time.
-    redis.pcall(PUBLISH, channel, text)
-  end
-  return text
+  return join_reply(lines, is_news)
 end
 
 -- Runs `step` for each request, and reports whether it was done and what now stands.

@@ -84,3 +84,14 @@ local needs_new_epoch = stored[3] ~= run_id or stored[4] ~= replid or config_epo
 local has_settled_further = not needs_new_epoch and state.epoch == watched_epoch
   and tonumber(watched_ms) > tonumber(state.settled_ms)
 
+-- Redis hashes every byte of every string that Lua makes, so the reply is joined once, and is the
+-- message too.
+local function join_reply(lines, is_news)
+  local text = table.concat(lines, '\n')
+  if is_news then
+    -- Rule 8. An ACL may refuse this, and messages only save time.
+    redis.pcall(PUBLISH, channel, text)
+  end
+  return text
+end
+

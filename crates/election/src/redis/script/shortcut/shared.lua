@@ -19,11 +19,7 @@ local function take_shortcut(run)
   local is_done, is_news = run(words, lines, version, settled_ms)
   if is_done then
     redis.call('HSET', state_key, unpack(words))
-    local text = table.concat(lines, '\n')
-    if is_news then
-      redis.pcall(PUBLISH, channel, text)
-    end
-    return text
+    return join_reply(lines, is_news)
   end
 end
 
