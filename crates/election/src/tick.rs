@@ -40,7 +40,7 @@ pub fn check_period(period: Duration) -> Result<(), Error> {
 
 impl Election {
     /// Campaigns for the present tick of the wall clock, which at most one candidate gets. Ticks are
-    /// `period` long, and count from 1970 in UTC. `docs/exec.md` says what faults lead to.
+    /// `period` long, and count from 1970 in UTC. `docs/jobs.md` says what faults lead to.
     ///
     /// It waits for the election for `wait`, and for two leases at least. If it is elected in a
     /// later tick, it takes that one, unless anyone has had a tick since it began.
@@ -75,12 +75,18 @@ impl Election {
         let mut otherwise = Err(Error::NoQuorum);
         let wait = wait.max(self.driver.lease() * 2);
         match timeout(wait, ticks.lead_or_find(&mut otherwise)).await {
-            Ok(Ok(Ok(leadership))) => ticks.mark_present(leadership).await,
-            Ok(Ok(Err(mark))) => ticks.already_ran(mark),
+            Ok(Ok(Look::Unmarked(leadership))) => ticks.mark_present(leadership).await,
+            Ok(Ok(Look::Marked(mark))) => ticks.already_ran(mark),
             Ok(Err(error)) => Err(error),
             Err(_) => otherwise,
         }
     }
+}
+
+enum Look {
+    /// No mark was found in this term.
+    Unmarked(Leadership),
+    Marked(Mark),
 }
 
 struct Ticks<'a> {
@@ -91,11 +97,8 @@ struct Ticks<'a> {
 }
 
 impl Ticks<'_> {
-    /// Gives a term in which no mark was found, or else the mark. It keeps `otherwise` up to date.
-    async fn lead_or_find(
-        &self,
-        otherwise: &mut Result<Tick, Error>,
-    ) -> Result<Result<Leadership, Mark>, Error> {
+    /// It keeps `otherwise`, which is the answer if the wait ends first, up to date.
+    async fn lead_or_find(&self, otherwise: &mut Result<Tick, Error>) -> Result<Look, Error> {
         let (mut pause, mut is_free) = (FIRST_PAUSE, false);
         let mut campaign = Box::pin(self.election.campaign());
         loop {
@@ -109,11 +112,11 @@ impl Ticks<'_> {
             is_free = outcome == MarkOutcome::Agreed;
             *otherwise = if is_free { Ok(Tick::Held) } else { Err(Error::NoQuorum) };
             match (outcome, won) {
-                (MarkOutcome::Agreed, Some(leadership)) => return Ok(Ok(leadership)),
+                (MarkOutcome::Agreed, Some(leadership)) => return Ok(Look::Unmarked(leadership)),
                 (MarkOutcome::Found(mark), won) => {
                     let cause = "the tick had already run";
                     won.inspect(|leadership| explain_end(leadership, &[Subject::Leader], cause));
-                    return Ok(Err(mark));
+                    return Ok(Look::Marked(mark));
                 }
                 (MarkOutcome::Agreed, None) => {}
                 (MarkOutcome::NoQuorum, _) => campaign = Box::pin(self.election.campaign()),
