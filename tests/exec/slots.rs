@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 
 use super::fixture::Fixture;
-use testkit::operator::transfer;
-use testkit::process::Process;
+use testkit::operator::{self, transfer};
+use testkit::process::{Outcome, Process};
 use testkit::runbook::Runbook;
 use testkit::wait::{until, until_some};
 
@@ -44,7 +44,7 @@ async fn three_of_seven_run_and_a_slot_is_taken_after_each_way_of_losing_it() {
     assert_eq!(holders(&fixture), first);
     assert!(first.keys().eq(&[0, 1, 2]), "{first:?}");
     // Nobody won a second slot, only to give it up.
-    let history = Runbook::of(&fixture.redis, "job").follow_line("redleader history").await;
+    let history = Outcome::of(operator::command(&fixture.redis, &["history"])).await.success();
     assert_eq!(history.lines().filter(|line| line.contains(" job")).count(), 3, "{history}");
 
     for (slot, signal) in [Signal::TERM, Signal::KILL, Signal::STOP].into_iter().enumerate() {

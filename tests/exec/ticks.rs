@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 
 use super::fixture::Fixture;
-use testkit::process::{Outcome, program, wrapped};
+use testkit::process::{Outcome, at_time};
 use testkit::redis_server::Redis;
 use testkit::sentinels::Sentinels;
 use testkit::wait::until;
@@ -26,13 +26,8 @@ async fn run(fixture: &Fixture, flags: &[&str]) -> Outcome {
     Outcome::of(command(fixture, flags, WORK)).await
 }
 
-/// On a machine whose wall clock starts at this time, in UTC.
 async fn run_at(fixture: &Fixture, time: &str, flags: &[&str]) -> Outcome {
-    let mut faketime = program("faketime");
-    faketime.args(["-m", "--exclude-monotonic", "-f", &format!("@{time}")]);
-    let mut command = wrapped(faketime, &command(fixture, flags, WORK));
-    command.env("TZ", "UTC");
-    Outcome::of(command).await
+    Outcome::of(at_time(time, &command(fixture, flags, WORK))).await
 }
 
 fn ticks(fixture: &Fixture) -> Vec<String> {

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use testkit::cluster::sample;
 use testkit::controller::redleader;
-use testkit::process::{Outcome, Process, program, wrapped};
+use testkit::process::{Outcome, Process, at_time};
 use testkit::redis_server::Redis;
 
 fn line_after(file: &str, start: &str) -> String {
@@ -48,9 +48,7 @@ async fn the_crontab_line_keeps_a_late_machine_from_running_a_quick_job_again() 
         .replace("/usr/local/bin/report", "echo reported");
     assert!(!line.contains('%'), "cron reads it as a newline");
     let run_at = async |time: &str| {
-        let mut faketime = program("faketime");
-        faketime.args(["-m", "--exclude-monotonic", "-f", &format!("@2030-01-{time}")]);
-        let outcome = Outcome::of(wrapped(faketime, &shell(&line))).await;
+        let outcome = Outcome::of(at_time(&format!("2030-01-{time}"), &shell(&line))).await;
         (outcome.code, outcome.stdout + &outcome.stderr)
     };
     assert_eq!(run_at("01 03:00:00").await, (Some(0), "reported\n".to_owned()));

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use testkit::app::{App, Behaviour};
 use testkit::controller::Controller as Sidecar;
+use testkit::operator;
 use testkit::process::Outcome;
 use testkit::redis_server::{Redis, url_list};
 use testkit::runbook::Runbook;
@@ -56,7 +57,7 @@ async fn when_its_app_stops_it_steps_down_and_keeps_what_it_has_promised() {
         .await;
         assert!(Instant::now() >= promised_until);
         assert_eq!(a.status("/leader").await, 503);
-        let history = Runbook::of(&servers, "job").follow_line("redleader history").await;
+        let history = Outcome::of(operator::command(&servers, &["history"])).await.success();
         assert!(history.contains("the app's health check kept failing"), "{history}");
     }
 }

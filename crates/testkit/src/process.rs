@@ -43,6 +43,15 @@ pub fn wrapped(mut outer: Command, inner: &Command) -> Command {
     outer
 }
 
+/// `command` on a machine whose wall clock starts at this time, in UTC.
+pub fn at_time(time: &str, command: &Command) -> Command {
+    let mut faketime = program("faketime");
+    faketime.args(["-m", "--exclude-monotonic", "-f", &format!("@{time}")]);
+    let mut command = wrapped(faketime, command);
+    command.env("TZ", "UTC");
+    command
+}
+
 pub fn children(pid: Pid) -> Vec<Pid> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists = threads.flat_map(|it| std::fs::read_to_string(it.path().join("children")));

@@ -48,11 +48,6 @@ impl Runbook {
         Outcome::of(self.step(entry, 0)).await.success()
     }
 
-    /// The same for a line that no entry has.
-    pub async fn follow_line(&self, line: &str) -> String {
-        Outcome::of(self.shell(line)).await.success()
-    }
-
     /// Runs that block until its output has this text, and returns how it ended.
     pub async fn until_it_shows(&self, entry: &str, text: &str) -> Outcome {
         until_some(&format!("the steps for {entry} show {text:?}"), async || {
