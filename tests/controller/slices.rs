@@ -3,14 +3,14 @@
 use axum::http::Method;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::Api;
-use kube::api::ListParams;
+use kube::api::{DeleteParams, ListParams};
 use serde_json::{Value, json};
 
 use testkit::api_proxy::{ApiProxy, Call, Intercept};
 use testkit::cluster::{CONTROLLER, Cluster};
 use testkit::controller::Controller;
 use testkit::fixture::{Fixture, STATEFUL_SET, annotations, labels, service, workload};
-use testkit::kubelet::{ON_NODES, SERVES};
+use testkit::kubelet::{IS_STUCK, ON_NODES, SERVES};
 use testkit::slice_watcher::SliceWatcher;
 use testkit::wait::{until, until_some};
 
@@ -69,9 +69,11 @@ async fn each_move_is_one_write_and_the_label_is_kept() {
     slices.until_only("web-2").await;
     fixture.set_ready("web-2", false).await;
     slices.until_only("web-0").await;
-    // kubectl may take the new web-0 for the old one, and wait for ever.
-    fixture.kubectl(&["delete", "pod", "web-0", "--wait=false"]).await;
+    // Ages are whole seconds, so a new web-0 could tie with web-1 and win by its name.
+    fixture.patch_pod("web-0", annotations(IS_STUCK, Some(""))).await;
+    fixture.pods.delete("web-0", &DeleteParams::default()).await.unwrap();
     slices.until_only("web-1").await;
+    fixture.patch_pod("web-0", annotations(IS_STUCK, None)).await;
     assert_eq!(fixture.watcher.settled("web", 3).await.name, "web-1");
     controller.outlast_renewals(2).await;
     assert_eq!(writes() - before, 3);
@@ -81,6 +83,24 @@ async fn each_move_is_one_write_and_the_label_is_kept() {
         fixture.set_ready(pod, false).await;
     }
     slices.until("no pod gets traffic", <[_]>::is_empty).await;
+}
+
+#[tokio::test]
+async fn traffic_follows_a_pod_that_is_replaced_under_the_same_name() {
+    let (fixture, _controller, _proxy, _) = start().await;
+    let old = fixture.watcher.settled("web", 3).await;
+    for pod in ["web-1", "web-2"] {
+        fixture.set_ready(pod, false).await;
+    }
+    fixture.pods.delete("web-0", &DeleteParams::default()).await.unwrap();
+    let new = fixture.watcher.successor("web", &old).await;
+    let endpoint = until_some("the slice has the new pod", async || {
+        let endpoint = list(&fixture).await[0]["endpoints"][0].clone();
+        (endpoint["targetRef"]["uid"] == new.uid).then_some(endpoint)
+    })
+    .await;
+    let pod = json!(fixture.pods.get("web-0").await.unwrap());
+    assert_eq!(endpoint["addresses"], json!([pod["status"]["podIP"]]));
 }
 
 #[tokio::test]
