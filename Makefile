@@ -49,6 +49,7 @@ test: tools test-quick
 	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
 	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
 	$(TEST) --bench suite -- --smoke
+	$(TEST) --test nodes every_sample_has_a_check
 
 test-quick:
 	scripts/tools.sh $(QUICK_TOOLS)

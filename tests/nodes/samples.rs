@@ -1,9 +1,39 @@
 //! Each sample as it is shipped: it does its job, and does it again after its leader is deleted.
 
+use std::collections::BTreeSet;
+
 use crate::lab::{Lab, TIMEOUT, until};
 use crate::machines::HOST;
 use testkit::cluster::sample;
 use testkit::redis_server::Redis;
+
+enum Check {
+    Serves(&'static str),
+    Logs(&'static str, &'static str),
+}
+
+const CHECKS: [(&str, Check); 6] = [
+    ("label", Check::Serves("web")),
+    ("service-probe", Check::Serves("api")),
+    ("service-proxy", Check::Serves("ledger")),
+    ("exec", Check::Logs("worker", "working with token")),
+    ("sidecar", Check::Logs("scheduler", "leading")),
+    ("scale", Check::Logs("billing", "billing")),
+];
+
+/// The first needs two nodes, and runs after these. The second needs two clusters, and the demo's
+/// test runs it.
+const RUN_ELSEWHERE: [&str; 2] = ["handover", "sites"];
+
+/// It boots nothing, so `make test` runs it.
+#[test]
+fn every_sample_has_a_check() {
+    let names = CHECKS.map(|(name, _)| name).into_iter().chain(RUN_ELSEWHERE);
+    let checked: BTreeSet<_> = names.map(|name| format!("sample-{name}.yaml")).collect();
+    let files = std::fs::read_dir(sample("")).unwrap();
+    let files = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    assert_eq!(checked, files.filter(|file| file.starts_with("sample-")).collect());
+}
 
 pub async fn run_all(lab: &Lab) {
     let (mut servers, host) = (Vec::new(), HOST.to_string());
@@ -19,20 +49,12 @@ pub async fn run_all(lab: &Lab) {
     ))
     .await;
 
-    for file in std::fs::read_dir(sample("")).unwrap() {
-        let file = file.unwrap().file_name().into_string().unwrap();
-        let name = file.strip_prefix("sample-").and_then(|name| name.strip_suffix(".yaml"));
-        // That one needs two nodes.
-        let Some(name) = name.filter(|name| *name != "handover") else { continue };
+    for (name, check) in CHECKS {
+        let file = format!("sample-{name}.yaml");
         lab.kubectl(&format!("apply -f {}", sample(&file))).await;
-        match name {
-            "label" => one_pod_serves(lab, "web").await,
-            "service-probe" => one_pod_serves(lab, "api").await,
-            "service-proxy" => one_pod_serves(lab, "ledger").await,
-            "exec" => one_pod_works(lab, "worker", "working with token").await,
-            "sidecar" => one_pod_works(lab, "scheduler", "leading").await,
-            "scale" => one_pod_works(lab, "billing", "billing").await,
-            _ => panic!("{file} has no check here"),
+        match check {
+            Check::Serves(app) => one_pod_serves(lab, app).await,
+            Check::Logs(app, words) => one_pod_works(lab, app, words).await,
         }
         lab.kubectl(&format!("delete -f {} --cascade=foreground {TIMEOUT}", sample(&file))).await;
         println!("{file} works");
