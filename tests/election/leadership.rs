@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use redleader::{Error, Observer, Progress};
+use redleader_election::lifecycle::campaign_until;
 use tokio::sync::watch;
 
 use super::{LEASE, builder, client, lead};
@@ -30,6 +31,24 @@ async fn a_release_or_a_drop_hands_over_with_a_higher_token() {
     let token = second.token();
     drop(second);
     assert!(lead(&a).await.token() > token);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_campaign_that_is_called_off_keeps_a_term_that_it_won_in_that_moment() {
+    let servers = Redis::start_many(3).await;
+    let (a, b) = (client("a", &servers), client("b", &servers));
+    let election = a.election("job").unwrap();
+    let observer = election.observe();
+    // In one poll, so that the campaign has no look in between.
+    let once_won = async {
+        let won = until("a leads", async || observer.leader().is_some());
+        tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(won));
+    };
+    let leadership = campaign_until(&election, once_won).await.expect("it keeps the term");
+    leadership.next_token().await.unwrap();
+
+    let rival = b.election("job").unwrap();
+    assert!(soon("b has withdrawn", campaign_until(&rival, async {})).await.is_none());
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -123,10 +123,19 @@ impl Election {
 
     pub(crate) async fn stand(&self, only_tries: bool) -> Result<Option<Leadership>, Error> {
         let registration = Registration::new(&self.driver, &self.name);
+        self.stand_as(registration.id(), only_tries).await
+    }
+
+    /// It ends with an error once the registration with this id is dropped, unless it has won by then.
+    pub(crate) async fn stand_as(
+        &self,
+        id: u64,
+        only_tries: bool,
+    ) -> Result<Option<Leadership>, Error> {
         let elected = self.driver.ask(|reply| Command::Campaign {
             election: self.name.clone(),
             waiter: Waiter {
-                id: registration.id(),
+                id,
                 candidacy: self.candidacy.clone(),
                 driver: self.driver.clone(),
                 only_tries,

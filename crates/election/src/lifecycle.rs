@@ -1,11 +1,14 @@
 //! What the program's candidates all do with their terms. `redleader` does not re-export it.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+use crate::driver::Registration;
 use crate::protocol::{Precedence, TermState};
 use crate::records::term;
 pub use crate::slots::{check_slots, slot_name};
@@ -49,6 +52,28 @@ pub fn slots_of_rival(observer: &Observer) -> Option<(String, usize)> {
 pub fn yielding(mut election: Election, time: Duration) -> Election {
     election.candidacy.yields_for = time;
     election
+}
+
+/// Campaigns until `end`. Dropping a campaign would release a term that was won in that moment, and
+/// the next term would not know of the transfer that this one has closed.
+pub async fn campaign_until(
+    election: &Election,
+    end: impl Future<Output = ()>,
+) -> Option<Leadership> {
+    let registration = Registration::new(&election.driver, &election.name);
+    let (mut won, mut end) = (pin!(election.stand_as(registration.id(), false)), pin!(end));
+    tokio::select! {
+        biased;
+        won = &mut won => match won {
+            Ok(leadership) => leadership,
+            // The client has died, and the process is about to exit.
+            Err(_) => end.map(|()| None).await,
+        },
+        () = &mut end => {
+            drop(registration);
+            won.await.ok().flatten()
+        }
+    }
 }
 
 /// As `Election::transfer`, but it ends if anyone else has asked for one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use redleader_election::lifecycle::until_lapsed;
+use redleader_election::lifecycle::{campaign_until, until_lapsed};
 use redleader_election::{Election, Leadership, Observer};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
@@ -172,11 +172,8 @@ impl<'a, V: Variant> Loop<'a, V> {
                 CampaignMode::Stand(candidacy) => candidacy,
             };
             let election = self.variant.configure(election.clone(), &candidacy);
-            let leadership = tokio::select! {
-                biased;
-                // After an error the client has died, and the process is about to exit.
-                Ok(leadership) = election.campaign() => leadership,
-                () = self.stand_by() => continue,
+            let Some(leadership) = campaign_until(&election, self.stand_by()).await else {
+                continue;
             };
             state.transitions.note_elected(&leadership);
             let exit = tokio::select! {

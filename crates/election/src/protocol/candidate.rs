@@ -217,6 +217,14 @@ impl Candidate {
             Phase::Leading(term) => term.claim.is_for_site().then(|| Hold::of_term(term)),
             _ => Hold::on_servers(context, &self.views),
         };
+        // Its own commit is no news until it is won. A caller that stands differently once its site
+        // holds would give up the attempt, and the next would not know whom it took over from.
+        if let (Phase::Attempting(attempt), Some(seen)) = (&self.phase, &seen)
+            && attempt.claim.token > 0
+            && seen.token == attempt.claim.token
+        {
+            return;
+        }
         let hold = Hold::merge(context, &self.views, self.hold.as_ref(), seen);
         if hold != self.hold {
             self.hold.clone_from(&hold);

@@ -1,7 +1,7 @@
 //! Rule 3.
 
 use super::fixture::*;
-use crate::protocol::Step;
+use crate::protocol::{Candidacy, Output, Step};
 
 /// X leads on A and B. Y has asked all three for votes, and only C has heard so far.
 async fn y_holds_the_vote_of_c() -> Fixture {
@@ -108,4 +108,23 @@ async fn a_wild_wall_clock_keeps_tokens_below_2_to_the_53() {
     fixture.stand(Y);
     fixture.release(X);
     assert!(first < fixture.term(Y).token && fixture.term(Y).token < 1 << 53);
+}
+
+/// A controller stands differently once its site holds, so it would give up the attempt.
+#[tokio::test]
+async fn a_candidate_s_own_commit_is_no_hold_until_it_has_won() {
+    let mut fixture = Fixture::settled().await;
+    let candidacy = Candidacy { site: "east".into(), delay: MS, ..Candidacy::default() };
+    let has_hold = |fixture: &Fixture| {
+        let mut outputs = fixture.processes[X].outputs.iter();
+        outputs.any(|it| matches!(it, Output::HoldChanged { hold: Some(_), .. }))
+    };
+    fixture.intercept(X, &[B, C]);
+    fixture.act(X, |node, now| node.follow(&ELECTION.into(), Some(candidacy), now));
+    fixture.deliver(X, B, Step::Vote);
+    // A and C show its token, but C's vote came too late to count.
+    fixture.deliver(X, C, Step::Commit);
+    assert_eq!((fixture.leader(), has_hold(&fixture)), (None, false));
+    fixture.resume(X, &[B, C]);
+    assert_eq!((fixture.leader(), has_hold(&fixture)), (Some(X), true));
 }
