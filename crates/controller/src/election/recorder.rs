@@ -150,6 +150,7 @@ impl<'a> Recorder<'a> {
             demotion: leading.and_then(|leading| leading.demotion),
             stop: self.last_term.and_then(|(_, cause)| cause),
             start: start.as_deref().unwrap_or_default(),
+            leads: leading.is_some(),
         };
         last.next(holder, snapshot, &causes, history::now())
     }

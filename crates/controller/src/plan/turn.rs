@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use redleader_election::history::{Change, Entry, Subject, latest};
 
+use super::leader::open_hold_check;
 use crate::model::snapshot::Snapshot;
 
 const FOUND_ACTIVE: &str = "it was active when a controller first looked";
 const FOUND_IDLE: &str = "no controller saw what happened, so the gap may be longer";
+const FENCED: &str = "its site lost the election, or could not confirm its hold";
 /// An entry that is older than this replica's own sighting by more is about an earlier turn.
 const MOST_LAG: Duration = Duration::from_secs(5);
 
@@ -34,6 +36,7 @@ pub struct Causes<'a> {
     pub stop: Option<&'a str>,
     /// Why its site has the election.
     pub start: &'a str,
+    pub leads: bool,
 }
 
 /// Its times are by the wall clock, since 1970.
@@ -82,9 +85,12 @@ impl Turn {
                     return vec![turn(holder, now, "another pod turned Ready")];
                 };
                 let demotion = causes.demotion.filter(|it| it.pod == *gone && it.at >= self.since);
+                // The stop's own mark comes by another watch than the pod's end, maybe after it.
+                let expects_stop = matches!(holder, Holder::OtherSite(_))
+                    || (!causes.leads && open_hold_check(snapshot).is_some());
                 let why = (demotion.map(|it| it.cause.clone()))
                     .or_else(|| causes.stop.map(str::to_owned))
-                    .unwrap_or_else(|| why_gone(snapshot, gone));
+                    .unwrap_or_else(|| why_gone(snapshot, gone, expects_stop));
                 let ended_at = demotion.map_or(now, |it| it.at);
                 let end = turn(Holder::Nobody, ended_at, &why);
                 match holder {
@@ -139,14 +145,13 @@ impl Turn {
     }
 }
 
-fn why_gone(snapshot: &Snapshot, name: &str) -> String {
-    if snapshot.workloads.iter().any(|workload| workload.is_self_fenced) {
-        return "its site lost the election, or could not confirm its hold".to_owned();
-    }
+fn why_gone(snapshot: &Snapshot, name: &str, expects_stop: bool) -> String {
     match snapshot.members.iter().map(|member| &member.pod).find(|pod| *pod.name == *name) {
+        _ if snapshot.workloads.iter().any(|workload| workload.is_self_fenced) => FENCED.to_owned(),
+        Some(pod) if !pod.is_serving() && !pod.terminating => format!("{name} stopped being Ready"),
+        _ if expects_stop => FENCED.to_owned(),
         None if name.contains('/') => format!("{name} was suspended"),
         Some(pod) if pod.is_serving() => format!("{name} was replaced"),
-        Some(pod) if !pod.terminating => format!("{name} stopped being Ready"),
         _ => format!("{name} was deleted"),
     }
 }

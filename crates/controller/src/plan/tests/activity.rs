@@ -47,3 +47,23 @@ fn a_move_that_the_cache_shows_all_at_once_still_has_its_gap_and_its_cause() {
     let turns = Turn::first(pods("a"), now).next(pods("b"), &snapshot, &causes, now);
     assert_eq!((turns.len(), &*turns[0].why), (1, "a was replaced"));
 }
+
+#[test]
+fn a_self_fence_is_the_cause_whichever_watch_shows_it_first() {
+    let fenced = "its site lost the election, or could not confirm its hold";
+    let west = Holder::OtherSite("west".to_owned());
+    for (text, holder, leads, expected) in [
+        ("workload replicas=0 fence=stopped-1, pod a terminating", Holder::Nobody, false, fenced),
+        ("workload asked=1, pod a terminating", Holder::Nobody, false, fenced),
+        ("workload strategy=label asked=1, pod a", Holder::Nobody, false, fenced),
+        ("workload, pod a terminating", west, false, fenced),
+        ("workload asked=1, pod a unready", Holder::Nobody, false, "a stopped being Ready"),
+        ("workload asked=1, pod a terminating", Holder::Nobody, true, "a was deleted"),
+        ("workload confirmed=1, pod a terminating", Holder::Nobody, false, "a was deleted"),
+    ] {
+        let snapshot = observed(&format!("site, {text}")).snapshot;
+        let (causes, now) = (Causes { leads, ..Causes::default() }, Duration::ZERO);
+        let active = Turn::first(Holder::Pods(vec!["a".to_owned()]), now);
+        assert_eq!(active.next(holder, &snapshot, &causes, now)[0].why, expected, "{text}");
+    }
+}
