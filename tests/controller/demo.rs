@@ -13,10 +13,10 @@ fn start_demo() -> Process {
 
 async fn until_printed(demo: &mut Process, text: &str) {
     until(&format!("the demo prints {text:?}"), async || {
-        demo.log().contains(text) || {
-            demo.assert_running();
-            false
-        }
+        // In this order, because it may print and exit between the two.
+        let (status, is_printed) = (demo.status(), demo.log().contains(text));
+        assert!(is_printed || status.is_none(), "the demo has ended: {status:?}");
+        is_printed
     })
     .await;
 }

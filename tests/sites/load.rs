@@ -7,7 +7,7 @@ use serde_json::json;
 use testkit::api_proxy::{ApiProxy, Call, Intercept};
 use testkit::cluster::CONTROLLER;
 use testkit::controller::Controller;
-use testkit::fixture::{DEPLOYMENT, Fixture, annotations};
+use testkit::fixture::{DEPLOYMENT, Fixture, annotations, cron_job};
 use testkit::redis_server::Redis;
 use testkit::sites::{EAST, Sites, stopped};
 
@@ -40,12 +40,13 @@ async fn a_stop_goes_ahead_of_other_work_that_is_waiting() {
     fixture.create(stopped(DEPLOYMENT, "web")).await;
     fixture.until_replicas(DEPLOYMENT, "web", 1).await;
 
-    // Workloads that have opted out, and whose clean-up hangs.
-    let hangs = |call: &Call| call.uri.contains("/deployments/stuck-");
+    // Workloads that have opted out, and whose clean-up hangs. So many Deployments would queue in
+    // the shared kube-controller-manager, and keep another test's pods running past its delay.
+    let hangs = |call: &Call| call.uri.contains("/cronjobs/stuck-");
     let _traps: Vec<_> =
         (0..BACKLOG * 10).map(|_| proxy.intercept(Intercept::Request, hangs)).collect();
     for name in (0..BACKLOG).map(|index| format!("stuck-{index}")) {
-        let mut manifest = stopped(DEPLOYMENT, &name);
+        let mut manifest = cron_job(&name);
         manifest["metadata"] =
             json!({ "name": name, "annotations": { "redleader.io/member-of": name } });
         fixture.create(manifest).await;
