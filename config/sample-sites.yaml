@@ -1,5 +1,6 @@
 # An application of three workloads that move as one. Apply it at every site; see docs/sites.md.
 # redleader moves no data: the database must have its own replication.
+# Each names the preferred site, because a controller may see any of them first.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -33,6 +34,8 @@ metadata:
     redleader.io/election: shop
   annotations:
     redleader.io/order: "2"
+    redleader.io/prefer-site: east
+    redleader.io/failback: 10m
     redleader.io/replicas: "3"
 spec:
   replicas: 0
@@ -57,6 +60,8 @@ metadata:
     redleader.io/election: shop
   annotations:
     redleader.io/order: "3"
+    redleader.io/prefer-site: east
+    redleader.io/failback: 10m
     redleader.io/strategy: label
 spec:
   replicas: 2

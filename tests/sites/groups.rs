@@ -32,7 +32,11 @@ async fn finish_starting(site: &Site) {
 
 async fn start() -> Sites {
     let sites = Sites::start("auto").await;
-    for manifest in shop() {
+    let [db, later @ ..] = shop();
+    sites[EAST].fixture.create(db).await;
+    // Each kind has its own watch, so a controller could otherwise see `api` alone, and start it.
+    sites[EAST].fixture.until_running("db", 1).await;
+    for manifest in later {
         sites[EAST].fixture.create(manifest).await;
     }
     finish_starting(&sites[EAST]).await;
