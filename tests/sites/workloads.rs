@@ -1,13 +1,14 @@
 //! A workload opts in, changes, opts out or is deleted.
 
 use kube::api::DeleteParams;
+use redleader::{Client, Failover};
 use serde_json::json;
 
 use super::canary;
-use testkit::fixture::{DEPLOYMENT, annotations, has_our_marks, labels};
+use testkit::fixture::{DEPLOYMENT, Fixture, annotations, has_our_marks, labels};
 use testkit::kubelet::IS_STUCK;
 use testkit::sites::{EAST, Sites, WEST, stopped};
-use testkit::wait::until;
+use testkit::wait::{soon, until};
 
 const ELECTION: &str = "redleader.io/election";
 
@@ -135,4 +136,35 @@ async fn two_clusters_with_one_site_name_are_told() {
     sites[WEST].start_controllers().await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
     sites[WEST].fixture.until_event("web", "Conflict", "give each its own --site").await;
+}
+
+/// A leader mints a token for each write, also for one that the API server then refuses as stale.
+#[tokio::test]
+async fn a_leader_that_has_written_here_is_no_other_cluster_after_a_further_token() {
+    let fixture = Fixture::new().await;
+    let standby = fixture.flagged_controller("a", &["--site=east", "--failover=auto"]).await;
+    for server in &fixture.redis {
+        server.age().await;
+    }
+    let servers = fixture.redis.iter().map(|server| server.url().parse().unwrap());
+    let client =
+        Client::builder().servers(servers).unwrap().identity("b").unwrap().build().unwrap();
+    let lead = async |name: &str| {
+        let election = client.election(&format!("{}/{name}", fixture.namespace)).unwrap();
+        let election = election.at_site("east").unwrap().with_failover(Failover::Manual);
+        soon("it is elected", election.campaign()).await.unwrap()
+    };
+    let (leadership, _other) = (lead("web").await, lead("unwritten").await);
+    let mut web = stopped(DEPLOYMENT, "web");
+    web["metadata"]["annotations"]["redleader.io/fence"] = json!(leadership.token().to_string());
+    fixture.create(web).await;
+    standby.process.until_logged("standing by").await;
+
+    let token = leadership.next_token().await.unwrap();
+    let route = fixture.route("web");
+    until("the standby has seen it", async || standby.json(&route).await["token"] == token).await;
+    fixture.patch(DEPLOYMENT, "web", json!({ "spec": { "minReadySeconds": 1 } })).await;
+    fixture.create(stopped(DEPLOYMENT, "unwritten")).await;
+    fixture.until_event("unwritten", "Conflict", "give each its own --site").await;
+    assert_eq!(fixture.events("web", "Conflict").await, [""; 0]);
 }

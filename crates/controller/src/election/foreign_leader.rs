@@ -21,13 +21,15 @@ pub struct ForeignLeader<'a> {
     events: &'a Events,
     lease: Duration,
     logged: Option<String>,
+    /// The first that it saw the present leader have.
+    first_token: Option<u64>,
     /// Since when the leader has seemed to be in a cluster that shares nothing with this one.
     foreign_since: Option<Instant>,
 }
 
 impl<'a> ForeignLeader<'a> {
     pub fn new(state: &'a ElectionState, events: &'a Events, lease: Duration) -> Self {
-        Self { state, events, lease, logged: None, foreign_since: None }
+        Self { state, events, lease, logged: None, first_token: None, foreign_since: None }
     }
 
     /// `theirs` is another site's present hold. Returns when to call it again, if sooner than the
@@ -54,8 +56,9 @@ impl<'a> ForeignLeader<'a> {
                     "the leader lists other Redis addresses; they must be the same servers"
                 );
             }
-            self.logged = Some(leader.identity.clone());
+            (self.logged, self.first_token) = (Some(leader.identity.clone()), None);
         }
+        self.first_token = leader.as_ref().map(|it| self.first_token.unwrap_or(it.token));
 
         let foreign = leader.filter(|leader| !leader.is_us && !snapshot.is_stale);
         let of_hold = theirs.and_then(|hold| variant.conflict_with_hold(snapshot, hold));
@@ -88,7 +91,9 @@ impl<'a> ForeignLeader<'a> {
     ) -> Option<String> {
         let site = leader.site.as_deref()?;
         // It has written here, so it is in this cluster: it may have stopped the work for a move.
-        if snapshot.workloads.iter().any(|it| it.fence_token == Some(leader.token)) {
+        // Its newest token may be that of a write which was refused as stale.
+        let tokens = self.first_token..=Some(leader.token);
+        if snapshot.workloads.iter().any(|it| tokens.contains(&it.fence_token)) {
             return None;
         }
         let Some(uid) = uid_of_unnamed_site(site) else {
