@@ -3,9 +3,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
-# The last release. crates/testkit/src/released.rs names it too.
-RELEASED := redleader-0ef2445
-QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool $(RELEASED)
+QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool
 SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
 
 # Tests spend most of their time waiting for leases, so many run at once even on two cores.
@@ -23,7 +21,7 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-api test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks lint tools
+  test-upgrade test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -65,14 +63,12 @@ test-without-cluster:
 	NO_CONTROL_PLANE=1 $(END_TO_END) --test-threads $(THREADS) \
 	  $(addprefix --skip ,$(NEEDS_CONTROL_PLANE) $(SLOW))
 
-# The checker sees no item that is re-exported from another crate, so it compares the election
-# crate with the release under that name. tests/released/library.rs checks the re-exports.
-test-api:
-	scripts/tools.sh cargo-semver-checks $(RELEASED)
-	mkdir -p .tools/api && cp -r .tools/$(RELEASED)/. .tools/api
-	sed -i '0,/^name = .*/s//name = "redleader-election"/' .tools/api/Cargo.toml
-	cargo semver-checks --package redleader-election --baseline-root .tools/api \
-	  --release-type minor --only-explicit-features
+# It builds the last release from its commit, so it needs the Git history.
+test-upgrade: export RELEASED := redleader-c03d906
+test-upgrade:
+	scripts/tools.sh $(CLUSTER) faketime $(RELEASED)
+	$(TEST) --test upgrade -- --test-threads $(CLUSTER_THREADS)
+	$(END_TO_END) stored::
 
 test-packages: tools
 	scripts/tools.sh buildah
@@ -117,7 +113,7 @@ tools:
 lint:
 	scripts/tools.sh shellcheck actionlint
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets --test packages --test nodes -- -D warnings
+	cargo clippy --locked --workspace --all-targets --test packages --test nodes --test upgrade -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo test --locked --quiet --package imports
 	shellcheck scripts/*.sh charts/redleader/files/*.sh tests/nodes/*.sh .ci/run

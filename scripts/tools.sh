@@ -76,12 +76,7 @@ install_from_apt() {
   chmod +x "$tools/bin/$1"
 }
 
-# Unoptimised, because it takes far longer to build than to run.
-install_semver_checks() {
-  cargo install --quiet --locked --debug --config profile.dev.debug=false --root "$tools" cargo-semver-checks@0.51.0
-}
-
-# A name such as redleader-0ef2445 stands for that commit's program. Its source stays beside it.
+# A name such as redleader-c03d906 stands for that commit's program.
 install_release() {
   local commit=${1#redleader-} source="$tools/$1"
   if ! git -C "$project" cat-file -e "$commit^{commit}"; then
@@ -94,7 +89,7 @@ install_release() {
   cargo build --quiet --locked --config profile.dev.debug=false --bin redleader \
     --manifest-path "$source/Cargo.toml" --target-dir "$source/target"
   mv "$source/target/debug/redleader" "$tools/bin/$1"
-  rm -rf "$source/target"
+  rm -rf "$source"
 }
 
 for program in "$@"; do
@@ -103,7 +98,6 @@ for program in "$@"; do
   echo "Installing $program into .tools/" >&2
   case "$program" in
     promtool | haproxy) install_from_apt "$program" ;;
-    cargo-semver-checks) install_semver_checks ;;
     redleader-*) install_release "$program" ;;
     *) install_from_conda_forge "$program" ;;
   esac

@@ -24,8 +24,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          # The tests build the last release from its commit.
-          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: echo "$PWD/.tools/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95

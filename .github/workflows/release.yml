@@ -23,14 +23,14 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-          # The tests build the last release from its commit.
+          # test-upgrade builds the last release from its commit.
           fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       - run: echo "$PWD/.tools/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
       - name: Allow the user namespaces that bubblewrap needs
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make lint test test-api
+      - run: make lint test test-upgrade
       - name: Package the chart
         run: |
           runbook="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/runbook.md"

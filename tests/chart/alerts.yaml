@@ -5,10 +5,10 @@ tests:
   - name: a short failover is silent, and three minutes with nothing active pages
     interval: 1m
     input_series:
-      - {series: 'redleader_active_pods{instance="a",election="apps/web"}', values: 1 0 0 1 0x9}
+      - {series: 'redleader_serving_pods{instance="a",election="apps/web"}', values: 1 0 0 1 0x9}
       - {series: 'redleader_desired_active_pods{instance="a",election="apps/web"}', values: 1x13}
-      - {series: 'redleader_active_pods{instance="a",election="apps/paused"}', values: 0x13}
-      - {series: 'redleader_active_pods{instance="a",election="apps/scaled-to-0"}', values: 0x13}
+      - {series: 'redleader_serving_pods{instance="a",election="apps/paused"}', values: 0x13}
+      - {series: 'redleader_serving_pods{instance="a",election="apps/scaled-to-0"}', values: 0x13}
       - {series: 'redleader_desired_active_pods{instance="a",election="apps/scaled-to-0"}', values: 0x13}
     alert_rule_test:
       - {eval_time: 2m, alertname: RedleaderNothingActive}
@@ -46,6 +46,7 @@ tests:
       - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="db"}', values: 1x19 2x5}
       - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="web"}', values: 1x25}
       - {series: 'redleader_active_pods{instance="a",election="apps/shop",workload="api"}', values: 4x9 0x15}
+      - {series: 'redleader_serving_pods{instance="a",election="apps/shop",workload="api"}', values: 4x9 0x15}
       - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="db"}', values: 1x25}
       - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="web"}', values: 1x25}
       - {series: 'redleader_desired_active_pods{instance="a",election="apps/shop",workload="api"}', values: 3x25}

@@ -95,11 +95,8 @@ async fn a_daemon_set_has_one_active_pod_and_an_unknown_annotation_gets_an_event
     fixture.watcher.successor("agent", &active).await;
     fixture.watcher.assert_never_two_active().await;
 
-    // Under the first release, which ignored the DaemonSet, this Deployment was managed.
     let mut beside = workload(DEPLOYMENT, "web", "scale", 0);
     beside["metadata"]["labels"]["redleader.io/election"] = json!("agent");
     fixture.create(beside).await;
-    fixture.until_replicas(DEPLOYMENT, "web", 1).await;
-    fixture.until_event("agent", "SettingIgnored", "this one is left out").await;
-    fixture.until_unmarked("agent").await;
+    fixture.until_event("web", "InvalidConfig", "DaemonSet").await;
 }

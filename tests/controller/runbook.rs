@@ -3,12 +3,12 @@
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use testkit::cluster::{CONTROLLER, TENANT};
+use testkit::cluster::TENANT;
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, annotations, labels, workload};
 use testkit::operator::{command, until_changes};
 use testkit::process::Outcome;
-use testkit::released::Version;
+use testkit::redis_server::url_list;
 use testkit::runbook::Runbook;
 use testkit::wait::until;
 
@@ -194,19 +194,14 @@ async fn another_cluster_holds_the_election() {
 }
 
 #[tokio::test]
-async fn a_leader_of_the_first_release_says_nothing_and_is_not_disturbed() {
-    let fixture = Fixture::new().await;
-    fixture.create(workload(DEPLOYMENT, "web", "label", 1)).await;
-    let mut command = fixture.command("old", &fixture.cluster.kubeconfig(CONTROLLER));
-    command.args(["--namespace", &fixture.namespace]);
-    let old = Controller::start(&mut Version::Released.of(command)).await;
-    let (active, runbook) = (fixture.watcher.settled("web", 1).await, runbook(&fixture));
-    assert!(runbook.until_problems(&["unknown"]).await["active"].is_null());
-    assert!(runbook.passes_the_check().await);
-    assert!(runbook.follow("unknown").await.contains("active"));
-
-    let _new = fixture.controller("new").await;
-    until_well(&runbook).await;
-    assert_eq!(runbook.until_problems(&[]).await["active"], json!([active.name]));
-    assert_eq!((old.count_logged("elected"), old.count_logged("Redis server is down")), (1, 0));
+async fn a_leader_that_cannot_be_asked_is_unknown() {
+    let (fixture, _controller, _) = with_one_pod().await;
+    for server in &fixture.redis {
+        server.run(&["ACL", "SETUSER", "mute", "on", ">word", "~*", "+@all", "resetchannels"]);
+    }
+    let urls = url_list(&fixture.redis).replace("://", "://mute:word@");
+    let mute = runbook(&fixture).with("REDLEADER_REDIS", urls);
+    assert!(mute.until_problems(&["unknown"]).await["active"].is_null());
+    assert!(mute.passes_the_check().await);
+    assert!(mute.follow("unknown").await.contains("active"));
 }

@@ -2,11 +2,11 @@
 # Each controller reports every workload and server, so a rule takes the most hopeful view.
 # Only `critical` should page: the promise is broken, or nobody is left to keep it.
 
-# A pod that has the label and is not Ready serves nobody. Older controllers count only labels.
+# A pod that has the label and is not Ready serves nobody.
 - alert: RedleaderNothingActive
   expr: |
     max by (election) (
-      max by (election, workload_kind, workload) (redleader_serving_pods{SELECTOR} or redleader_active_pods{SELECTOR}) == 0
+      max by (election, workload_kind, workload) (redleader_serving_pods{SELECTOR}) == 0
       and max by (election, workload_kind, workload) (redleader_desired_active_pods{SELECTOR}) >= 1
     )
   for: 3m

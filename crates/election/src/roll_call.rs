@@ -19,7 +19,7 @@ use crate::redis::voter::{Connection, Voter};
 use crate::survey::read::REPLY_TIMEOUT;
 use crate::{Client, ClientBuilder};
 
-/// A frozen process never answers, nor does one of the first release.
+/// A frozen process never answers.
 const PATIENCE: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 

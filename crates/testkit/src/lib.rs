@@ -41,8 +41,6 @@ pub mod pki;
 #[cfg(feature = "program")]
 pub mod pod_watcher;
 #[cfg(feature = "program")]
-pub mod released;
-#[cfg(feature = "program")]
 pub mod runbook;
 #[cfg(feature = "program")]
 pub mod sites;

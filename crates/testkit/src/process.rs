@@ -1,6 +1,7 @@
 //! Child processes that end with their owner, and ports for them.
 
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -41,6 +42,14 @@ pub fn wrapped(mut outer: Command, inner: &Command) -> Command {
         outer.current_dir(directory);
     }
     outer
+}
+
+/// `command`'s arguments and environment, for another program.
+pub fn with_program(program: &Path, command: &Command) -> Command {
+    let mut other = Command::new(program);
+    other.args(command.get_args()).env_clear();
+    other.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    other
 }
 
 /// `command` on a machine whose wall clock starts at this time, in UTC.

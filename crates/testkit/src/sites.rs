@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use crate::cluster::{CONTROLLER, Cluster};
-use crate::controller::{Controller, controller_command};
+use crate::controller::{Controller, controller_command, redleader};
 use crate::fixture::{Fixture, LEASE, workload};
 use crate::kubelet::{ENDS_SLOWLY, Lifetime};
 use crate::operator;
-use crate::process::Outcome;
+use crate::process::{Outcome, with_program};
 use crate::redis_server::Redis;
-use crate::released::Version;
 use crate::runbook::Runbook;
 use crate::tcp_proxy::TcpProxy;
 use crate::wait::{until, until_some};
@@ -32,7 +31,8 @@ pub struct Site {
     pub name: &'static str,
     /// What its controllers get as `--site`.
     pub goes_by: Option<&'static str>,
-    pub version: Version,
+    /// What its controllers run.
+    pub program: PathBuf,
     /// Whose rights its controllers have.
     pub user: &'static str,
     /// It replaces that user's.
@@ -180,7 +180,7 @@ impl Site {
         let mut site = Self {
             name,
             goes_by: Some(name),
-            version: Version::Present,
+            program: redleader().get_program().into(),
             user: CONTROLLER,
             kubeconfig: None,
             controllers: Vec::new(),
@@ -228,7 +228,7 @@ impl Site {
         command.args([LEASE, "--namespace", &self.fixture.namespace]).args(&self.flags);
         self.write_settings(slot);
         command.arg("--config").arg(self.settings[slot].path());
-        Controller::start(&mut self.version.of(command)).await
+        Controller::start(&mut with_program(&self.program, &command)).await
     }
 
     pub fn write_settings(&self, slot: usize) {

@@ -187,7 +187,11 @@ impl Row {
             self.last_active = pods.map(str::to_owned).collect();
             self.take_time_and_cause(last);
             if self.state == State::Led {
-                self.add(Fault::Unknown, "Its leader did not say what is active. It may be of the first release, or have just died.".to_owned());
+                self.add(
+                    Fault::Unknown,
+                    "Its leader did not say what is active. It may be frozen, or have just died."
+                        .to_owned(),
+                );
             }
         }
         for (voice, activity) in views() {

@@ -73,9 +73,7 @@ fn summary(look: &Look) -> String {
     match look.silent {
         Some(0) => {}
         Some(count) => {
-            text += &format!(
-                "\nProcesses that did not answer: {count}. They may be frozen, or of the first release."
-            )
+            text += &format!("\nProcesses that did not answer: {count}. They may be frozen.")
         }
         None if look.survey.has_quorum => {
             text += "\nNo process could be asked. This user needs the right to PUBLISH."

@@ -128,8 +128,6 @@ impl Evacuation {
             Some(Standing::Unable(reason)) => Some(format!("at site {to}, {reason}")),
             Some(_) => None,
             None if sites.is_live(to) => Some(format!("site {to} has no such workload")),
-            // The first release's controllers report nothing.
-            None if !sites.0.contains_key(to) => None,
             None => Some(format!("no controller at site {to} is running, or reaches Redis")),
         }
     }

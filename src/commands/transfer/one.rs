@@ -106,8 +106,8 @@ impl Move {
         Ok(())
     }
 
-    /// The first release's controllers report nothing, so a name is unknown only if nobody has
-    /// answered the request either. One that polls does so within half a lease.
+    /// A controller that has just started reports within half a lease, and any other candidate
+    /// answers the request by then.
     async fn find_unknown_name(&self) -> Option<String> {
         sleep(self.client.lease() / 2).await;
         let (election, to) = (&self.election, self.to.as_deref()?);

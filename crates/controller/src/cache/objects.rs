@@ -181,26 +181,8 @@ impl Cache {
                 && workload.kind.may_own(&workload.name, owner))
     }
 
-    /// Whether it has an election's label, and still is no workload of that election.
-    pub fn is_left_out(&self, workload: &Workload) -> bool {
-        self.is_part_of_another(workload) || self.is_stray(workload)
-    }
-
-    /// The first release ignored a DaemonSet, so one must not make the workload beside it invalid.
-    pub(super) fn is_stray(&self, workload: &Workload) -> bool {
-        let is_beside = |election| {
-            let mut others = self.find_workloads(Key::Election(election));
-            others.any(|other| other.opt_in.is_some() && other.kind.is_required())
-        };
-        workload.kind == Kind::DaemonSet
-            && workload
-                .opt_in
-                .as_ref()
-                .is_some_and(|it| it.order.is_none() && is_beside(it.election.clone()))
-    }
-
     /// An operator may copy its resource's labels to what it makes.
-    fn is_part_of_another(&self, workload: &Workload) -> bool {
+    pub fn is_part_of_another(&self, workload: &Workload) -> bool {
         let mut owners = workload.owner.iter().flat_map(|uid| self.owners(uid));
         owners.any(|it| {
             it.uid != workload.uid && it.opt_in.is_some() && it.election() == workload.election()

@@ -17,7 +17,7 @@ impl Cache {
     /// `remembered` names workloads that were in the election, and may have left no mark.
     pub fn snapshot(&self, election: &ElectionId, remembered: &BTreeSet<Text>) -> Snapshot {
         let key = Key::Election(election.clone());
-        let known = || self.find_workloads(key.clone()).filter(|it| !self.is_left_out(it));
+        let known = || self.find_workloads(key.clone()).filter(|it| !self.is_part_of_another(it));
         let opted_in = known().filter(|workload| workload.opt_in.is_some());
         let families: Vec<_> = opted_in.map(|it| (it, self.family(it))).collect();
         let mut workloads: Vec<_> =
@@ -68,11 +68,6 @@ impl Cache {
         Snapshot {
             election: election.clone(),
             autoscalers: autoscalers.collect(),
-            strays: self
-                .find_workloads(key.clone())
-                .filter(|it| self.is_stray(it))
-                .cloned()
-                .collect(),
             awaits_copies: false,
             unseen_kind: unseen.map(|it| it.resource.as_str().into()),
             former: former.into_values().collect(),
@@ -135,11 +130,11 @@ impl Cache {
                     .map(|_| Membership::Unowned),
             };
         };
-        let Some(opt_in) = workload.opt_in_to(election).filter(|_| !self.is_stray(workload)) else {
+        let Some(opt_in) = workload.opt_in_to(election) else {
             return pod.is_marked_for(election).then_some(Membership::Left);
         };
         let labels_pods = |it: &Arc<Workload>| {
-            it.opt_in.is_some() && it.stops_by.labels_pods() && !self.is_left_out(it)
+            it.opt_in.is_some() && it.stops_by.labels_pods() && !self.is_part_of_another(it)
         };
         let mut group = self.find_workloads(Key::Election(election.clone()));
         if !labels_pods(workload) && group.any(labels_pods) {

@@ -8,7 +8,7 @@ pub struct ByHand {
 }
 
 impl ByHand {
-    /// It counts only with the pod's present token, because the first release never takes it off.
+    /// It counts only with the pod's present token, so that one from an earlier promotion does not.
     pub fn read(text: &str, token: u64) -> Option<Self> {
         let mut words = text.split(' ');
         let is_current = words.next()?.parse() == Ok(token);

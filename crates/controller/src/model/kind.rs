@@ -63,7 +63,7 @@ impl Kind {
         with_type_of!(self, K => ApiResource::erase::<K>(&()), it => it.resource.clone())
     }
 
-    /// Whether a controller that cannot watch it is not ready. The first release had no right to others.
+    /// Whether a controller that cannot watch it is not ready. An install may lack the right to others.
     pub fn is_required(&self) -> bool {
         matches!(self, Self::Deployment | Self::StatefulSet | Self::CronJob)
     }

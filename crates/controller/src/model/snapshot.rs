@@ -79,8 +79,6 @@ pub struct Snapshot {
     pub workloads: Vec<Arc<Workload>>,
     /// Those that have opted out, and are yet to be cleaned up.
     pub former: Vec<Arc<Workload>>,
-    /// DaemonSets that have the election's label beside another workload, and no order.
-    pub strays: Vec<Arc<Workload>>,
     pub members: Vec<Member>,
     /// The pod that a Service would reach by the role label, even if its workload is gone.
     pub labelled: Option<Arc<Pod>>,

@@ -7,7 +7,7 @@ use super::slices::target;
 use super::succession::Lineup;
 use crate::model::hold::FailoverMode;
 use crate::model::labels::{
-    ACTIVATE, ELECTION, ELIGIBLE, FAILBACK, HANDOVER, ORDER, PREFER, PREFER_SITE, STRATEGY,
+    ACTIVATE, ELECTION, ELIGIBLE, FAILBACK, HANDOVER, PREFER, PREFER_SITE, STRATEGY,
 };
 use crate::model::service::Service;
 use crate::model::snapshot::Snapshot;
@@ -17,14 +17,7 @@ const SEE_NODES: &str = "start the controller with --watch-nodes, which is watch
 
 /// Each with the workload that gets the Event.
 pub fn ignored(snapshot: &Snapshot) -> Vec<(&Arc<Workload>, String)> {
-    let stray = || {
-        format!(
-            "Another workload is in the election {} too, so this one is left out. Give it its own \
-         {ELECTION} label or, to move them as one, give each an annotation {ORDER}.",
-            snapshot.election
-        )
-    };
-    let mut notes: Vec<_> = snapshot.strays.iter().map(|workload| (workload, stray())).collect();
+    let mut notes = Vec::new();
     for workload in &snapshot.workloads {
         let own = workload.opt_in.iter().flat_map(|opt_in| opt_in.ignored.iter().cloned());
         notes.extend(own.chain(of_site(snapshot, workload)).map(|note| (workload, note)));

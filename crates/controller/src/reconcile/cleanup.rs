@@ -29,7 +29,7 @@ pub async fn clean_up(
         };
         let listed = join_all(kinds.into_iter().map(|kind| api.list_workloads(kind))).await;
         let mut listed = listed.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        listed.retain(|workload| !cache.read().is_left_out(workload));
+        listed.retain(|workload| !cache.read().is_part_of_another(workload));
         if !same_modes(&listed, &snapshot.workloads) {
             return Err(ApiError::Stale);
         }

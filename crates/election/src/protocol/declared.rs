@@ -1,5 +1,5 @@
-//! What a candidate tells the others of itself. The first release takes a record or a queue with more
-//! fields for junk, so this travels in its random value and in its ticket.
+//! What a candidate tells the others of itself. In format 1 a record or a queue with more
+//! fields is junk, so this travels in its random value and in its ticket.
 
 use std::ops::Range;
 
@@ -44,7 +44,7 @@ pub(super) fn tickets_of(priority: u8) -> Range<u64> {
     first..if priority == 0 { TICKETS } else { first + TICKETS_PER_PRIORITY }
 }
 
-/// The first release's tickets, which start at 1, have none.
+/// A stored ticket that is below every priority's has none.
 pub(super) fn priority_of(ticket: u64) -> u8 {
     u8::try_from(256_u64.saturating_sub(ticket / TICKETS_PER_PRIORITY)).unwrap_or(0)
 }

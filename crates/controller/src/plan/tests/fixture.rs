@@ -44,7 +44,6 @@ pub fn observed(text: &str) -> Observed {
         election: ElectionId::new(&"default".into(), &"web".into()),
         workloads: Vec::new(),
         former: Vec::new(),
-        strays: Vec::new(),
         members: Vec::new(),
         labelled: None,
         health: BTreeMap::new(),

@@ -1,22 +1,35 @@
-//! Both programs in one election, in both directions.
+//! The released program and today's in one election, in both directions. `make test-upgrade` runs it.
+
+mod version;
 
 use futures_util::future::join_all;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{sidecar, sidecar_at};
 use testkit::cluster::CONTROLLER;
-use testkit::controller::Controller;
+use testkit::controller::{Controller, redleader};
 use testkit::fixture::{DEPLOYMENT, Fixture, LEASE, workload};
 use testkit::operator;
 use testkit::process::Outcome;
-use testkit::redis_server::Redis;
-use testkit::released::Version::{self, Present, Released};
+use testkit::redis_server::{Redis, url_list};
 use testkit::sentinels::Sentinels;
 use testkit::sites::{EAST, Sites, WEST, stopped};
 use testkit::wait::until;
+use version::Version::{self, Present, Released};
 
 const DIRECTIONS: [[Version; 2]; 2] = [[Released, Present], [Present, Released]];
+
+/// A candidate in the election `job`, named for its version.
+async fn sidecar(version: Version, servers: &[Redis]) -> Controller {
+    sidecar_at(version, &url_list(servers)).await
+}
+
+async fn sidecar_at(version: Version, urls: &str) -> Controller {
+    let mut command = redleader();
+    command.args(["sidecar", "--election=job", LEASE, "--listen=127.0.0.1:0", "--log-format=json"]);
+    command.args([format!("--identity={version:?}"), format!("--redis={urls}")]);
+    Controller::start(&mut version.of(command)).await
+}
 
 /// Waits until `standby` has seen `leader` lead for over a lease, and returns the token.
 async fn leads_alone(leader: &Controller, standby: &Controller) -> u64 {
@@ -94,11 +107,11 @@ mod cluster {
         join_all(DIRECTIONS.map(async |[old, new]| {
             let mut sites = Sites::start("auto").await;
             for site in &mut sites.sites {
-                site.version = old;
+                site.program = old.program();
                 site.start_controllers().await;
             }
             sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-            sites[EAST].version = new;
+            sites[EAST].program = new.program();
             for slot in [0, 1] {
                 sites[EAST].upgrade(slot).await;
                 sites[EAST].controllers[sites[EAST].leader("web").await].outlast_renewals(4).await;
@@ -131,29 +144,16 @@ async fn the_release_at_a_primarys_address_shares_an_election_with_todays_on_its
 }
 
 #[tokio::test]
-async fn a_released_sidecar_has_slot_0_and_no_priority_and_leaves_a_mark_alone() {
-    let servers = Redis::start_many(3).await;
-    let once = async || {
-        let flags = ["exec", "--election=job", LEASE, "--once-per=366d", "--", "/bin/true"];
-        Outcome::of(operator::command(&servers, &flags)).await.code
-    };
-    assert_eq!(once().await, Some(0));
-    let old = sidecar(Released, &servers).await;
-    old.until_status("/leader", 200).await;
-
-    let preferred = async |flags: &[&str]| {
-        let mut command = operator::command(&servers, &["sidecar", "--election=job", LEASE]);
-        command.args(["--listen=127.0.0.1:0", "--log-format=json", "--priority=9"]);
-        Controller::start(command.args(flags)).await
-    };
-    let second = preferred(&["--slots=2", "--identity=second"]).await;
-    second.until_status("/leader", 200).await;
-    assert_eq!(second.json("/leader").await["slot"], 1);
-    let new = preferred(&["--failback=1s", "--identity=new"]).await;
-    leads_alone(&new, &old).await;
-    new.process.signal(Signal::TERM);
-    old.until_status("/leader", 200).await;
-    // Its sweeper needs two samples, two leases apart.
-    old.outlast_renewals(17).await;
-    assert_eq!(once().await, Some(73));
+async fn each_program_reads_the_mark_and_the_history_that_the_other_wrote() {
+    join_all(DIRECTIONS.map(async |[one, other]| {
+        let servers = Redis::start_many(3).await;
+        let run = async |version: Version, arguments: &[&str]| {
+            Outcome::of(version.of(operator::command(&servers, arguments))).await
+        };
+        let once = ["exec", "--election=job", LEASE, "--once-per=366d", "--", "/bin/true"];
+        assert_eq!((run(one, &once).await.code, run(other, &once).await.code), (Some(0), Some(73)));
+        let history = run(other, &["history", "job"]).await.success();
+        assert!(history.contains("the command exited with status 0"), "{history}");
+    }))
+    .await;
 }
