@@ -1,7 +1,7 @@
 # Programs on PATH win. scripts/tools.sh installs the rest here.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kubectl
+CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool
 SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
@@ -36,7 +36,7 @@ static:
 
 # SECTIONS="handover lock" runs only those.
 bench: static
-	scripts/tools.sh $(CLUSTER) kube-scheduler etcdctl
+	scripts/tools.sh $(CLUSTER) etcdctl
 	cargo bench --locked --bench suite -- --program target/installed/bin/redleader $(SECTIONS)
 
 check: lint test-quick
@@ -78,7 +78,7 @@ test-packages: tools
 test-nodes: static
 	@command -v qemu-system-x86_64 && command -v mmdebstrap && command -v ip || \
 	  { echo "make test-nodes needs: apt-get install qemu-system-x86 mmdebstrap iproute2"; exit 1; }
-	scripts/tools.sh $(CLUSTER) kube-scheduler helm buildah coredns
+	scripts/tools.sh $(CLUSTER) helm buildah coredns
 	scripts/node-disk.sh
 	$(TEST) --test nodes --no-run
 	unshare --net $(TEST) --offline --test nodes -- --nocapture
@@ -108,7 +108,7 @@ faults-ticks:
 	  faults::ticks:: faults::slots::
 
 tools:
-	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) kube-scheduler etcdctl prometheus haproxy
+	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) etcdctl prometheus haproxy
 
 lint:
 	scripts/tools.sh shellcheck actionlint

@@ -8,13 +8,15 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
+  # It deletes only a StatefulSet's surplus pod that keeps the first from starting.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, patch]
-  # To tell which Deployment a pod belongs to, and how new it is.
+    verbs: [list, watch, patch, delete]
+  # To tell which Deployment a pod belongs to, and how new it is. It also stops the old one in a
+  # singleton's rollout, and keeps an undo from changing our annotations.
   - apiGroups: [apps]
     resources: [replicasets]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [list, watch, patch]

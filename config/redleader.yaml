@@ -41,6 +41,11 @@ listen: 4040
 # watch-nodes: true
 # endpoint-slices: true
 
+# The webhook that keeps a singleton from running two pods: outside the cluster, or in it. Each needs
+# its part of webhook.yaml.
+# webhook-url: https://192.0.2.7:9443
+# webhook-service: redleader/redleader-webhook
+
 # This cluster's name among several that share the servers, and when another takes over from it:
 # auto, or manual for only by `redleader transfer`. See docs/sites.md.
 # site: east

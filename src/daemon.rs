@@ -4,6 +4,8 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use redleader::{Client, ClientBuilder};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -38,7 +40,7 @@ pub struct Daemon {
     _reload: JoinSet<()>,
     metrics: Metrics,
     listener: Option<TcpListener>,
-    server: Option<Server>,
+    listening: Vec<Server>,
 }
 
 impl Daemon {
@@ -46,7 +48,7 @@ impl Daemon {
         Servers { client, reload }: Servers,
         listen: Option<&[SocketAddr]>,
     ) -> anyhow::Result<Self> {
-        let listener = listen.map(listener::bind).transpose()?;
+        let listener = listen.map(|it| listener::bind(it, "--listen")).transpose()?;
         let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
         let metrics = Metrics::new();
         let client = client.on_renewal(metrics.renewal_reporter()).build()?;
@@ -55,31 +57,36 @@ impl Daemon {
         let (servers, refused) = (reload.servers.subscribe(), metrics.list_refused.clone());
         let reload = reload.run(client.clone(), move |is_refused| refused.set(is_refused.into()));
         let _reload = JoinSet::from_iter([reload]);
-        Ok(Self { client, servers, _reload, metrics, listener, server: None })
+        Ok(Self { client, servers, _reload, metrics, listener, listening: Vec::new() })
     }
 
     /// Does nothing without an address.
     pub fn serve(&mut self, source: Arc<dyn StatusSource>) -> anyhow::Result<()> {
         if let Some(listener) = self.listener.take() {
             let routes = routes(self.client.clone(), source, self.metrics.clone());
-            self.server = Some(Server::start(listener, routes)?);
+            self.add_server(Server::start(listener, routes, None)?);
         }
         Ok(())
     }
 
+    /// Its death is the daemon's, and it stops with the daemon.
+    pub fn add_server(&mut self, server: Server) {
+        self.listening.push(server);
+    }
+
     /// Returns only when a part has died.
     pub async fn death(&mut self) -> anyhow::Error {
-        let server = async { Some(self.server.as_mut()?.death().await) };
+        let mut deaths = FuturesUnordered::from_iter(self.listening.iter_mut().map(Server::death));
         tokio::select! {
             () = self.client.closed() => anyhow!("the election client died"),
-            Some(failure) = server => failure,
+            Some(failure) = deaths.next() => failure,
         }
     }
 
     /// The client goes first, so that long polls get a last answer.
     pub async fn stop(self) {
         self.client.shutdown().await;
-        if let Some(server) = self.server {
+        for server in self.listening {
             server.stop().await;
         }
     }

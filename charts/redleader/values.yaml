@@ -66,7 +66,7 @@ redis:
         whenUnsatisfiable: DoNotSchedule
         nodeTaintsPolicy: Honor
 
-# Empty means all. With a list, the chart makes a Role in each, and nothing cluster-wide.
+# Empty means all. With a list, the chart makes a Role in each, and the webhook sees only those.
 watchNamespaces: []
 # Further kinds of workload, with the rights to them; see docs/strategies.md. For example:
 #   - {group: argoproj.io, kind: Rollout, resource: rollouts}
@@ -75,6 +75,9 @@ kinds: []
 watchNodes: false
 # Point Services at the active pod. With this right, the controller could redirect any Service.
 endpointSlices: false
+# It keeps a singleton from running two pods; see docs/singletons.md. Its configuration is cluster-wide.
+webhook:
+  enabled: true
 lease: 5s
 prefix: redleader
 logFormat: json

@@ -123,19 +123,23 @@ fn rows<'a>(election: &'a str, changes: &'a [Change]) -> impl Iterator<Item = Ro
     let workload = history::latest(changes, Subject::Workload);
     let work = if workload.is_some() { Subject::Pod } else { Subject::Leader };
     let has_left = workload.is_some_and(|change| change.entry.to.is_empty());
-    let is_news = |it: &&Change| {
-        it.entry.subject != Subject::Workload && (it.from.is_some() || !it.entry.to.is_empty())
+    let is_news = |it: &&Change| match it.entry.subject {
+        Subject::Workload => false,
+        Subject::Overlap => !it.entry.to.is_empty(),
+        _ => it.from.is_some() || !it.entry.to.is_empty(),
     };
     changes.iter().filter(is_news).map(move |Change { from, entry, gap }| {
         let some = |text: &'a str| Some(text).filter(|text| !text.is_empty());
         let is_work = entry.subject == work && !(has_left && entry.to.is_empty());
+        // One overlap does not follow from the last.
+        let from = from.as_ref().filter(|_| entry.subject != Subject::Overlap);
         Row {
             at: entry.at,
             time: output::time(entry.at),
             election,
             change: entry.subject.name(),
-            from: from.as_ref().map(|(name, _)| &**name),
-            from_site: from.as_ref().and_then(|(_, site)| named_site(some(site)?)),
+            from: from.map(|(name, _)| &**name),
+            from_site: from.and_then(|(_, site)| named_site(some(site)?)),
             to: some(&entry.to),
             to_site: some(&entry.site).and_then(named_site),
             token: entry.token,

@@ -10,6 +10,7 @@ mod plan;
 mod sidecar;
 mod status;
 mod transfer;
+mod ungate;
 
 use std::process::ExitCode;
 
@@ -54,6 +55,12 @@ pub enum Command {
     /// Move one election, or all that a site holds, and wait for the next leader; exit with 1 if that fails
     #[command(after_help = SHARED_SOURCES, args_override_self = true)]
     Transfer(transfer::Flags),
+    /// Remove the webhook and let every gated pod start, as the last step of an uninstall
+    #[command(
+        after_help = "It takes the controller's flags, variables and --config file. It needs no Redis.",
+        args_override_self = true
+    )]
+    Ungate(ungate::Flags),
     /// Print a script that completes these commands in a shell
     Completions { shell: Shell },
     /// Copy this program to DIR/redleader, as an init container does for exec
@@ -89,6 +96,7 @@ impl Command {
             Self::History(flags) => flags.job(),
             Self::Plan(flags) => flags.job(),
             Self::Transfer(flags) => flags.job(),
+            Self::Ungate(flags) => flags.job(),
             Self::Install(flags) => flags.job(),
             Self::Completions { shell } => {
                 Ok(Job::new(LogSettings::default(), move || Self::print_completions(shell)))

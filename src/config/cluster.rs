@@ -1,7 +1,8 @@
-//! The settings that say what a controller watches, and whether it is at a site.
+//! The settings that say what a controller watches, whether it is at a site, and where its webhook is.
 
 use clap::{Args, ValueEnum};
-use redleader_controller::{FailoverMode, KindName, Scope, Site, Topology};
+use redleader_controller::{FailoverMode, KindName, Scope, Site, Topology, WebhookAddress};
+use url::{Host, Url};
 
 use super::error::UsageError;
 use super::flags::{completing, list, texts};
@@ -34,6 +35,14 @@ pub struct ClusterFlags {
     /// the right to write EndpointSlices
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     endpoint_slices: Option<String>,
+    /// For a controller outside the cluster: serve the webhook that gates pods at https://HOST:PORT,
+    /// and register it; needs rights of its own
+    #[arg(long, value_name = "URL")]
+    webhook_url: Option<String>,
+    /// For a controller in the cluster: serve that webhook on port 9443, behind this Service; the
+    /// chart sets it
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    webhook_service: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -52,6 +61,8 @@ impl ClusterFlags {
                 (Key::Failover, self.failover),
                 (Key::WatchNodes, self.watch_nodes),
                 (Key::EndpointSlices, self.endpoint_slices),
+                (Key::WebhookUrl, self.webhook_url),
+                (Key::WebhookService, self.webhook_service),
             ])
         }
     }
@@ -85,6 +96,38 @@ pub fn topology(layer: &Layer) -> Result<Topology, UsageError> {
              stops the workload) or manual (only `redleader transfer` moves it)",
         )),
     }
+}
+
+pub fn webhook(layer: &Layer) -> Result<Option<WebhookAddress>, UsageError> {
+    let url = layer.read(Key::WebhookUrl, webhook_url)?;
+    if url.is_some() {
+        layer.refuse(&[Key::WebhookService], "--webhook-url")?;
+    }
+    Ok(url.or(layer.read(Key::WebhookService, webhook_service)?))
+}
+
+fn webhook_url(text: &str) -> Result<WebhookAddress, &'static str> {
+    const EXPECTED: &str =
+        "expected https://HOST:PORT, at which the API server can reach this controller";
+    let url = Url::parse(text).map_err(|_| EXPECTED)?;
+    let port = url.port_or_known_default().filter(|port| *port > 0).ok_or(EXPECTED)?;
+    let host = match url.host().ok_or(EXPECTED)? {
+        Host::Domain(name) => Some(name.to_owned()),
+        Host::Ipv4(ip) => (!ip.is_unspecified()).then(|| ip.to_string()),
+        Host::Ipv6(ip) => (!ip.is_unspecified()).then(|| ip.to_string()),
+    };
+    let is_bare = url.as_str() == format!("{}/", url.origin().ascii_serialization());
+    let host = host.filter(|_| is_bare && url.scheme() == "https").ok_or(EXPECTED)?;
+    Ok(WebhookAddress::Url { host, port })
+}
+
+fn webhook_service(text: &str) -> Result<WebhookAddress, &'static str> {
+    // A Service's name has the same form as a namespace's.
+    let part = |text| parse::namespace(text).ok();
+    let parts = text.split_once('/').and_then(|(namespace, name)| part(namespace).zip(part(name)));
+    let (namespace, name) =
+        parts.ok_or("expected NAMESPACE/NAME, such as redleader/redleader-webhook")?;
+    Ok(WebhookAddress::Service { namespace, name })
 }
 
 fn namespaces(list: &Given<Vec<Given<String>>>) -> Result<Vec<String>, UsageError> {

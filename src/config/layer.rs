@@ -57,6 +57,8 @@ pub enum Key {
     Failover,
     WatchNodes,
     EndpointSlices,
+    WebhookUrl,
+    WebhookService,
     Election,
     StopGrace,
     Timeout,
@@ -71,7 +73,7 @@ pub enum Key {
 
 impl Key {
     /// Each with its flag's name.
-    pub const ALL: [(Self, &str); 21] = [
+    pub const ALL: [(Self, &str); 23] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -83,6 +85,8 @@ impl Key {
         (Self::Failover, "failover"),
         (Self::WatchNodes, "watch-nodes"),
         (Self::EndpointSlices, "endpoint-slices"),
+        (Self::WebhookUrl, "webhook-url"),
+        (Self::WebhookService, "webhook-service"),
         (Self::Election, "election"),
         (Self::StopGrace, "stop-grace"),
         (Self::Timeout, "timeout"),

@@ -10,11 +10,13 @@ use axum::Router;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, getrlimit};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tokio_rustls::TlsAcceptor;
 
 const MAX_CONNECTIONS: u64 = 256;
 const MAX_REQUEST_BYTES: usize = 32 * 1024;
@@ -22,9 +24,9 @@ const MAX_REQUEST_BYTES: usize = 32 * 1024;
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Takes the first address that can be bound.
-pub fn bind(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
+pub fn bind(addresses: &[SocketAddr], flag: &str) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(addresses)
-        .with_context(|| format!("cannot listen on {}; see --listen", addresses[0]))?;
+        .with_context(|| format!("cannot listen on {}; see {flag}", addresses[0]))?;
     listener.set_nonblocking(true)?;
     Ok(listener)
 }
@@ -36,7 +38,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(listener: TcpListener, routes: Router) -> anyhow::Result<Self> {
+    pub fn start(
+        listener: TcpListener,
+        routes: Router,
+        tls: Option<TlsAcceptor>,
+    ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _context = runtime.enter();
@@ -45,7 +51,7 @@ impl Server {
         let ((stop, stopped), (running, is_running)) = (oneshot::channel(), oneshot::channel());
         std::thread::Builder::new().name("http".to_owned()).spawn(move || {
             let _is_running = is_running;
-            runtime.block_on(serve(listener, routes, stopped));
+            runtime.block_on(serve(listener, routes, tls, stopped));
         })?;
         Ok(Self { stop, running })
     }
@@ -64,6 +70,7 @@ impl Server {
 async fn serve(
     mut listener: tokio::net::TcpListener,
     routes: Router,
+    tls: Option<TlsAcceptor>,
     mut stopped: oneshot::Receiver<()>,
 ) {
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
@@ -83,10 +90,26 @@ async fn serve(
             oldest.abort();
             let _ = oldest.await;
         }
-        let connection = http1::Builder::new()
-            .max_buf_size(MAX_REQUEST_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
-        connections.push_back(tokio::spawn(shutdown.watch(connection)));
+        // Nagle's algorithm would hold an answer back until the handshake's last record is acknowledged.
+        let _ = stream.set_nodelay(true);
+        let (routes, tls, watcher) = (routes.clone(), tls.clone(), shutdown.watcher());
+        connections.push_back(tokio::spawn(async move {
+            match tls {
+                Some(tls) => answer(tls.accept(stream).await.ok()?, routes, watcher).await,
+                None => answer(stream, routes, watcher).await,
+            }
+        }));
     }
     let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, shutdown.shutdown()).await;
+}
+
+async fn answer(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    routes: Router,
+    shutdown: Watcher,
+) -> Option<()> {
+    let connection = http1::Builder::new()
+        .max_buf_size(MAX_REQUEST_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes));
+    shutdown.watch(connection).await.ok()
 }

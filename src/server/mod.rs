@@ -7,4 +7,5 @@ pub mod routes;
 pub mod scrape;
 mod shared;
 pub mod status_source;
+pub mod webhook;
 mod workload;

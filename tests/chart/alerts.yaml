@@ -348,3 +348,44 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: system, resource: pods}
             exp_annotations: {summary: A controller cannot list or watch pods.}
+
+  - name: an overlap pages however short it is, and one that nobody saw begin pages once it lasts
+    interval: 1m
+    input_series:
+      - {series: 'redleader_double_runs_total{instance="a",election="apps/web"}', values: 0 0 1x20}
+      - {series: 'redleader_problem{instance="a",election="apps/joins",problem="several_active"}', values: 1 1 stale}
+      - {series: 'redleader_problem{instance="a",election="apps/found",problem="several_active"}', values: _x10 1x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RedleaderRanTwice}
+      - eval_time: 6m
+        alertname: RedleaderRanTwice
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: system, election: apps/web}
+            exp_annotations: {summary: apps/web has run two pods at once.}
+      - {eval_time: 14m, alertname: RedleaderRanTwice}
+      - eval_time: 16m
+        alertname: RedleaderRanTwice
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: system, election: apps/found}
+            exp_annotations: {summary: apps/found has run two pods at once.}
+
+  - name: a lost node pages with the command, and a singleton with no gate warns
+    interval: 1m
+    input_series:
+      - {series: 'redleader_lost_pod_info{instance="a",election="apps/web",workload_namespace="apps",lost_pod="web-0",lost_node="n1"}', values: 1x5}
+      - {series: 'redleader_problem{instance="a",election="apps/job",problem="ungated"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 0m, alertname: RedleaderNodeLost}
+      - eval_time: 2m
+        alertname: RedleaderNodeLost
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: system, election: apps/web, workload_namespace: apps, lost_pod: web-0, lost_node: n1}
+            exp_annotations:
+              summary: apps/web waits for Pod web-0, which may still run on node n1.
+              description: "Once that node is off, run: kubectl --namespace apps delete pod web-0 --force"
+      - {eval_time: 14m, alertname: RedleaderUngated}
+      - eval_time: 16m
+        alertname: RedleaderUngated
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/job}
+            exp_annotations: {summary: "apps/job has no gate, so it can run two pods at once."}

@@ -166,6 +166,34 @@ async fn each_option_adds_its_setting_and_the_rules_of_the_sample() {
 }
 
 #[tokio::test]
+async fn the_webhook_is_the_sample_s_renders_alike_each_time_and_can_be_turned_off() {
+    let text = std::fs::read_to_string(sample("webhook.yaml")).unwrap();
+    let ours = Manifests::parse(&text.replace(".redleader", ".system"));
+    let manifests = Manifests::render(&with("")).await;
+    assert_eq!(manifests.0, Manifests::render(&with("webhook:")).await.0);
+    assert_eq!(settings(&manifests)["webhook-service"], "system/redleader-webhook");
+    let role = manifests.get("ClusterRole", "redleader:webhook:system");
+    assert_eq!(role["rules"], ours.get("ClusterRole", "redleader-webhook")["rules"]);
+    for from in [&ours, &manifests] {
+        assert!(
+            from.get("MutatingWebhookConfiguration", "redleader-webhook.system")["webhooks"]
+                .is_null()
+        );
+        for (name, has_all) in [("redleader-webhook", false), ("redleader-webhook-all", true)] {
+            let spec = &from.get("Service", name)["spec"];
+            assert_eq!(
+                (spec["publishNotReadyAddresses"] == true, &spec["ports"][0]["port"]),
+                (has_all, &json!(9443))
+            );
+        }
+    }
+    let without =
+        Manifests::render(&with("webhook: {enabled: false}\nwatchNamespaces: [apps]")).await;
+    let text = json!(without.0).to_string();
+    assert!(!["webhook", "ungate", "ClusterRole"].iter().any(|word| text.contains(word)), "{text}");
+}
+
+#[tokio::test]
 async fn keys_that_are_left_blank_count_as_empty() {
     let blank = "podAnnotations podLabels commonLabels tolerations nodeSelector extraEnv \
         watchNamespaces kinds site failover serviceMonitor prometheusRule grafanaDashboard";

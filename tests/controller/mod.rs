@@ -9,6 +9,7 @@ mod demo;
 mod early_handover;
 mod fencing;
 mod finished_pods;
+mod gate;
 mod gitops;
 mod handover;
 mod invalid;

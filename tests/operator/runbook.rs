@@ -24,7 +24,8 @@ fn some_test_follows_each_entry_and_each_problem_has_one() {
     let tests =
         sources(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests"))).replace([' ', '\n'], "");
     for entry in manual.lines().filter_map(|line| line.strip_prefix("### ")) {
-        let calls = ["follow", "until_it_shows", "step"].map(|call| format!(".{call}(\"{entry}\""));
+        let calls = ["follow", "until_it_shows", "step"]
+            .map(|call| format!(".{call}(\"{}\"", entry.replace(' ', "")));
         assert!(calls.iter().any(|call| tests.contains(call)), "no test follows {entry}");
     }
     for fault in Fault::iter() {

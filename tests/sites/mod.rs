@@ -5,6 +5,7 @@ mod cron_jobs;
 mod evacuation;
 mod failback;
 mod failover;
+mod gate;
 mod groups;
 mod kinds;
 mod load;

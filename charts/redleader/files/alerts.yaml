@@ -34,6 +34,28 @@
   annotations:
     summary: "{{ $labels.election }} has {{ $value }} active pods."
 
+# The counter finds an overlap that is over between two scrapes. The problem finds one that a
+# controller did not see begin.
+- alert: RedleaderRanTwice
+  expr: |
+    max by (election) (increase(redleader_double_runs_total{SELECTOR}[10m])) > 0
+    or max by (election) (redleader_problem{problem="several_active",SELECTOR} offset 5m)
+      and max by (election) (redleader_problem{problem="several_active",SELECTOR})
+  labels:
+    severity: critical
+  annotations:
+    summary: "{{ $labels.election }} has run two pods at once."
+
+- alert: RedleaderNodeLost
+  expr: |
+    max by (election, workload_namespace, lost_pod, lost_node) (redleader_lost_pod_info{SELECTOR})
+  for: 1m
+  labels:
+    severity: critical
+  annotations:
+    summary: "{{ $labels.election }} waits for Pod {{ $labels.lost_pod }}, which may still run on node {{ $labels.lost_node }}."
+    description: "Once that node is off, run: kubectl --namespace {{ $labels.workload_namespace }} delete pod {{ $labels.lost_pod }} --force"
+
 - alert: RedleaderSiteOverlap
   expr: |
     max by (election) (redleader_site_overlap{SELECTOR}) == 1
@@ -82,6 +104,15 @@
     severity: warning
   annotations:
     summary: Only one controller is ready.
+
+- alert: RedleaderUngated
+  expr: |
+    max by (election) (redleader_problem{problem="ungated",SELECTOR})
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "{{ $labels.election }} has no gate, so it can run two pods at once."
 
 - alert: RedleaderWatchFailing
   expr: |

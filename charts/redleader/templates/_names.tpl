@@ -23,6 +23,13 @@ hash, so that two releases do not collide. Release names may hold dots, and Serv
 {{- include "redleader.fullname" . }}-redis
 {{- end -}}
 
+{{/* Empty if it is turned off. `--reuse-values` leaves the value out, and that must mean on. */}}
+{{- define "redleader.webhookName" -}}
+{{- if ne (toString (.Values.webhook).enabled) "false" -}}
+{{- include "redleader.fullname" . }}-webhook
+{{- end -}}
+{{- end -}}
+
 {{- define "redleader.serviceAccountName" -}}
 {{- if .Values.serviceAccount.create -}}
 {{- .Values.serviceAccount.name | default (include "redleader.fullname" .) -}}

@@ -39,7 +39,7 @@ nodeSelector: {{- include "redleader.annotations" . | nindent 2 }}
 {{- toYaml $constraints -}}
 {{- end -}}
 
-{{/* What the controller's container and the check's share. */}}
+{{/* What every container of our image has. */}}
 {{- define "redleader.container" -}}
 {{ include "redleader.image" (list .Values.image .Chart.AppVersion) }}
 {{- with .Values.extraEnv }}

@@ -17,6 +17,7 @@
 {{- end -}}
 {{- if .Values.watchNodes }}{{ $_ := set $settings "watch-nodes" true }}{{ end -}}
 {{- if .Values.endpointSlices }}{{ $_ := set $settings "endpoint-slices" true }}{{ end -}}
+{{- with include "redleader.webhookName" . }}{{ $_ := set $settings "webhook-service" (printf "%s/%s" $.Release.Namespace .) }}{{ end -}}
 {{- if or .Values.site .Values.failover -}}
 {{- include "redleader.checkSite" . -}}
 {{- $settings = merge $settings (pick .Values "site" "failover") -}}

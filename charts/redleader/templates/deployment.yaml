@@ -33,6 +33,10 @@ spec:
           ports:
             - name: http
               containerPort: 4040
+            {{- if include "redleader.webhookName" . }}
+            - name: webhook
+              containerPort: 9443
+            {{- end }}
           {{- with .Values.livenessProbe }}
           livenessProbe: {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -3,6 +3,9 @@
 {{- if .Values.watchNodes }}
 {{- $_ := set $roles "nodes" (dict "apiGroups" (list "") "resources" (list "nodes") "verbs" (list "list" "watch")) }}
 {{- end }}
+{{- with include "redleader.webhookName" . }}
+{{- $_ := set $roles "webhook" (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list (printf "%s.%s" . $.Release.Namespace)) "verbs" (list "get" "update" "delete")) }}
+{{- end }}
 {{- with .Values.kinds }}
 {{- $names := list }}
 {{- range . }}{{ $names = append $names (printf "%s.%s" .resource .group) }}{{ end }}

@@ -1,8 +1,8 @@
 //! The Kubernetes controller behind `redleader controller`. `docs/architecture.md` has the design.
 //!
 //! Data goes one way: watch, snapshot, plan, write. Each module imports only those before it here:
-//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `monitor`, `notes`,
-//! `supervisor`, `preview`.
+//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `webhook`, `monitor`,
+//! `notes`, `supervisor`, `preview`.
 
 #![forbid(unsafe_code)]
 
@@ -17,6 +17,7 @@ mod preview;
 mod probe;
 mod reconcile;
 mod supervisor;
+mod webhook;
 
 pub use k8s::client::{Cluster, ClusterError};
 pub use model::activity::{Activity, Coverage, Fault, Problem};
@@ -30,3 +31,6 @@ pub use model::topology::Topology;
 pub use monitor::{ElectionReport, Monitor, WorkloadReport};
 pub use preview::{Finding, Level, Preview};
 pub use supervisor::Controller;
+pub use webhook::address::WebhookAddress;
+pub use webhook::admission::Admission;
+pub use webhook::uninstall::ungate;

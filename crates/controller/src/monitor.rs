@@ -1,11 +1,12 @@
 //! The controller's state, as its probes and metrics read it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use redleader_election::{Observer, Status};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::cache::shared::SharedCache;
@@ -13,6 +14,7 @@ use crate::cache::store::SyncState;
 use crate::election::state::ElectionState;
 use crate::k8s::health::ApiHealth;
 use crate::model::activity::Activity;
+use crate::model::gate::WebhookState;
 use crate::model::hold::{FailoverMode, Hold};
 use crate::model::snapshot::PodCounts;
 use crate::model::topology::Topology;
@@ -27,6 +29,8 @@ pub struct Monitor {
     pub(crate) health: Arc<ApiHealth>,
     /// The pods of the site's workloads in `auto`, rounded up to a step of the delay.
     pub(crate) auto_pods: Arc<AtomicUsize>,
+    pub(crate) webhook: watch::Sender<WebhookState>,
+    was_registered: AtomicBool,
     states: Mutex<BTreeMap<String, Arc<ElectionState>>>,
     last_heartbeat: Mutex<Instant>,
     lease: Duration,
@@ -54,6 +58,10 @@ pub struct ElectionReport {
     pub is_stuck: bool,
     /// Whether this replica leads or campaigns.
     pub is_standing: bool,
+    /// Times that a singleton began to run two pods.
+    pub double_runs: u64,
+    /// A singleton's pod that may run on a lost node, and that node.
+    pub lost_pod: Option<[Arc<str>; 2]>,
     /// `None` while it has no workload.
     pub activity: Option<Activity>,
 }
@@ -77,6 +85,8 @@ impl Monitor {
             topology,
             health: Arc::default(),
             auto_pods: Arc::default(),
+            webhook: watch::Sender::new(WebhookState::Absent),
+            was_registered: AtomicBool::new(false),
             states: Mutex::default(),
             last_heartbeat: Mutex::new(Instant::now()),
             lease,
@@ -85,6 +95,11 @@ impl Monitor {
 
     pub(crate) fn states(&self) -> MutexGuard<'_, BTreeMap<String, Arc<ElectionState>>> {
         lock(&self.states)
+    }
+
+    pub(crate) fn set_webhook(&self, state: WebhookState) {
+        self.was_registered.fetch_or(state == WebhookState::Registered, Relaxed);
+        self.webhook.send_replace(state);
     }
 
     pub(crate) fn note_heartbeat(&self) {
@@ -103,6 +118,8 @@ impl Monitor {
             overlaps: state.overlaps.load(Relaxed),
             is_stuck: state.is_stuck.load(Relaxed),
             is_standing: state.is_standing.load(Relaxed),
+            double_runs: state.double_runs.load(Relaxed),
+            lost_pod: state.gate().lost_pod,
             activity: state.activity(),
             is_probe_failing: state.prober.is_failing(),
         };
@@ -194,6 +211,15 @@ impl Monitor {
         let resources = Vec::from_iter(self.resources_not_current());
         if !resources.is_empty() {
             return Some(format!("it is not watching {}", resources.join(", ")));
+        }
+        // Only at its start, so that an install fails loudly, and the API server trusts whom it asks.
+        match &*self.webhook.borrow() {
+            _ if self.was_registered.load(Relaxed) => {}
+            WebhookState::Starting => return Some("it has yet to register its webhook".to_owned()),
+            WebhookState::Failed(cause) => {
+                return Some(format!("it cannot register its webhook: {cause}"));
+            }
+            WebhookState::Absent | WebhookState::Registered => {}
         }
         // A rollout or a drain then waits, and stops no leader that nobody could follow.
         let settling = self.settling_to_take_over()?;

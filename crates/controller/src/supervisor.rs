@@ -18,16 +18,20 @@ use crate::election::reports::Reports;
 use crate::election::state::ElectionState;
 use crate::election::task::Task;
 use crate::k8s::client::Cluster;
-use crate::k8s::events::Events;
+use crate::k8s::events::{Events, Reason};
 use crate::k8s::health;
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
+use crate::model::gate::WebhookState;
 use crate::model::id::ElectionId;
 use crate::model::scope::Scope;
 use crate::model::topology::Topology;
 use crate::monitor::{HEARTBEAT, Monitor};
 use crate::notes::MonitorNotes;
 use crate::plan::site::delay::PODS_PER_STEP;
+use crate::webhook::address::WebhookAddress;
+use crate::webhook::admission::Admission;
+use crate::webhook::registration::Registration;
 
 /// How long a shutdown waits for the last Events to be written.
 const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
@@ -38,12 +42,13 @@ pub struct Controller {
     kube: kube::Client,
     monitor: Arc<Monitor>,
     changes: mpsc::UnboundedReceiver<Change>,
+    change_sender: mpsc::UnboundedSender<Change>,
     events: Events,
     event_sender: JoinHandle<()>,
     limiters: Limiters,
     reports: Arc<Reports>,
     recall: Arc<Recall>,
-    /// The watches, the probes, the reports and the recall. None of them ever ends.
+    /// The watches, the probes, the reports, the recall and the registration. None of them ever ends.
     background: JoinSet<()>,
     tasks: JoinSet<ElectionId>,
 }
@@ -76,7 +81,8 @@ impl Controller {
             let (recall, client, monitor) = (recall.clone(), client.clone(), monitor.clone());
             async move { recall.run(&client, || monitor.states().values().cloned().collect()).await }
         });
-        let on_change = move || _ = change_sender.send(Change::Everything);
+        let sender = change_sender.clone();
+        let on_change = move || _ = sender.send(Change::Everything);
         background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change));
         background.spawn(health::probe_login(kube.clone(), monitor.health.clone()));
         let reports = Arc::new(Reports::default());
@@ -90,6 +96,7 @@ impl Controller {
             kube,
             monitor,
             changes,
+            change_sender,
             events,
             event_sender: tokio::spawn(event_sender),
             limiters: Limiters::new(),
@@ -98,6 +105,24 @@ impl Controller {
             background,
             tasks: JoinSet::new(),
         }
+    }
+
+    /// Registers the webhook, and keeps it registered. The caller must serve what this returns.
+    pub fn start_webhook(
+        &mut self,
+        address: WebhookAddress,
+        scope: &Scope,
+    ) -> anyhow::Result<Admission> {
+        let (monitor, changes) = (self.monitor.clone(), self.change_sender.clone());
+        let registration =
+            Registration::new(&self.kube, address, &scope.namespaces, monitor.site().is_some())?;
+        let (caches, tls) = (monitor.caches.clone(), Arc::new(registration.served.clone().tls()));
+        monitor.set_webhook(WebhookState::Starting);
+        self.background.spawn(registration.run(caches[0].clone(), move |state| {
+            monitor.set_webhook(state);
+            let _ = changes.send(Change::Everything);
+        }));
+        Ok(Admission { caches, tls })
     }
 
     /// For the probes and the metrics.
@@ -129,6 +154,7 @@ impl Controller {
                         return anyhow!("the task that writes Events died");
                     }
                     self.monitor.note_heartbeat();
+                    self.report_slips();
                 }
             }
         }
@@ -142,6 +168,15 @@ impl Controller {
             self.client.shutdown(),
             tokio::time::timeout(EVENTS_TIMEOUT, self.event_sender)
         );
+    }
+
+    /// Such a workload is in no election, so no task would.
+    fn report_slips(&self) {
+        for cache in self.monitor.caches.iter().filter(|_| self.monitor.caches_are_filled()) {
+            for (workload, slip) in cache.read().slips() {
+                self.events.lasts(workload, Reason::SettingIgnored, slip);
+            }
+        }
     }
 
     /// True when the count has changed.
@@ -164,11 +199,11 @@ impl Controller {
     fn wake(&mut self, id: &ElectionId) {
         let name = id.to_string();
         if let Some(state) = self.monitor.states().get(&name) {
-            return state.changed.notify_one();
+            return state.wake();
         }
         let has_work =
             |cache: &&Arc<SharedCache>| !cache.read().snapshot(id, &BTreeSet::new()).is_empty();
-        let cache = self.monitor.caches.iter().find(|cache| cache.covers(id));
+        let cache = self.monitor.caches.iter().find(|cache| cache.covers(&id.namespace));
         let Some(cache) = cache.filter(has_work) else { return };
         // A label's value is always a valid name. Only a mark that someone edited can fail.
         let Ok(election) = self.client.election(&name) else { return };
@@ -185,6 +220,7 @@ impl Controller {
             reports: self.reports.clone(),
             recall: self.recall.clone(),
             topology: self.monitor.topology.clone(),
+            webhook: self.monitor.webhook.subscribe(),
             identity: self.client.identity().to_owned(),
             lease: self.client.lease(),
         };

@@ -30,7 +30,7 @@ fn each_crate_keeps_to_its_layers() {
         ),
         (
             "crates/controller/src/lib.rs",
-            "model plan probe k8s cache reconcile election monitor notes supervisor preview",
+            "model plan probe k8s cache reconcile election webhook monitor notes supervisor preview",
         ),
         ("src/main.rs", "logging config output server daemon exec commands"),
     ] {

@@ -16,15 +16,17 @@ use tokio::sync::Mutex;
 
 use crate::etcd::Etcd;
 use crate::pki::{self, Pki};
-use crate::process::{Outcome, Port, Process, program};
+use crate::process::{Outcome, Port, Process, program, random_loopback_ip};
 use crate::project;
 use crate::wait::until;
 
 pub const ADMIN: &str = "admin";
-/// Has the rights of `config/rbac.yaml` and `config/rbac-options.yaml` everywhere.
+/// Has the rights of `config/rbac.yaml`, `config/rbac-options.yaml` and `--webhook-url` everywhere.
 pub const CONTROLLER: &str = pki::CLIENT;
 /// Has no rights until a test binds some.
 pub const TENANT: &str = "tenant";
+
+const UNTHROTTLED: [&str; 2] = ["--kube-api-qps=500", "--kube-api-burst=500"];
 
 pub struct Cluster {
     /// Whether it has what a chart needs: ServiceAccounts, a scheduler, budgets and an audit log.
@@ -49,21 +51,31 @@ impl Cluster {
 
     pub async fn shared_one_of_two(index: usize) -> Arc<Self> {
         static SHARED: [Mutex<Weak<Cluster>>; 2] = [const { Mutex::const_new(Weak::new()) }; 2];
-        let mut shared = SHARED[index].lock().await;
-        if let Some(cluster) = shared.upgrade() {
-            return cluster;
-        }
-        let cluster = Arc::new(Self::start().await);
-        *shared = Arc::downgrade(&cluster);
+        share(&SHARED[index], Self::start()).await
+    }
+
+    /// The same, for `start_with_scheduler`.
+    pub async fn shared_with_scheduler() -> Arc<Self> {
+        static SHARED: Mutex<Weak<Cluster>> = Mutex::const_new(Weak::new());
+        share(&SHARED, Self::start_with_scheduler()).await
+    }
+
+    /// It also has the controllers that remove the pods of a dead node.
+    pub async fn start_with_scheduler() -> Self {
+        let mut cluster = Self::start().await.with_scheduler();
+        cluster.restart_manager(&["--controllers=podgc,taint-eviction-controller"]);
         cluster
     }
 
     pub async fn start() -> Self {
         let cluster = Self::launch(false, Pki::new(), Vec::new()).await;
-        let files = ["rbac.yaml", "rbac-options.yaml"].map(sample).join(",");
+        cluster.kubectl(&["create", "namespace", "redleader"]).await;
+        let files = ["rbac.yaml", "rbac-options.yaml", "webhook.yaml"].map(sample).join(",");
         cluster.kubectl(&["apply", "-f", &files]).await;
         let bindings = Api::<ClusterRoleBinding>::all(cluster.client(ADMIN).await);
-        for name in ["redleader", "redleader-nodes", "redleader-endpoint-slices"] {
+        for name in
+            ["redleader", "redleader-nodes", "redleader-endpoint-slices", "redleader-webhook-url"]
+        {
             let role = json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": name });
             let subjects = json!([{ "kind": "User", "name": CONTROLLER }]);
             let binding =
@@ -76,9 +88,12 @@ impl Cluster {
         cluster
     }
 
-    /// For installing a chart. Nobody but the admin has rights.
+    /// For installing a chart. Nobody but the admin has rights. Its Services have loopback addresses,
+    /// because the API server calls the chart's webhook through one.
     pub async fn start_complete() -> Self {
-        Self::launch(true, Pki::new(), Vec::new()).await.with_scheduler()
+        let [_, high, low, _] = random_loopback_ip().octets();
+        let services = format!("--service-cluster-ip-range=127.{high}.{low}.0/24");
+        Self::launch(true, Pki::new(), vec![services]).await.with_scheduler()
     }
 
     /// With every controller, for real nodes that reach it at `address`. It listens on all
@@ -98,8 +113,8 @@ impl Cluster {
     }
 
     fn with_scheduler(mut self) -> Self {
-        self.scheduler =
-            Some(Process::spawn("kube-scheduler", &mut self.component("kube-scheduler")));
+        let mut command = self.component("kube-scheduler");
+        self.scheduler = Some(Process::spawn("kube-scheduler", command.args(UNTHROTTLED)));
         self
     }
 
@@ -208,7 +223,7 @@ impl Cluster {
 
     fn start_manager(&mut self) {
         let mut command = self.component("kube-controller-manager");
-        command.args(["--kube-api-qps=500", "--kube-api-burst=500"]);
+        command.args(UNTHROTTLED);
         command.arg("--controllers=deployment,replicaset,statefulset,daemonset,cronjob,job,garbagecollector,disruption");
         if self.is_complete {
             command.arg("--controllers=serviceaccount,root-ca-cert-publisher");
@@ -303,6 +318,16 @@ impl Cluster {
     fn file(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
+}
+
+async fn share(slot: &Mutex<Weak<Cluster>>, start: impl Future<Output = Cluster>) -> Arc<Cluster> {
+    let mut shared = slot.lock().await;
+    if let Some(cluster) = shared.upgrade() {
+        return cluster;
+    }
+    let cluster = Arc::new(start.await);
+    *shared = Arc::downgrade(&cluster);
+    cluster
 }
 
 /// The path of a file in `config/`.

@@ -1,7 +1,8 @@
 //! A stand-in for the scheduler and the kubelet: it binds pods, marks them Ready, and finishes
 //! their deletion. It runs no container, and records when each would have run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,7 +19,7 @@ use tokio::time::Instant;
 
 use crate::app::App;
 pub use crate::lifetime::Lifetime;
-use crate::pod_watcher::{label, watch_pods};
+use crate::pod_watcher::{STAMP, label, watch_pods};
 
 /// A pod with this annotation starts, but is not Ready until `set_ready`.
 pub const STARTS_UNREADY: &str = "stand-in/starts-unready";
@@ -31,6 +32,9 @@ pub const SERVES: &str = "stand-in/serves";
 /// A pod with this annotation goes to the emptiest Node that is not cordoned, of those that have
 /// this label with the namespace's name.
 pub const ON_NODES: &str = "stand-in/on-nodes";
+
+/// A pod with this annotation is left for the real scheduler to bind.
+pub const IS_SCHEDULED: &str = "stand-in/is-scheduled";
 
 /// By uid.
 type Lifetimes = Arc<Mutex<BTreeMap<String, Lifetime>>>;
@@ -50,19 +54,19 @@ impl Kubelet {
         let mut task = JoinSet::new();
         let (lifetimes, apps) = (Lifetimes::default(), Apps::default());
         let shared = (pods.clone(), lifetimes.clone(), apps.clone());
-        task.spawn(watch_pods(pods.clone()).for_each(move |event| {
-            let (pods, lifetimes, apps) = shared.clone();
-            async move {
-                let (Event::Apply(pod) | Event::InitApply(pod)) = event else { return };
-                while let Err(error) = advance(&pods, &pod, &lifetimes, &apps).await {
-                    // The pod has changed, and its next event will come.
-                    if matches!(error, kube::Error::Api(status) if [404, 409].contains(&status.code)) {
-                        break;
-                    }
-                    tokio::time::sleep(Duration::from_millis(50)).await;
+        task.spawn(async move {
+            let (pods, lifetimes, apps) = shared;
+            let (mut events, mut stopping, mut stops) =
+                (pin!(watch_pods(pods.clone())), HashSet::new(), JoinSet::new());
+            while let Some(event) = events.next().await {
+                let (Event::Apply(pod) | Event::InitApply(pod)) = event else { continue };
+                if pod.metadata.deletion_timestamp.is_none() {
+                    until_answered(|| advance(&pods, &pod, &lifetimes, &apps)).await;
+                } else if !pod.annotations().contains_key(IS_STUCK) && stopping.insert(pod.uid()) {
+                    stops.spawn(stop(pods.clone(), pod, lifetimes.clone()));
                 }
             }
-        }));
+        });
         Self { apps, pods, lifetimes, _task: task }
     }
 
@@ -78,6 +82,24 @@ impl Kubelet {
         lifetimes
     }
 
+    /// Each two pods that ran at once.
+    pub fn overlaps(&self, app: &str) -> Vec<[Lifetime; 2]> {
+        let all = self.lifetimes(app);
+        let pairs = all
+            .iter()
+            .enumerate()
+            .flat_map(|(index, one)| all[..index].iter().map(move |it| [it, one]));
+        pairs
+            .filter(|[one, other]| one.overlaps(other))
+            .map(|pair| pair.map(Clone::clone))
+            .collect()
+    }
+
+    /// Ends a pod, and tells nobody, as when its node is turned off.
+    pub async fn cut_power(&self, name: &str) {
+        note_end(&self.lifetimes, &self.pods.get(name).await.unwrap());
+    }
+
     /// Ends a Job's pod with success.
     pub async fn complete(&self, name: &str) {
         note_end(&self.lifetimes, &self.pods.get(name).await.unwrap());
@@ -90,6 +112,46 @@ pub async fn set_ready(pods: &Api<Pod>, name: &str, ready: bool) -> kube::Result
     pods.patch_status(name, &PatchParams::default(), &Patch::Merge(running(ready))).await
 }
 
+/// A refusal counts as an answer: the pod has changed, and its next event will come.
+async fn until_answered<T, F: Future<Output = kube::Result<T>>>(request: impl Fn() -> F) {
+    while let Err(error) = request().await {
+        if matches!(error, kube::Error::Api(status) if [404, 409, 422].contains(&status.code)) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+async fn stop(pods: Api<Pod>, pod: Pod, lifetimes: Lifetimes) {
+    if pod.annotations().contains_key(ENDS_SLOWLY) {
+        let left =
+            pod.metadata.deletion_timestamp.as_ref().unwrap().0.duration_since(Timestamp::now());
+        let grace = pod.spec.as_ref().unwrap().termination_grace_period_seconds.unwrap();
+        // A kubelet gives a pod that was deleted by force its whole grace period too.
+        let is_forced = pod.metadata.deletion_grace_period_seconds == Some(0);
+        let left = if is_forced {
+            Duration::from_secs(grace.unsigned_abs())
+        } else {
+            left.try_into().unwrap_or_default()
+        };
+        tokio::time::sleep(left).await;
+    }
+    note_end(&lifetimes, &pod);
+    let name = pod.name_any();
+    // A kubelet reports every pod's end. Only the gate reads that, and the other tests spare the write.
+    if label(&pod, STAMP).is_some() {
+        let status = json!({ "phase": "Succeeded", "conditions": [] });
+        let (patch, parameters) = (
+            Patch::Merge(json!({ "metadata": { "uid": pod.uid() }, "status": status })),
+            PatchParams::default(),
+        );
+        until_answered(|| pods.patch_status(&name, &parameters, &patch)).await;
+    }
+    let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
+    let at_once = DeleteParams { preconditions, ..DeleteParams::default().grace_period(0) };
+    until_answered(|| pods.delete(&name, &at_once)).await;
+}
+
 async fn advance(
     pods: &Api<Pod>,
     pod: &Pod,
@@ -97,22 +159,13 @@ async fn advance(
     apps: &Apps,
 ) -> kube::Result<()> {
     let name = pod.name_any();
-    if let Some(grace_ends) = &pod.metadata.deletion_timestamp {
-        if pod.annotations().contains_key(IS_STUCK) {
+    let spec = pod.spec.as_ref().unwrap();
+    if spec.node_name.is_none() {
+        if spec.scheduling_gates.iter().flatten().next().is_some()
+            || pod.annotations().contains_key(IS_SCHEDULED)
+        {
             return Ok(());
         }
-        if pod.annotations().contains_key(ENDS_SLOWLY) {
-            let left = grace_ends.0.duration_since(Timestamp::now());
-            tokio::time::sleep(left.try_into().unwrap_or_default()).await;
-        }
-        note_end(lifetimes, pod);
-        let preconditions = Some(Preconditions { uid: pod.uid(), resource_version: None });
-        pods.delete(
-            &name,
-            &DeleteParams { preconditions, ..DeleteParams::default().grace_period(0) },
-        )
-        .await?;
-    } else if pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_none()) {
         let node = choose_node(pods, pod).await?;
         let binding =
             json!({ "metadata": { "name": name, "uid": pod.uid() }, "target": { "name": node } });

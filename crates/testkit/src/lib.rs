@@ -3,6 +3,7 @@
 
 #![allow(clippy::new_without_default, reason = "these constructors start things")]
 
+pub mod clock;
 pub mod doc;
 pub mod process;
 pub mod project;
@@ -28,6 +29,8 @@ pub mod custom_kind;
 pub mod etcd;
 #[cfg(feature = "program")]
 pub mod fixture;
+#[cfg(feature = "program")]
+pub mod gate;
 #[cfg(feature = "program")]
 pub mod kubelet;
 #[cfg(feature = "program")]

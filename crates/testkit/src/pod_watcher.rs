@@ -16,6 +16,7 @@ use crate::lifetime::Lifetime;
 use crate::wait::{soon, until};
 
 pub const ROLE: &str = "redleader.io/role";
+pub const STAMP: &str = "redleader.io/gated";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Active {
@@ -31,6 +32,8 @@ pub struct Seen {
     overlaps: Vec<Vec<String>>,
     /// The pods that were terminating while they had the active label.
     pub stopped_while_active: Vec<String>,
+    /// By workload, the most pods that were ever Running at once.
+    pub most_running: BTreeMap<String, usize>,
     /// Each time that a pod had the active label, as the watch showed it.
     pub active_times: Vec<Lifetime>,
 }
@@ -62,7 +65,11 @@ impl Seen {
             (None, true) => self.active_times.push(Lifetime::begin(label(&pod, "app"), &name)),
             _ => {}
         }
+        let app = label(&pod, "app").unwrap_or_default().to_owned();
         self.pods.insert(name, pod);
+        let running = self.pods(&app).into_iter().filter(|pod| is_running(pod)).count();
+        let most = self.most_running.entry(app).or_default();
+        *most = running.max(*most);
     }
 
     fn note_overlaps(&mut self) {
@@ -164,6 +171,10 @@ impl PodWatcher {
 
 pub fn label<'a>(pod: &'a Pod, key: &str) -> Option<&'a str> {
     pod.labels().get(key).map(String::as_str)
+}
+
+pub fn is_gated(pod: &Pod) -> bool {
+    pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()).next().is_some()
 }
 
 pub fn is_running(pod: &Pod) -> bool {

@@ -4,6 +4,7 @@ use redis::{FromRedisValue, RedisResult};
 use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
+use crate::clock;
 use crate::process::{Port, Process, program};
 use crate::wait::until;
 
@@ -170,8 +171,7 @@ async fn launch(name: &str, port: &Port, directory: &TempDir, options: &[String]
     command.args(["--bind", "127.0.0.1", "--port", &port.number.to_string(), "--save", ""]);
     let clock_file = directory.path().join(CLOCK_FILE);
     if clock_file.exists() {
-        command.env("LD_PRELOAD", libfaketime()).env("FAKETIME_TIMESTAMP_FILE", &clock_file);
-        command.env("TZ", "UTC").env("FAKETIME_NO_CACHE", "1").env("DONT_FAKE_MONOTONIC", "1");
+        clock::follow_file(&mut command, &clock_file);
     }
     let mut process =
         Process::spawn(name, command.arg("--dir").arg(directory.path()).args(options));
@@ -181,18 +181,7 @@ async fn launch(name: &str, port: &Port, directory: &TempDir, options: &[String]
     })
     .await;
     if clock_file.exists() {
-        // A killed server would leave these, and `faketime` fails when it later gets the same id.
-        for name in ["faketime_shm", "sem.faketime_sem"] {
-            let _ = std::fs::remove_file(format!("/dev/shm/{name}_{}", process.pid()));
-        }
+        clock::tidy_after(&process);
     }
     process
-}
-
-/// The `faketime` program would stand between us and the server, so only its library is used.
-fn libfaketime() -> String {
-    let output = program("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output();
-    let output = output.unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

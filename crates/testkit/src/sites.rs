@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 use crate::cluster::{CONTROLLER, Cluster};
 use crate::controller::{Controller, controller_command, redleader};
 use crate::fixture::{Fixture, LEASE, workload};
+use crate::gate::{until_gating, webhook_flag};
 use crate::kubelet::{ENDS_SLOWLY, Lifetime};
 use crate::operator;
 use crate::process::{Outcome, with_program};
@@ -44,6 +45,7 @@ pub struct Site {
     settings: [NamedTempFile; 2],
     pub failover: &'static str,
     pub flags: Vec<String>,
+    pub has_webhook: bool,
     pub fixture: Fixture,
 }
 
@@ -71,6 +73,18 @@ impl Sites {
         let sites = tokio::join!(site(EAST), site(WEST)).into();
         join_all(redis.iter().map(Redis::age)).await;
         Self { sites, redis }
+    }
+
+    /// Restarts every controller, with a webhook.
+    pub async fn with_webhooks(mut self) -> Self {
+        let restart = async |site: &mut Site| {
+            site.has_webhook = true;
+            site.controllers.clear();
+            site.start_controllers().await;
+            until_gating(&site.fixture.pods).await;
+        };
+        join_all(self.sites.iter_mut().map(restart)).await;
+        self
     }
 
     /// Creates the workload at both sites, and returns once it runs in the east.
@@ -188,6 +202,7 @@ impl Site {
             settings: [(); 2].map(|()| NamedTempFile::new().unwrap()),
             failover,
             flags: Vec::new(),
+            has_webhook: false,
             fixture: Fixture::without_redis(cluster, namespace).await,
         };
         site.start_controllers().await;
@@ -226,6 +241,7 @@ impl Site {
             command.args(["--site", site, "--failover", self.failover]);
         }
         command.args([LEASE, "--namespace", &self.fixture.namespace]).args(&self.flags);
+        command.args(self.has_webhook.then(webhook_flag));
         self.write_settings(slot);
         command.arg("--config").arg(self.settings[slot].path());
         Controller::start(&mut with_program(&self.program, &command)).await

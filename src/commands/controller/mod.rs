@@ -8,17 +8,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use redleader_controller::{Cluster, Controller, Scope, Topology};
+use redleader_controller::{Cluster, Controller, Scope, Topology, WebhookAddress};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tracing::info;
 
 use super::job::{Job, block_on};
-use crate::config::cluster::{ClusterFlags, scope, topology};
+use crate::config::cluster::{self, ClusterFlags, scope, topology};
 use crate::config::error::UsageError;
 use crate::config::flags::{DaemonFlags, ServerFlags};
 use crate::config::settings;
 use crate::daemon::{Daemon, Servers, stop_signal};
+use crate::server::webhook;
 use status_source::{Source, gap_histogram};
 
 #[derive(Args)]
@@ -37,7 +38,13 @@ impl Flags {
         let layer =
             settings::merge([self.servers.layer(), self.daemon.layer(), self.cluster.layer()])?;
         let scope = scope(&layer)?;
-        let work = run(Servers::of(&layer)?, settings::listen(&layer)?, scope, topology(&layer)?);
+        let work = run(
+            Servers::of(&layer)?,
+            settings::listen(&layer)?,
+            scope,
+            topology(&layer)?,
+            cluster::webhook(&layer)?,
+        );
         // Two threads, so that a long list from the API server does not delay a renewal.
         let work = || block_on(Builder::new_multi_thread().worker_threads(2), work);
         Ok(Job::new(settings::log(&layer)?, work))
@@ -49,12 +56,14 @@ async fn run(
     listen: Vec<SocketAddr>,
     scope: Scope,
     topology: Topology,
+    webhook: Option<WebhookAddress>,
 ) -> anyhow::Result<ExitCode> {
     let stop = stop_signal()?;
     // Each probe that hangs holds a descriptor, and some runtimes start us with only 1,024.
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let cluster = Cluster::find().await.map_err(|error| UsageError::at(error.what, error.cause))?;
+    let webhook = webhook.map(|it| anyhow::Ok((webhook::bind(&it, &listen)?, it))).transpose()?;
     let mut daemon = Daemon::connect(servers, Some(&listen))?;
     let gaps = gap_histogram();
     let on_gap = {
@@ -63,6 +72,9 @@ async fn run(
     };
     let mut controller =
         Controller::start(daemon.client.clone(), cluster, &scope, topology, on_gap);
+    if let Some((listener, address)) = webhook {
+        daemon.add_server(webhook::serve(listener, controller.start_webhook(address, &scope)?)?);
+    }
     daemon.serve(Arc::new(Source { monitor: controller.monitor(), gaps }))?;
     let result = tokio::select! {
         () = stop => Ok(ExitCode::SUCCESS),

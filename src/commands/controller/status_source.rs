@@ -86,13 +86,24 @@ fn add_elections(scrape: &Scrape, monitor: &Monitor) {
     let holder = scrape.gauge("redleader_holding_site", help, &["election", "site"]);
     let site = scrape.gauge("redleader_site_info", "1 for this process's site.", &["site"]);
     monitor.site().inspect(|name| site.with_label_values(&[name]).set(1));
+    let help = "Times that this process saw a singleton begin to run two pods.";
+    let double_runs = scrape.counter("redleader_double_runs_total", help, &["election"]);
+    let help =
+        "1 for a singleton's pod that may still run on a lost node, so that no other starts.";
+    let names = ["election", "workload_namespace", "lost_pod", "lost_node"];
+    let lost = scrape.gauge("redleader_lost_pod_info", help, &names);
     let elections = monitor.elections();
     add_activities(scrape, &elections);
     for election in &elections {
         if let Some(hold) = election.observer.site_hold().filter(|hold| hold.is_current) {
             holder.with_label_values(&[&election.name, &hold.site]).set(1);
         }
+        if let Some([pod, node]) = &election.lost_pod {
+            let namespace = election.name.split('/').next().unwrap_or_default();
+            lost.with_label_values(&[&*election.name, namespace, pod, node]).set(1);
+        }
         let labels = [&election.name];
+        double_runs.with_label_values(&labels).inc_by(election.double_runs);
         conflicts.with_label_values(&labels).inc_by(election.conflicts);
         held_elsewhere.with_label_values(&labels).set(election.held_by_other_cluster.into());
         active.with_label_values(&labels).set(monitor.site_is_active(election).into());

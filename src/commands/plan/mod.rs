@@ -12,7 +12,7 @@ use redleader_controller::{Cluster, Finding, Level, Preview, Scope, Topology};
 use serde::Serialize;
 
 use super::job::Job;
-use crate::config::cluster::{ClusterFlags, scope, topology};
+use crate::config::cluster::{ClusterFlags, scope, topology, webhook};
 use crate::config::error::UsageError;
 use crate::config::flags::ServerFlags;
 use crate::config::settings;
@@ -48,8 +48,9 @@ impl Flags {
         // Only Redis knows whether a site is the active one.
         let servers = topology.site().map(|_| settings::client(&layer)).transpose()?;
         let files = (!self.file.is_empty()).then(|| files::read(&self.file)).transpose()?;
+        let has_webhook = webhook(&layer)?.is_some();
         let work = async move {
-            let findings = find(scope, topology, servers, files).await?;
+            let findings = find(scope, has_webhook, topology, servers, files).await?;
             let is_valid = findings.iter().all(|finding| finding.level != Level::Error);
             print(&match format {
                 Format::Table => lines(&findings),
@@ -63,6 +64,7 @@ impl Flags {
 
 async fn find(
     scope: Scope,
+    has_webhook: bool,
     topology: Topology,
     servers: Option<ClientBuilder>,
     files: Option<Files>,
@@ -96,7 +98,9 @@ async fn find(
         }
         manifests
     });
-    findings.extend(Preview { cluster, scope, topology, elections, manifests }.run().await?);
+    findings.extend(
+        Preview { cluster, scope, has_webhook, topology, elections, manifests }.run().await?,
+    );
     Ok(findings)
 }
 

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use redleader::{ClientBuilder, ServerSurvey, State, Survey};
-use redleader_controller::{Coverage, named_site};
+use redleader_controller::{Coverage, Fault, named_site};
 use redleader_election::{history, roll_call};
 
-use super::row::{Row, Sources, Voice};
+use super::row::{Problem, Row, Sources, Voice};
+use crate::escape;
 
 pub struct Question {
     pub servers: ClientBuilder,
@@ -92,6 +93,10 @@ fn state_with_no_record(survey: &Survey) -> State {
 fn failure(rows: &[Row]) -> Option<String> {
     if rows.iter().all(|row| row.state != State::Led && row.candidates.is_empty()) {
         return Some("nobody stands".to_owned());
+    }
+    let runs_twice = |it: &Problem| matches!(it.fault, Fault::SeveralActive | Fault::Overlap);
+    if let Some(row) = rows.iter().find(|row| row.problems.iter().any(runs_twice)) {
+        return Some(format!("{} may be running twice", escape::text(&row.name)));
     }
     let down = rows.iter().filter(|row| row.is_down).count();
     (down > 0).then(|| format!("{down} of {} should be active, and is not known to be", rows.len()))

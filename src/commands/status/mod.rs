@@ -39,7 +39,7 @@ pub struct Flags {
     /// Go on, and print each change
     #[arg(long, short, conflicts_with = "check")]
     watch: bool,
-    /// Exit with 1 if something that should be active is not, or if nobody stands
+    /// Exit with 1 if something that should be active is not, if it runs twice, or if nobody stands
     #[arg(long)]
     check: bool,
     #[command(flatten)]

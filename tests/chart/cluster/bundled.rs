@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use super::release::{NAMESPACE, Release, ask, ip, settled_servers, uids};
 use crate::chart::helm::{Manifests, selector};
+use testkit::fixture::annotations;
+use testkit::kubelet::IS_STUCK;
 use testkit::wait::until;
 
 /// The stand-in's DNS has no cache.
@@ -81,7 +83,22 @@ async fn it_installs_works_upgrades_and_uninstalls() {
     }
     release.assert_does_the_main_job("upgraded").await;
 
+    // With no Redis no controller is Ready, and a singleton's pod is still replaced.
+    let (apps, job) = (&release.apps, "upgraded-deployment-job");
+    release.kubectl(&["scale", "statefulset/redleader-redis", "--replicas=0"]).await;
+    for controller in &release.component("controller", 2).await {
+        until("it is not ready", async || ask(controller, "/readyz").await["ready"] == false).await;
+    }
+    let old = apps.only_pod(job, None).await;
+    apps.kubectl(&["delete", "pod", &old.name_any()]).await;
+    let stuck = apps.only_pod(job, Some(&old)).await.name_any();
+    apps.assert_never_two_ran(job).await;
+    apps.patch_pod(&stuck, annotations(IS_STUCK, Some(""))).await;
+    apps.kubectl(&["delete", "pod", &stuck, "--grace-period=1", "--wait=false"]).await;
+    apps.gated_pod(job).await;
+
     release.uninstall().await;
+    apps.until_running(job, 2).await;
     assert_eq!(release.apps.watcher.settled("installed-deployment-web", 2).await, active);
 }
 

@@ -7,4 +7,5 @@ mod nodes;
 mod own_servers;
 mod prometheus;
 pub(super) mod release;
+mod service_proxy;
 mod volumes;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::prometheus::Prometheus;
 use super::release::{NAMESPACE, Release};
 use testkit::fixture::{DEPLOYMENT, annotations, cron_job, in_group, workload};
+use testkit::kubelet::IS_STUCK;
 use testkit::redis_server::Redis;
 use testkit::sentinels::Sentinels;
 use testkit::wait::until;
@@ -100,10 +102,14 @@ async fn every_query_of_the_alerts_and_the_dashboard_names_series_and_labels_tha
         Some(format!("count by ({label}) ({series})"))
     });
     let choices: Vec<_> = choices.collect();
-    assert_eq!((alerts.len(), panels.len(), choices.len()), (18, 20, 3));
+    assert_eq!((alerts.len(), panels.len(), choices.len()), (21, 20, 3));
 
     for query in alerts.iter().chain(&panels).copied().chain(choices.iter().map(String::as_str)) {
         let mut found = Vec::new();
+        // These exist only during their faults, which the next test causes.
+        if ["redleader_problem", "redleader_lost_pod_info"].iter().any(|it| query.contains(it)) {
+            continue;
+        }
         for series in series_in(query) {
             let matches = prometheus.query(series).await;
             assert!(!matches.is_empty(), "nothing is {series}");
@@ -164,9 +170,22 @@ async fn real_faults_raise_their_alerts_and_no_others() {
     apps.kubectl(&["delete", DEPLOYMENT, "taken"]).await;
     leadership.release().await.unwrap();
 
+    let until_fires = async |labels: &str| {
+        let query = format!("ALERTS{{{labels}}}");
+        until(&query, async || !prometheus.query(&query).await.is_empty()).await;
+    };
+    apps.create(workload(DEPLOYMENT, "one", "scale", 1)).await;
+    let stuck = apps.only_pod("one", None).await.name_any();
+    apps.patch_pod(&stuck, annotations(IS_STUCK, Some(""))).await;
+    apps.kubectl(&["delete", "pod", &stuck, "--grace-period=1", "--wait=false"]).await;
+    until_fires(&format!(r#"alertname="RedleaderNodeLost",workload_namespace="apps",lost_pod="{stuck}",lost_node!="""#)).await;
+    let next = apps.gated_pod("one").await.name_any();
+    apps.patch_pod(&next, json!({ "spec": { "schedulingGates": null } })).await;
+    until_fires(r#"alertname="RedleaderRanTwice",election="apps/one""#).await;
+    apps.patch_pod(&stuck, annotations(IS_STUCK, None)).await;
+    release.kubectl(&["delete", "mutatingwebhookconfiguration", "redleader-webhook.system"]).await;
+    until_fires(r#"alertname="RedleaderUngated",election="apps/one""#).await;
+
     release.kubectl(&["scale", "deployment/redleader", "--replicas=0"]).await;
-    until("no controller is scraped", async || {
-        !prometheus.query(r#"ALERTS{alertname="RedleaderControllerAbsent"}"#).await.is_empty()
-    })
-    .await;
+    until_fires(r#"alertname="RedleaderControllerAbsent""#).await;
 }

@@ -1,7 +1,9 @@
-//! Three nodes for the real scheduler, and a stand-in for their kubelets and the cluster's DNS.
+//! Three nodes for the real scheduler, and a stand-in for their kubelets, kube-proxy and the DNS.
 //! It runs one namespace's pods, probes them, and stops them with SIGTERM.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,7 +15,8 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use super::container::Container;
+use super::container::{Container, address};
+use super::service_proxy::ServiceProxy;
 
 /// How each container ended, by its pod's name: its exit code and its log.
 type Endings = Arc<Mutex<BTreeMap<String, (Option<i32>, String)>>>;
@@ -47,6 +50,7 @@ impl Nodes {
             services: Api::namespaced(kube.clone(), namespace),
             api_port,
             containers: BTreeMap::new(),
+            proxies: BTreeMap::new(),
             endings: endings.clone(),
             etc,
         };
@@ -68,6 +72,8 @@ struct Kubelets {
     api_port: u16,
     /// By their pods' uids.
     containers: BTreeMap<String, Container>,
+    /// By their Services' addresses.
+    proxies: BTreeMap<SocketAddr, ServiceProxy>,
     endings: Endings,
     etc: TempDir,
 }
@@ -81,6 +87,7 @@ impl Kubelets {
                 self.tend(pod).await;
             }
             self.publish_names().await;
+            self.route_webhooks().await;
             tokio::time::sleep(Duration::from_millis(300)).await;
         }
     }
@@ -123,6 +130,41 @@ impl Kubelets {
         let status = json!({ "phase": phase, "podIP": container.ip, "conditions": [ready] });
         let patch = Patch::Merge(json!({ "metadata": { "uid": uid }, "status": status }));
         _ = self.pods.patch_status(&name, &PatchParams::default(), &patch).await;
+    }
+
+    async fn route_webhooks(&mut self) {
+        for spec in self
+            .services
+            .list(&ListParams::default())
+            .await
+            .unwrap()
+            .into_iter()
+            .flat_map(|it| it.spec)
+        {
+            let mut ports = spec.ports.iter().flatten();
+            let Some(port) = ports.find(|port| port.name.as_deref() == Some("webhook")) else {
+                continue;
+            };
+            let (selector, mut endpoints) =
+                (Selector::from_iter(spec.selector.clone().unwrap()), Vec::new());
+            for container in self.containers.values().filter(|it| selector.matches(it.pod.labels()))
+            {
+                if spec.publish_not_ready_addresses == Some(true) || container.is_ready().await {
+                    endpoints.push(address(
+                        &container.pod,
+                        container.ip,
+                        port.target_port.as_ref().unwrap(),
+                    ));
+                }
+            }
+            let own =
+                format!("{}:{}", spec.cluster_ip.as_ref().unwrap(), port.port).parse().unwrap();
+            let proxy = match self.proxies.entry(own) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => entry.insert(ServiceProxy::start(own).await),
+            };
+            proxy.endpoints.send_replace(endpoints);
+        }
     }
 
     /// A pod has a name while a headless Service that it names selects it.

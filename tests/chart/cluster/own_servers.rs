@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::release::{Release, settled_servers, uids};
 use testkit::custom_kind::{HERD, Herds};
-use testkit::fixture::{DEPLOYMENT, Fixture, cron_job, with, workload};
+use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, cron_job, with, workload};
 use testkit::pki::Pki;
 use testkit::redis_cluster::{Layout, THREE_SHARDS};
 use testkit::sentinels::Sentinels;
@@ -41,7 +41,8 @@ async fn assert_every_right_is_used_and_none_is_missed(release: &Release) {
     let requests = release.apps.cluster.audited_requests();
     let refused = requests.iter().find(|request| request["responseStatus"]["code"] == 403);
     assert_eq!(refused, None);
-    let of_objects = requests.iter().filter(|request| request["objectRef"].is_object());
+    let of_objects =
+        requests.iter().filter(|request| request["objectRef"]["namespace"].is_string());
     let used = of_objects.map(|request| {
         let parts = ["resource", "subresource"].map(|part| request["objectRef"][part].as_str());
         let resource = Vec::from_iter(parts.into_iter().flatten()).join("/");
@@ -51,7 +52,7 @@ async fn assert_every_right_is_used_and_none_is_missed(release: &Release) {
 }
 
 #[tokio::test]
-async fn roles_alone_and_each_servers_own_secrets_are_enough() {
+async fn roles_the_right_to_one_webhook_and_each_servers_own_secrets_are_enough() {
     let release = Release::prepare().await;
     let cluster = &release.apps.cluster;
     let (reports, unnamed) = (
@@ -84,7 +85,8 @@ async fn roles_alone_and_each_servers_own_secrets_are_enough() {
         release
             .kubectl(&["get", "clusterroles,clusterrolebindings,roles", ours, "--output=name"])
             .await,
-        ""
+        "clusterrole.rbac.authorization.k8s.io/redleader:webhook:system\n\
+         clusterrolebinding.rbac.authorization.k8s.io/redleader:webhook:system\n"
     );
     for fixture in [&reports, &unnamed] {
         fixture.create(workload(DEPLOYMENT, "job", "scale", 0)).await;
@@ -99,6 +101,10 @@ async fn roles_alone_and_each_servers_own_secrets_are_enough() {
     agent["metadata"]["labels"].take();
     reports.create(agent).await;
     reports.until_event("agent", "OptedOut", "").await;
+    reports.strand_a_surplus_pod(workload(STATEFUL_SET, "db", "scale", 2)).await;
+    let old = reports.only_pod("job", None).await;
+    reports.kubectl(&["rollout", "restart", "deployment/job"]).await;
+    reports.only_pod("job", Some(&old)).await;
     assert_every_right_is_used_and_none_is_missed(&release).await;
     assert!(release.test().await.0);
 

@@ -14,6 +14,7 @@ use crate::chart::helm;
 use testkit::cluster::{ADMIN, Cluster};
 use testkit::controller::{get, http_agent};
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, workload};
+use testkit::gate::until_gating;
 use testkit::process::{Outcome, program};
 use testkit::wait::{WAIT_TIMEOUT, until, until_some};
 
@@ -63,7 +64,7 @@ impl Release {
         Outcome::of(self.waiting_helm("uninstall")).await.success();
         self.kubectl(&["delete", "pod", "redleader-check", "--ignore-not-found"]).await;
         let kinds = "all,configmaps,secrets,serviceaccounts,poddisruptionbudgets,networkpolicies,\
-            roles,rolebindings,clusterroles,clusterrolebindings";
+            roles,rolebindings,clusterroles,clusterrolebindings,mutatingwebhookconfigurations";
         let ours = "--selector=app.kubernetes.io/instance=redleader";
         until("nothing is left", async || {
             let left =
@@ -76,6 +77,7 @@ impl Release {
     /// Scales and labels both kinds of workload, and replaces an active pod that fails.
     pub async fn assert_does_the_main_job(&self, name: &str) {
         let apps = &self.apps;
+        until_gating(&apps.pods).await;
         for kind in [DEPLOYMENT, STATEFUL_SET] {
             let [web, job] =
                 ["web", "job"].map(|role| format!("{name}-{}-{role}", kind.to_lowercase()));
@@ -86,6 +88,7 @@ impl Release {
             assert!(apps.watcher.successor(&web, &active).await.token > active.token);
             apps.until_replicas(kind, &job, 1).await;
             apps.until_event(&job, "Scaled", "to 1").await;
+            apps.until_event(&job, "GateLifted", "may start").await;
         }
         apps.watcher.assert_never_two_active().await;
     }

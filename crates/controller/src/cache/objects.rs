@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 
+use super::departures::Departures;
 use super::nodes::Nodes;
 use super::store::{Indexed, Key, Store, SyncState};
 use crate::model::custom_kind::KindName;
@@ -19,7 +20,7 @@ use crate::model::topology::Topology;
 use crate::model::workload::Workload;
 
 /// Between a workload and its pods. Nothing keeps a user from making a cycle.
-const MOST_OWNERS: usize = 5;
+pub const MOST_OWNERS: usize = 5;
 
 #[derive(Debug)]
 pub struct OfKind {
@@ -49,6 +50,7 @@ pub struct Cache {
     pub services: Store<Service>,
     pub slices: Store<Slice>,
     pub keeps_slices: bool,
+    pub(super) departures: Departures,
     pub(super) nodes: Option<Arc<Nodes>>,
     pub(super) topology: Topology,
 }
@@ -74,6 +76,7 @@ impl Cache {
             services,
             slices,
             keeps_slices,
+            departures: Departures::default(),
             nodes,
             topology,
         }
@@ -155,13 +158,26 @@ impl Cache {
         let elections_of =
             |key| self.find_workloads(key).filter_map(|workload| workload.election()).collect();
         let near = |key: Key| match key {
-            Key::Election(election) | Key::FinishedIn(election) => vec![election],
+            Key::Election(election) | Key::FinishedIn(election) | Key::Stamped(election) => {
+                vec![election]
+            }
             Key::OwnedBy(owner) => self.owners(&owner).filter_map(|it| it.election()).collect(),
             Key::UnownedActiveIn(namespace) => elections_of(Key::OptedInAt(namespace)),
-            Key::OptedInAt(_) | Key::Failover(_) | Key::Node(_) => Vec::new(),
+            Key::OptedInAt(_) | Key::Failover(_) | Key::Node(_) | Key::Slip => Vec::new(),
             key @ Key::Workload { .. } => elections_of(key),
         };
         object.keys().into_iter().flat_map(near).collect()
+    }
+
+    /// Each workload that seems to be meant to opt in, and its slip.
+    pub fn slips(&self) -> impl Iterator<Item = (&Arc<Workload>, &str)> {
+        self.find_workloads(Key::Slip).filter_map(|it| Some((it, self.slip_of(it)?)))
+    }
+
+    /// An operator may copy its resource's labels into the pod template of what it makes.
+    pub fn slip_of<'a>(&self, workload: &'a Workload) -> Option<&'a str> {
+        let mut owners = workload.owner.iter().flat_map(|uid| self.owners(uid));
+        workload.slip.as_deref().filter(|_| !owners.any(|it| it.opt_in.is_some()))
     }
 
     pub fn workload(&self, uid: &str) -> Option<&Arc<Workload>> {

@@ -10,11 +10,10 @@ use tokio::task::JoinSet;
 use super::custom_kind::{CustomWatch, Served};
 use super::nodes::Nodes;
 use super::objects::Cache;
-use super::sink::Target;
+use super::sink::{StoreSink, Target};
 use super::store::{Change, Indexed, NOT_POISONED, Store};
 use super::watch::Watch;
 use crate::k8s::requests::Namespaced;
-use crate::model::id::ElectionId;
 use crate::model::kind::{Kind, with_type_of};
 use crate::model::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
 use crate::model::objects::{Autoscaler, Job, ReplicaSet};
@@ -92,7 +91,8 @@ impl SharedCache {
             Pods::InElections => read_pod,
             Pods::All => |pod: &_| Some(Pod::read_whole(pod)),
         };
-        tasks.spawn(shared.fill(kube, None, read_pod, |cache| &mut cache.pods));
+        let pods = shared.target.sink(read_pod, |cache| &mut cache.pods).noting(Cache::note_pod);
+        tasks.spawn(shared.fill_through(kube, None, pods));
         if keeps_slices {
             let (named, ours) =
                 (ELECTION.to_owned(), format!("{SLICE_MANAGED_BY}={SLICE_MANAGER}"));
@@ -102,8 +102,8 @@ impl SharedCache {
         shared
     }
 
-    pub fn covers(&self, election: &ElectionId) -> bool {
-        self.namespace.as_deref().is_none_or(|namespace| namespace == &*election.namespace)
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace.as_deref().is_none_or(|own| own == namespace)
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Cache> {
@@ -129,11 +129,19 @@ impl SharedCache {
         T: Indexed,
         F: Fn(&mut Cache) -> &mut Store<T> + Send + Sync + 'static,
     {
+        self.fill_through(kube, labels, self.target.sink(read, store))
+    }
+
+    fn fill_through<K: Namespaced, T: Indexed>(
+        &self,
+        kube: &kube::Client,
+        labels: Option<String>,
+        sink: StoreSink<K, T>,
+    ) -> impl Future<Output = ()> + use<K, T> {
         let api = match &self.namespace {
             Some(namespace) => Api::namespaced(kube.clone(), namespace),
             None => Api::all(kube.clone()),
         };
-        let sink = self.target.sink(read, store);
         async move { Watch::new(api, ApiResource::erase::<K>(&()), &sink, labels).run().await }
     }
 }
@@ -141,7 +149,7 @@ impl SharedCache {
 /// `None` for a pod that no election could concern, such as a bare or an evicted one.
 fn read_pod(pod: &k8s_openapi::api::core::v1::Pod) -> Option<Pod> {
     Some(Pod::read(pod)).filter(|pod| {
-        (pod.owner.is_some() && !pod.is_finished_inactive())
+        ((pod.owner.is_some() || pod.stamp.is_some()) && !pod.is_finished_inactive())
             || pod.mark.is_some()
             || pod.is_unowned_active()
     })

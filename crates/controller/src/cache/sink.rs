@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock, RwLockWriteGuard};
 use tokio::sync::mpsc;
 
 use super::objects::Cache;
-use super::store::{Change, Indexed, NOT_POISONED, Store, SyncState};
+use super::store::{Change, Indexed, NOT_POISONED, Seen, Store, SyncState};
 use super::watch::Sink;
 
 type Read<K, T> = Box<dyn Fn(&K) -> Option<T> + Send + Sync>;
@@ -24,7 +24,12 @@ impl Target {
         read: impl Fn(&K) -> Option<T> + Send + Sync + 'static,
         store: impl Fn(&mut Cache) -> &mut Store<T> + Send + Sync + 'static,
     ) -> StoreSink<K, T> {
-        StoreSink { target: self.clone(), read: Box::new(read), store: Box::new(store) }
+        StoreSink {
+            target: self.clone(),
+            read: Box::new(read),
+            store: Box::new(store),
+            note: |_, _| {},
+        }
     }
 
     pub fn write(&self) -> RwLockWriteGuard<'_, Cache> {
@@ -41,6 +46,14 @@ pub struct StoreSink<K, T> {
     target: Target,
     read: Read<K, T>,
     store: StoreOf<T>,
+    note: fn(&mut Cache, Seen<'_, T>),
+}
+
+impl<K, T> StoreSink<K, T> {
+    /// `note` is told of each change, before any snapshot can show that change.
+    pub fn noting(self, note: fn(&mut Cache, Seen<'_, T>)) -> Self {
+        Self { note, ..self }
+    }
 }
 
 impl<K, T: Indexed> Sink<K> for StoreSink<K, T> {
@@ -51,7 +64,15 @@ impl<K, T: Indexed> Sink<K> for StoreSink<K, T> {
     }
 
     fn replace_all(&self, list: Store<T>) {
-        (self.store)(&mut self.target.write()).replace_all(list);
+        let mut cache = self.target.write();
+        let is_first = !(self.store)(&mut cache).was_listed;
+        (self.store)(&mut cache).replace_all(list);
+        // What the first list of pods means is known only once their owners are listed too.
+        if is_first {
+            cache.note_gap()
+        } else {
+            (self.note)(&mut cache, Seen::List)
+        }
         self.target.announce(Change::Everything);
     }
 
@@ -61,6 +82,10 @@ impl<K, T: Indexed> Sink<K> for StoreSink<K, T> {
         let old = (self.store)(&mut cache).remove(uid);
         if let Some(new) = &new {
             (self.store)(&mut cache).insert(new.clone());
+        }
+        let gone = if object.is_some() { Seen::Dropped } else { Seen::Deleted };
+        if let Some(seen) = new.as_ref().map(Seen::Kept).or(old.as_ref().map(gone)) {
+            (self.note)(&mut cache, seen);
         }
         let mut elections: Vec<_> =
             old.iter().chain(&new).flat_map(|object| cache.elections_near(&**object)).collect();

@@ -8,6 +8,7 @@ use kube::core::SelectorExt;
 use super::objects::{Cache, OfKind};
 use super::store::{Key, SyncState};
 use crate::model::id::{ElectionId, Text};
+use crate::model::objects::Autoscaler;
 use crate::model::pod::{Pod, labelled};
 use crate::model::snapshot::{Member, Membership, Snapshot};
 use crate::model::strategy::Strategy;
@@ -61,13 +62,12 @@ impl Cache {
         let is_unseen =
             |it: &&OfKind| it.store.sync_state == SyncState::Stale && !it.store.was_listed;
         let unseen = self.workloads.iter().find(is_unseen);
-        let autoscalers = workloads.iter().filter_map(|workload| {
-            let autoscaler = self.autoscalers.find(&workload.name_key()).next()?;
-            Some((workload.uid.clone(), autoscaler.name.clone()))
-        });
+        let autoscalers = workloads.iter().filter_map(|it| self.autoscaler_of(it));
+        let mut stamped = self.pods.find(&Key::Stamped(election.clone()));
         Snapshot {
             election: election.clone(),
             autoscalers: autoscalers.collect(),
+            has_gated_pod: stamped.any(|pod| pod.awaits_lift()),
             awaits_copies: false,
             unseen_kind: unseen.map(|it| it.resource.as_str().into()),
             former: former.into_values().collect(),
@@ -83,6 +83,19 @@ impl Cache {
             sees_nodes: self.nodes.is_some(),
             is_stale,
         }
+    }
+
+    /// The snapshot that there would be if this version of the workload were stored.
+    pub fn snapshot_with(&self, election: &ElectionId, workload: Arc<Workload>) -> Snapshot {
+        let mut snapshot = self.snapshot(election, &BTreeSet::new());
+        snapshot.autoscalers.extend(self.autoscaler_of(&workload));
+        snapshot.put(workload);
+        snapshot
+    }
+
+    /// With the workload's uid.
+    fn autoscaler_of(&self, workload: &Workload) -> Option<(Text, Arc<Autoscaler>)> {
+        Some((workload.uid.clone(), self.autoscalers.find(&workload.name_key()).next()?.clone()))
     }
 
     /// An operator's resource loses data if a StatefulSet that it makes does.

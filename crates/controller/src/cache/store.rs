@@ -19,12 +19,25 @@ pub enum Change {
     Everything,
 }
 
+/// What a watch has just done to a store.
+pub enum Seen<'a, T> {
+    List,
+    Kept(&'a Arc<T>),
+    /// The object still exists, and is of no more interest. This is its last version in the store.
+    Dropped(&'a Arc<T>),
+    Deleted(&'a Arc<T>),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Key {
     /// It is in this election, or has its mark.
     Election(ElectionId),
     /// A finished pod with this election's mark. Only a clean-up looks for those.
     FinishedIn(ElectionId),
+    /// A pod with this election's stamp.
+    Stamped(ElectionId),
+    /// A workload that seems to be meant to opt in.
+    Slip,
     OwnedBy(Text),
     Node(Text),
     /// A workload that a site may have to stop, by its own failover mode if it has one.
@@ -104,7 +117,9 @@ impl<T: Indexed> Store<T> {
 
     pub fn elections(&self) -> impl Iterator<Item = &ElectionId> {
         self.index.keys().filter_map(|key| match key {
-            Key::Election(election) | Key::FinishedIn(election) => Some(election),
+            Key::Election(election) | Key::FinishedIn(election) | Key::Stamped(election) => {
+                Some(election)
+            }
             _ => None,
         })
     }
@@ -160,6 +175,7 @@ impl Indexed for Workload {
             keys.extend([Key::OptedInAt(self.namespace.clone()), self.name_key()]);
         }
         keys.extend(self.owner.clone().map(Key::OwnedBy));
+        keys.extend(self.slip.as_ref().map(|_| Key::Slip));
         let managed = self.opt_in.as_ref().filter(|it| it.strategy().is_some());
         keys.extend(match self.last_hold.as_ref().map(|hold| hold.failover) {
             Some(FailoverMode::Auto) => Some(Key::Failover(Some(FailoverMode::Auto))),
@@ -186,7 +202,9 @@ impl Indexed for Pod {
         let mark = election.map(Key::Election);
         let unowned =
             self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
-        [mark, unowned, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
+        let stamp =
+            self.stamp.as_ref().map(|it| Key::Stamped(ElectionId::new(&self.namespace, it)));
+        [mark, stamp, unowned, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
     }
 }
 

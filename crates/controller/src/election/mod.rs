@@ -2,8 +2,10 @@
 //! `plan` what to do, and has `reconcile` do it.
 
 pub mod copies;
+pub mod double_run;
 pub mod failback;
 pub mod foreign_leader;
+pub mod gatekeeper;
 pub mod leader;
 pub mod overlap;
 pub mod recall;

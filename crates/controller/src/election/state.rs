@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 use crate::cache::shared::SharedCache;
 use crate::cache::store::NOT_POISONED;
 use crate::model::activity::{Activity, Problem, millis};
+use crate::model::gate::GateStatus;
 use crate::model::id::ElectionId;
 use crate::model::standing::Standing;
 use crate::plan::turn::{Holder, Turn};
@@ -22,6 +23,11 @@ pub struct ElectionState {
     pub observer: Observer,
     /// Wakes its task.
     pub changed: Notify,
+    /// Wakes its gatekeeper.
+    pub gate_changed: Notify,
+    gate: Mutex<GateStatus>,
+    /// How often a singleton has begun to run two pods.
+    pub double_runs: AtomicU64,
     pub prober: Prober,
     pub transitions: Transitions,
     pub conflicts: AtomicU64,
@@ -57,6 +63,9 @@ impl ElectionState {
             cache,
             observer,
             changed: Notify::new(),
+            gate_changed: Notify::new(),
+            gate: Mutex::default(),
+            double_runs: AtomicU64::new(0),
             prober: Prober::default(),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
@@ -66,6 +75,23 @@ impl ElectionState {
             is_stuck: AtomicBool::new(false),
             standing: Mutex::default(),
             shown: Mutex::default(),
+        }
+    }
+
+    pub fn wake(&self) {
+        self.changed.notify_one();
+        self.gate_changed.notify_one();
+    }
+
+    pub fn gate(&self) -> GateStatus {
+        self.gate.lock().expect(NOT_POISONED).clone()
+    }
+
+    pub fn set_gate(&self, status: GateStatus) {
+        let mut known = self.gate.lock().expect(NOT_POISONED);
+        if *known != status {
+            *known = status;
+            self.changed.notify_one();
         }
     }
 

@@ -8,11 +8,14 @@ use std::time::Duration;
 
 use redleader_election::lifecycle::{campaign_until, until_lapsed};
 use redleader_election::{Election, Leadership, Observer};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
+use super::double_run::{DoubleRun, Phase};
 use super::failback::Failback;
 use super::foreign_leader::ForeignLeader;
+use super::gatekeeper::Gatekeeper;
 use super::leader::Leader;
 use super::overlap::Overlap;
 use super::recall::Recall;
@@ -22,10 +25,11 @@ use super::single_cluster::SingleCluster;
 use super::site::AtSite;
 use super::state::ElectionState;
 use super::variant::Variant;
-use crate::k8s::events::{Events, Reason};
+use crate::k8s::events::{Events, REVIEW_INTERVAL, Reason};
 use crate::k8s::health::ApiHealth;
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
+use crate::model::gate::WebhookState;
 use crate::model::hold::Hold;
 use crate::model::site::Site;
 use crate::model::snapshot::Snapshot;
@@ -39,12 +43,11 @@ use crate::plan::site::campaign::Campaign;
 use crate::plan::site::failback::Timer;
 use crate::plan::site::self_fence::SelfFence;
 use crate::reconcile::drain::Drainer;
+use crate::reconcile::gate::GateWriter;
 use crate::reconcile::reconciler::Reconciler;
 use crate::reconcile::retry::{Requeue, Retry};
 use crate::reconcile::self_fence::SelfFencer;
 
-/// Keeps lasting problems reported when nothing changes.
-const REVIEW_INTERVAL: Duration = Duration::from_secs(5 * 60);
 const LONGEST_LEADER_RETRY: Duration = Duration::from_secs(5);
 /// Short, because another site does not wait for a stop that failed.
 const LONGEST_STANDBY_RETRY: Duration = Duration::from_millis(500);
@@ -61,6 +64,7 @@ pub struct Task {
     pub reports: Arc<Reports>,
     pub recall: Arc<Recall>,
     pub topology: Topology,
+    pub webhook: watch::Receiver<WebhookState>,
     pub identity: String,
     pub lease: Duration,
 }
@@ -74,8 +78,32 @@ impl Task {
         probing.spawn(async move { state.prober.run(&state.changed).await });
         tokio::select! {
             () = self.take_part() => {}
+            () = self.keep_gate() => {}
             ended = probing.join_next() => panic!("its probes have died: {ended:?}"),
         }
+    }
+
+    async fn keep_gate(&self) {
+        let Self { election, state, api, events, limiters, webhook, .. } = self;
+        let ElectionState { cache, observer, double_runs, .. } = &**state;
+        let (writer, limiter) = (GateWriter { api, events, cache }, &limiters.work);
+        let gatekeeper = Gatekeeper {
+            state,
+            writer,
+            limiter,
+            webhook,
+            lease: self.lease,
+            started: Instant::now(),
+        };
+        gatekeeper
+            .run(DoubleRun {
+                election,
+                observer,
+                events,
+                count: double_runs,
+                state: Phase::Joining,
+            })
+            .await;
     }
 
     async fn take_part(&self) {
@@ -288,7 +316,9 @@ impl<'a, V: Variant> Loop<'a, V> {
             demotion: leader.reconciler.last_demotion(),
             stop_cause: leader.leadership.asked().and_then(|_| self.variant.stop_cause()),
         });
+        let gate = state.gate();
         let facts = Facts {
+            gate: gate.problem.as_ref(),
             theirs,
             has_leader: self.observer.leader().is_some(),
             is_cut_off: health.is_cut_off(),

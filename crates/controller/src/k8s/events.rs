@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 use futures_util::StreamExt;
@@ -20,6 +21,8 @@ use crate::model::workload::Workload;
 
 /// Kubernetes keeps an Event for an hour, so a lasting problem gets a new one this often.
 const REPEAT_SECONDS: i64 = 30 * 60;
+/// How often to look when nothing changes, so that lasting problems stay reported.
+pub const REVIEW_INTERVAL: Duration = Duration::from_secs(5 * 60);
 const QUEUE_CAPACITY: usize = 8192;
 const CONCURRENT_WRITES: usize = 8;
 /// The API server's limits.
@@ -32,6 +35,8 @@ pub enum Reason {
     Promoted,
     Demoted,
     Scaled,
+    GateLifted,
+    OldPodStopped,
     OptedOut,
     SiteActivated,
     SiteDraining,
@@ -40,6 +45,8 @@ pub enum Reason {
     SiteFailback,
     StepStuck,
     NothingActive,
+    RanTwice,
+    Ungated,
     NoEligiblePod,
     ProbeFailing,
     Conflict,
@@ -53,7 +60,15 @@ impl Reason {
         use Reason::*;
         !matches!(
             self,
-            Promoted | Demoted | Scaled | OptedOut | SiteActivated | SiteDraining | SiteFailback
+            Promoted
+                | Demoted
+                | Scaled
+                | GateLifted
+                | OldPodStopped
+                | OptedOut
+                | SiteActivated
+                | SiteDraining
+                | SiteFailback
         )
     }
 }

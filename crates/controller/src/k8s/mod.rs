@@ -4,6 +4,7 @@ pub mod client;
 pub mod discovery;
 pub mod error;
 pub mod events;
+pub mod gate;
 pub mod health;
 pub mod lenient;
 pub mod limiter;

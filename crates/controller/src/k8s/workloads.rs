@@ -7,23 +7,24 @@ use k8s_openapi::api::batch::v1::{self as batch, CronJob};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{
-    ApiResource, DeleteParams, DynamicObject, ListParams, PartialObjectMeta, Patch, Preconditions,
+    ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, PartialObjectMeta, Patch,
+    Preconditions,
 };
 use kube::core::{DynamicResourceScope, Selector};
 use kube::{Api, Resource, ResourceExt};
 use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
+use super::gate::without_stamp;
 use super::requests::{
     ElectionApi, Version, Written, as_us, conditional, list_now, patch_if_unchanged,
 };
 use crate::model::hold::{HoldCheck, LastHold};
-use crate::model::id::Text;
 use crate::model::kind::{Kind, with_type_of};
 use crate::model::labels::{
     ELECTION, FENCE, HOLD_CHECK, LAST_HOLD, MEMBER_OF, NO_FAILBACK_TO, STOPPED, WRITTEN,
 };
-use crate::model::meta::{controller_of, text};
+use crate::model::meta::controller_of;
 use crate::model::objects::Job;
 use crate::model::workload::Workload;
 
@@ -38,16 +39,16 @@ impl ElectionApi {
         Ok(self.list_of_kind(&workload.kind, &by_name).await?.pop())
     }
 
-    /// The names of its ReplicaSets that may yet make a pod.
+    /// Its ReplicaSets that may yet make a pod.
     pub async fn list_busy_replica_sets(
         &self,
         workload: &Workload,
         selector: &Selector,
-    ) -> Result<Vec<Text>, ApiError> {
+    ) -> Result<Vec<ObjectMeta>, ApiError> {
         if !workload.kind.may_have_replica_sets() {
             return Ok(Vec::new());
         }
-        let is_busy = |set: &&ReplicaSet| {
+        let is_busy = |set: &ReplicaSet| {
             let observed = set.status.as_ref().and_then(|status| status.observed_generation);
             let is_idle = set.spec.as_ref().is_some_and(|spec| spec.replicas == Some(0))
                 && observed >= set.metadata.generation;
@@ -55,7 +56,7 @@ impl ElectionApi {
             !is_idle && owner.map_or(!selector.selects_all(), |owner| owner.uid == *workload.uid)
         };
         let sets = self.list(selector).await?;
-        Ok(sets.iter().filter(is_busy).map(|set| text(&set.metadata.name)).collect())
+        Ok(sets.into_iter().filter(is_busy).map(|set| set.metadata).collect())
     }
 
     pub async fn list_unfinished_jobs(&self, workload: &Workload) -> Result<Vec<Job>, ApiError> {
@@ -137,14 +138,18 @@ impl ElectionApi {
     }
 
     pub async fn unmark_workload(&self, workload: &Workload) -> Written {
-        self.annotate(workload, WRITTEN.into_iter().map(|key| (key, Value::Null)).collect()).await
+        let stamp = workload.removable_stamp();
+        let mut patch = stamp.map_or_else(|| json!({}), |_| without_stamp(&workload.kind));
+        patch["metadata"]["annotations"] =
+            WRITTEN.into_iter().map(|key| (key, Value::Null)).collect();
+        self.patch_workload(workload, patch).await
     }
 
     async fn annotate(&self, workload: &Workload, annotations: Value) -> Written {
         self.patch_workload(workload, json!({ "metadata": { "annotations": annotations } })).await
     }
 
-    async fn patch_workload(&self, workload: &Workload, patch: Value) -> Written {
+    pub(super) async fn patch_workload(&self, workload: &Workload, patch: Value) -> Written {
         let api = self.api_of_kind(&workload.kind);
         let version = Version::of_workload(workload);
         patch_if_unchanged::<PartialObjectMeta<DynamicObject>>(api, &workload.name, version, patch)
@@ -165,7 +170,7 @@ impl ElectionApi {
         })
     }
 
-    fn api_of_kind<K>(&self, kind: &Kind) -> Api<K>
+    pub(super) fn api_of_kind<K>(&self, kind: &Kind) -> Api<K>
     where
         K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
     {

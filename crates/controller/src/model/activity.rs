@@ -30,6 +30,7 @@ pub enum Fault {
     NobodyStands,
     CannotSeeCluster,
     Conflict,
+    NodeLost,
     Invalid,
     WritesRefused,
     NeverTransferred,
@@ -40,6 +41,7 @@ pub enum Fault {
     Paused,
     NoReplicas,
     Waiting,
+    Ungated,
     /// Also a later release's.
     #[serde(other)]
     Unknown,

@@ -72,6 +72,18 @@ impl Kind {
         matches!(self, Self::Deployment | Self::Custom(_))
     }
 
+    /// Whether we know its rollouts well enough to run its pods one at a time.
+    pub fn can_be_singleton(&self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet)
+    }
+
+    pub fn template_path(&self) -> &'static [&'static str] {
+        match self {
+            Self::CronJob => &["spec", "jobTemplate", "spec", "template"],
+            _ => &["spec", "template"],
+        }
+    }
+
     /// Whether it starts pods at ticks. It then has no replicas, and any number of pods is right.
     pub fn is_scheduled(&self) -> bool {
         *self == Self::CronJob

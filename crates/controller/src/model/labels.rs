@@ -10,6 +10,8 @@ pub const PAUSED: &str = "redleader.io/paused";
 pub const FAILOVER: &str = "redleader.io/failover";
 /// A workload's annotation: how many replicas it has while it runs.
 pub const REPLICAS: &str = "redleader.io/replicas";
+/// A workload's annotation: `allow` lets its pods overlap, as Kubernetes would.
+pub const OVERLAP: &str = "redleader.io/overlap";
 /// A workload's annotation: its step in a group. The lowest starts first, and stops last.
 pub const ORDER: &str = "redleader.io/order";
 /// A workload's annotation: the site that gets an election that nobody holds.
@@ -43,6 +45,11 @@ pub const STOPPED: &str = "stopped-";
 /// It is not `ELECTION`, which tools copy into selectors, where removing it would orphan the pod.
 pub const MEMBER_OF: &str = "redleader.io/member-of";
 
+/// The stamp: a pod template's label, which holds the election's name. Each pod that has it gets `GATE`.
+pub const GATED: &str = "redleader.io/gated";
+/// A pod's scheduling gate. The pod gets no node until a controller lifts it.
+pub const GATE: &str = "redleader.io/gate";
+
 /// A workload's annotation: a replica's question whether its site holds the election, or the answer.
 pub const HOLD_CHECK: &str = "redleader.io/hold";
 
@@ -53,11 +60,12 @@ pub const LAST_HOLD: &str = "redleader.io/last-hold";
 pub const NO_FAILBACK_TO: &str = "redleader.io/no-failback-to";
 
 /// The annotations that a user may give a workload.
-pub const SETTINGS: [&str; 10] = [
+pub const SETTINGS: [&str; 11] = [
     STRATEGY,
     PAUSED,
     FAILOVER,
     REPLICAS,
+    OVERLAP,
     ORDER,
     PREFER_SITE,
     FAILBACK,
@@ -68,6 +76,12 @@ pub const SETTINGS: [&str; 10] = [
 /// Those that we write on one.
 pub const WRITTEN: [&str; 5] = [FENCE, MEMBER_OF, HOLD_CHECK, LAST_HOLD, NO_FAILBACK_TO];
 pub const PREFIX: &str = "redleader.io/";
+
+/// Whether `kubectl rollout undo` must leave this annotation as it is. The rest may change too often
+/// to be copied, and a controller writes them again when it needs them.
+pub fn outlasts_undo(key: &str) -> bool {
+    key.starts_with(PREFIX) && ![FENCE, MEMBER_OF, HOLD_CHECK].contains(&key)
+}
 
 /// The active pod's annotation, unless it has one of its own: a ReplicaSet removes it last.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";

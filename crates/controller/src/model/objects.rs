@@ -6,26 +6,40 @@ use k8s_openapi::api::apps::v1 as apps;
 use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{PartialObjectMeta, ResourceExt};
+use kube::api::{ObjectMeta, PartialObjectMeta, ResourceExt};
 
 use super::id::Text;
-use super::meta::{owner, text};
+use super::labels::GATED;
+use super::meta::{Settings, annotation, label, owner, settings, text};
 
 #[derive(Debug)]
 pub struct ReplicaSet {
+    pub name: Text,
     pub uid: Text,
+    pub resource_version: Text,
     pub owner: Text,
     pub revision: u64,
+    pub is_stamped: bool,
+    /// What an undo to it would give its Deployment.
+    pub settings: Settings,
 }
 
 impl ReplicaSet {
     /// `None` for one that nothing owns.
     pub fn read(set: &PartialObjectMeta<apps::ReplicaSet>) -> Option<Self> {
-        let revision = set.annotations().get("deployment.kubernetes.io/revision");
+        Self::of(&set.metadata)
+    }
+
+    pub fn of(meta: &ObjectMeta) -> Option<Self> {
+        let revision = annotation(meta, "deployment.kubernetes.io/revision");
         Some(Self {
-            uid: text(&set.metadata.uid),
-            owner: owner(&set.metadata)?,
+            name: text(&meta.name),
+            uid: text(&meta.uid),
+            resource_version: text(&meta.resource_version),
+            owner: owner(meta)?,
             revision: revision.and_then(|number| number.parse().ok()).unwrap_or(0),
+            is_stamped: label(meta, GATED).is_some(),
+            settings: settings(meta),
         })
     }
 }
@@ -55,7 +69,7 @@ impl Job {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Autoscaler {
     pub namespace: Text,
     pub name: Text,
@@ -63,11 +77,13 @@ pub struct Autoscaler {
     pub target_group: Text,
     pub target_kind: Text,
     pub target_name: Text,
+    pub max_replicas: i32,
 }
 
 impl Autoscaler {
     pub fn read(autoscaler: &HorizontalPodAutoscaler) -> Option<Self> {
-        let (meta, target) = (&autoscaler.metadata, &autoscaler.spec.as_ref()?.scale_target_ref);
+        let (meta, spec) = (&autoscaler.metadata, autoscaler.spec.as_ref()?);
+        let target = &spec.scale_target_ref;
         let version = target.api_version.as_deref().unwrap_or("apps/v1");
         Some(Self {
             namespace: text(&meta.namespace),
@@ -76,6 +92,7 @@ impl Autoscaler {
             target_group: version.split('/').next()?.into(),
             target_kind: target.kind.as_str().into(),
             target_name: target.name.as_str().into(),
+            max_replicas: spec.max_replicas,
         })
     }
 }

@@ -13,7 +13,8 @@ use super::hold::FailoverMode;
 use super::id::{ElectionId, Text};
 use super::kind::Kind;
 use super::labels;
-use super::meta::{annotation, grace};
+use super::meta::{Settings, annotation, grace, settings};
+use super::slips;
 use super::spec::{Rollout, Spec};
 use super::strategy::Strategy;
 use super::succession::Succession;
@@ -37,6 +38,8 @@ pub struct OptIn {
     /// What it starts with, if it says.
     pub replicas: Option<i32>,
     pub order: Option<i32>,
+    pub allows_overlap: bool,
+    pub settings: Settings,
     /// A CronJob's selects the pods of every Job.
     pub selector: Selector,
     /// Who last set `replicas`.
@@ -49,6 +52,10 @@ pub struct OptIn {
     pub ignored: Vec<String>,
     pub grace: Duration,
     pub ends_pods_in_turn: bool,
+    /// A StatefulSet's.
+    pub first_ordinal: Option<i32>,
+    /// Whether it has a pod template that could take the stamp.
+    pub has_template: bool,
     /// Whether its own controller has acted on its present spec.
     pub is_observed: bool,
     /// A CronJob's `lastScheduleTime`.
@@ -64,6 +71,13 @@ impl OptIn {
         };
         let mut reader = Reader::new(meta);
         let mut replicas = number(meta, labels::REPLICAS, REPLICA_COUNTS).unwrap_or_default();
+        let allows_overlap =
+            reader.read(labels::OVERLAP, None, "\"allow\" or \"forbid\"", |text| {
+                ["forbid", "allow"]
+                    .iter()
+                    .position(|it| text.eq_ignore_ascii_case(it))
+                    .map(|it| it == 1)
+            });
         let mut succession = Succession::default();
         if let Mode::Managed(strategy) = mode {
             succession = Succession::read(&mut reader, strategy, spec.template.spec.as_ref());
@@ -82,6 +96,8 @@ impl OptIn {
                 .and_then(|it| FailoverMode::read(it.trim())),
             replicas,
             order: number(meta, labels::ORDER, ORDERS).unwrap_or_default(),
+            allows_overlap: allows_overlap.unwrap_or_default(),
+            settings: settings(meta),
             selector: selector.unwrap_or_default(),
             replicas_manager: replicas_manager(meta, &spec.kind),
             update_revision: spec.update_revision.map(Text::from),
@@ -90,6 +106,8 @@ impl OptIn {
             ignored: reader.ignored,
             grace: grace(spec.template.spec.as_ref()),
             ends_pods_in_turn: spec.ends_pods_in_turn,
+            first_ordinal: spec.first_ordinal,
+            has_template: spec.template.spec.as_ref().is_some_and(|it| !it.containers.is_empty()),
             is_observed: spec.is_observed,
             last_tick: spec.last_tick,
         }
@@ -143,6 +161,12 @@ fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, Stri
             ));
         }
     }
+    if spec.selects_by(labels::GATED) {
+        return Err(format!(
+            "Its selector has the label {}, which comes and goes; remove it there.",
+            labels::GATED
+        ));
+    }
     if spec.template.metadata.as_ref().is_some_and(|it| annotation(it, labels::ACTIVATE).is_some())
     {
         return Err(format!(
@@ -160,7 +184,10 @@ fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, Stri
     let supported = Strategy::ALL.into_iter().filter(|it| it.supports(&spec.kind));
     let names = || supported.map(|it| format!("{:?}", it.name())).collect::<Vec<_>>().join(" or ");
     match Strategy::read(&name) {
-        Some(strategy) if strategy.supports(&spec.kind) => Ok(Mode::Managed(strategy)),
+        Some(strategy) if strategy.supports(&spec.kind) => {
+            let slip = slips::in_settings(meta, spec.template.metadata.as_ref());
+            slip.filter(|_| strategy.sets_replicas()).map_or(Ok(Mode::Managed(strategy)), Err)
+        }
         Some(strategy) if strategy.sets_replicas() => Err(format!(
             "A {} has no /scale subresource, so it cannot be scaled; set {} to {}.",
             spec.kind.name(),
@@ -172,14 +199,9 @@ fn mode(election: &str, meta: &ObjectMeta, spec: &Spec<'_>) -> Result<Mode, Stri
 }
 
 fn place_of_label(label: &str, spec: &Spec<'_>) -> Option<&'static str> {
-    let LabelSelector { match_labels, match_expressions } = &*spec.selector;
-    let template_labels = spec.template.metadata.as_ref().and_then(|meta| meta.labels.as_ref());
-    if match_labels.as_ref().is_some_and(|labels| labels.contains_key(label))
-        || match_expressions.iter().flatten().any(|expression| expression.key == label)
-    {
-        Some("selector")
-    } else {
-        template_labels.is_some_and(|labels| labels.contains_key(label)).then_some("pod template")
+    match spec.selects_by(label) {
+        true => Some("selector"),
+        false => spec.template_label(label).map(|_| "pod template"),
     }
 }
 

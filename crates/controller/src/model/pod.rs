@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use super::by_hand::ByHand;
 use super::id::{ElectionId, Text};
 use super::labels;
-use super::meta::{grace, owner, text};
+use super::meta::{grace, owner, seconds, text};
 use super::probe::{Probe, probes_of, running_containers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,14 @@ pub struct Pod {
     /// It has succeeded or failed, so it runs nothing any more.
     pub finished: bool,
     pub grace: Duration,
+    /// While it terminates: when its grace period ends, and how long that period is.
+    pub deletion: Option<(Timestamp, Duration)>,
+    /// Kubernetes has marked it unready because its node has stopped reporting.
+    pub is_node_silent: bool,
+    /// The election that its stamp names.
+    pub stamp: Option<Text>,
+    /// It has our scheduling gate, so it has never run.
+    pub is_gated: bool,
     pub is_asked_for: bool,
     /// It must never be chosen.
     pub is_excluded: bool,
@@ -99,6 +107,13 @@ impl Pod {
             terminating: meta.deletion_timestamp.is_some(),
             finished: matches!(phase, Some("Succeeded" | "Failed")),
             grace: grace(pod.spec.as_ref()),
+            deletion: meta.deletion_timestamp.as_ref().map(|ends| {
+                (ends.0, seconds(meta.deletion_grace_period_seconds.unwrap_or_default()))
+            }),
+            is_node_silent: is_node_silent(pod),
+            stamp: label(labels::GATED).map(Text::from),
+            is_gated: (pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()))
+                .any(|gate| gate.name == labels::GATE),
             is_asked_for: annotation(labels::ACTIVATE).is_some_and(is_true),
             is_excluded: ![label(labels::ELIGIBLE), annotation(labels::ELIGIBLE)]
                 .into_iter()
@@ -119,6 +134,16 @@ impl Pod {
     pub fn read_whole(pod: &core::Pod) -> Self {
         let read = Self::read(pod);
         Self { details: Some(Box::new(Details::read(pod, read.token))), ..read }
+    }
+
+    /// In a StatefulSet.
+    pub fn ordinal(&self) -> Option<i32> {
+        self.name.rsplit('-').next()?.parse().ok()
+    }
+
+    /// Whether it waits for a controller to lift its gate.
+    pub fn awaits_lift(&self) -> bool {
+        self.is_gated && !self.terminating && !self.finished
     }
 
     pub fn is_active(&self) -> bool {
@@ -194,4 +219,16 @@ impl Details {
 fn readiness(pod: &core::Pod) -> Option<&core::PodCondition> {
     let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
     conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
+
+/// The node controller turns only `Ready` off. A kubelet also turns `ContainersReady` off, unless it
+/// waits for a readiness gate.
+fn is_node_silent(pod: &core::Pod) -> bool {
+    let conditions = || pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions().any(|it| it.type_ == "ContainersReady" && it.status == "True")
+        && conditions().any(|it| {
+            it.type_ == "Ready"
+                && it.status == "False"
+                && it.reason.as_deref() != Some("ReadinessGatesNotReady")
+        })
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::id::{ElectionId, Text};
 use super::labels;
-use super::objects::{Job, Node};
+use super::objects::{Autoscaler, Job, Node};
 use super::opt_in::{Mode, OptIn};
 use super::pod::Pod;
 use super::probe::Health;
@@ -91,8 +91,10 @@ pub struct Snapshot {
     pub slices: Vec<Arc<Slice>>,
     /// A CronJob's, until they have finished.
     pub jobs: Vec<Arc<Job>>,
-    /// By a workload's uid, the name of an autoscaler that targets it.
-    pub autoscalers: BTreeMap<Text, Text>,
+    /// By a workload's uid, an autoscaler that targets it.
+    pub autoscalers: BTreeMap<Text, Arc<Autoscaler>>,
+    /// Whether a pod with the election's stamp waits at the gate, whoever owns it.
+    pub has_gated_pod: bool,
     /// Set while a site's leader has yet to outlast the copies that follow other sites.
     pub awaits_copies: bool,
     /// A kind of workload that could never be listed.
@@ -122,6 +124,7 @@ impl Snapshot {
             && self.former.is_empty()
             && self.members.is_empty()
             && self.slices.is_empty()
+            && !self.has_gated_pod
     }
 
     /// Whether there are workloads to manage. A group moves as one, so it is left alone as one.
@@ -196,7 +199,7 @@ impl Snapshot {
             ));
         }
         let autoscaler = self.autoscalers.get(&workload.uid);
-        let autoscaler = autoscaler.filter(|_| is_scaled && opt_in.replicas.is_none())?;
+        let autoscaler = &autoscaler.filter(|_| is_scaled && opt_in.replicas.is_none())?.name;
         Some(format!(
             "The HorizontalPodAutoscaler {autoscaler} targets it, and would undo the scale strategy; \
              set {} to the number to start with, remove the autoscaler, or set {} to \"label\".",
@@ -259,6 +262,31 @@ impl Snapshot {
         } else {
             workload.asked_replicas()
         }
+    }
+
+    /// Whether it must never have two running pods. While redleader leaves it alone, its owner's
+    /// count decides.
+    pub fn is_singleton(&self, workload: &Workload) -> bool {
+        workload.asks_for_one()
+            && self.autoscalers.get(&workload.uid).is_none_or(|it| it.max_replicas <= 1)
+            && (self.is_managed() || (workload.stamp.is_some() && workload.replicas <= 1))
+    }
+
+    /// The first singleton that has two running pods, and their names.
+    pub fn running_twice(&self) -> Option<(&Arc<Workload>, Vec<&str>)> {
+        self.workloads.iter().filter(|it| self.is_singleton(it)).find_map(|workload| {
+            let running = self.live_pods(workload).filter(|pod| pod.running);
+            let mut names: Vec<_> = running.map(|pod| &*pod.name).collect();
+            names.sort_unstable();
+            (names.len() > 1).then_some((workload, names))
+        })
+    }
+
+    /// Puts another version of a workload, or a new one, in the place of what the cache showed.
+    pub fn put(&mut self, workload: Arc<Workload>) {
+        self.workloads.retain(|it| it.kind != workload.kind || it.name != workload.name);
+        self.workloads.push(workload);
+        self.workloads.sort_by_key(|workload| workload.order());
     }
 
     /// Whether it has its active pod, or as many Ready pods as it starts with.

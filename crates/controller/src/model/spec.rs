@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::custom_kind::CustomKind;
 use super::kind::Kind;
 use super::pod::Pod;
-use super::selector;
+use super::{meta, selector};
 
 /// Which pods of an older revision Kubernetes is going to replace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,10 +29,9 @@ pub enum Rollout {
 
 impl Rollout {
     pub fn replaces(self, pod: &Pod) -> bool {
-        let ordinal = || pod.name.rsplit('-').next().and_then(|it| it.parse().ok());
         match self {
             Self::All => true,
-            Self::FromOrdinal(first) => ordinal() >= Some(first),
+            Self::FromOrdinal(first) => pod.ordinal() >= Some(first),
             Self::Halted => false,
         }
     }
@@ -42,10 +41,13 @@ impl Rollout {
         if strategy.is_some_and(|it| it.type_.as_deref() == Some("OnDelete")) {
             return Self::Halted;
         }
-        let start = spec.ordinals.as_ref().and_then(|it| it.start).unwrap_or(0);
         let partition = strategy.and_then(|it| it.rolling_update.as_ref()?.partition).unwrap_or(0);
-        Self::FromOrdinal(start.saturating_add(partition))
+        Self::FromOrdinal(first_ordinal(spec).saturating_add(partition))
     }
+}
+
+fn first_ordinal(spec: &StatefulSetSpec) -> i32 {
+    spec.ordinals.as_ref().and_then(|it| it.start).unwrap_or(0)
 }
 
 pub struct Spec<'a> {
@@ -60,6 +62,7 @@ pub struct Spec<'a> {
     pub is_observed: bool,
     pub deletes_claims: bool,
     pub ends_pods_in_turn: bool,
+    pub first_ordinal: Option<i32>,
     pub last_tick: Option<Timestamp>,
 }
 
@@ -79,12 +82,23 @@ impl<'a> Spec<'a> {
             is_observed: true,
             deletes_claims: false,
             ends_pods_in_turn: false,
+            first_ordinal: None,
             last_tick: None,
         }
     }
 
     fn borrowing(kind: Kind, selector: &'a LabelSelector, template: &'a PodTemplateSpec) -> Self {
         Self::new(kind, Cow::Borrowed(selector), Cow::Borrowed(template))
+    }
+
+    pub fn selects_by(&self, label: &str) -> bool {
+        let LabelSelector { match_labels, match_expressions } = &*self.selector;
+        match_labels.as_ref().is_some_and(|labels| labels.contains_key(label))
+            || match_expressions.iter().flatten().any(|expression| expression.key == label)
+    }
+
+    pub fn template_label(&self, key: &str) -> Option<&str> {
+        meta::label(self.template.metadata.as_ref()?, key)
     }
 
     /// Beside what its `/scale` names, it reads the fields that the built-in kinds have, if it finds them.
@@ -137,6 +151,7 @@ impl WorkloadResource for StatefulSet {
             replicas: spec.replicas,
             update_revision: status.and_then(|it| it.update_revision.as_deref()),
             rollout: Rollout::of_stateful_set(spec),
+            first_ordinal: Some(first_ordinal(spec)),
             deletes_claims: spec.volume_claim_templates.iter().flatten().next().is_some()
                 && retention.is_some_and(|it| it.when_scaled.as_deref() == Some("Delete")),
             ends_pods_in_turn: spec.pod_management_policy.as_deref() != Some("Parallel"),

@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kube::api::{DynamicObject, ObjectMeta};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::custom_kind::CustomKind;
 use super::hold::{HoldCheck, LastHold};
 use super::id::{ElectionId, Text};
-use super::kind::Kind;
+use super::kind::{Kind, with_type_of};
 use super::labels;
-use super::meta::{annotation, owner, text};
+use super::meta::{annotation, controller_of, owner, text};
 use super::opt_in::{Mode, OptIn};
+use super::slips;
 use super::spec::{Spec, WorkloadResource};
 use super::strategy::Strategy;
 
@@ -40,6 +43,12 @@ pub struct Workload {
     pub no_failback_to: Option<Text>,
     /// Whether Kubernetes deletes a pod's volume claims when it is scaled down.
     pub deletes_claims: bool,
+    /// The election that its pod template's stamp names.
+    pub stamp: Option<Text>,
+    /// Whether the stamp is not ours to remove: its selector needs it, or its owner put it there.
+    pub is_stamp_fixed: bool,
+    /// Why it has not opted in, if it seems to be meant to.
+    pub slip: Option<String>,
     pub opt_in: Option<Box<OptIn>>,
 }
 
@@ -51,6 +60,11 @@ impl Workload {
 
     pub fn read_custom(kind: &Arc<CustomKind>, object: &DynamicObject) -> Option<Self> {
         Self::of(&object.metadata, &Spec::of_custom(kind, object))
+    }
+
+    pub fn read_json(kind: &Kind, object: &Value) -> Option<Self> {
+        with_type_of!(kind, K => Self::read(&K::deserialize(object).ok()?),
+            custom => Self::read_custom(custom, &DynamicObject::deserialize(object).ok()?))
     }
 
     fn of(meta: &ObjectMeta, spec: &Spec<'_>) -> Option<Self> {
@@ -85,6 +99,12 @@ impl Workload {
             resource_version: text(&meta.resource_version),
             owner: owner(meta),
             mark: annotation(meta, labels::MEMBER_OF).map(Text::from),
+            stamp: spec.template_label(labels::GATED).map(Text::from),
+            is_stamp_fixed: spec.selects_by(labels::GATED)
+                || (opt_in.is_none() && controller_of(meta).is_some()),
+            slip: (opt_in.is_none())
+                .then(|| slips::in_opting_in(meta, spec.template.metadata.as_ref()))
+                .flatten(),
             opt_in,
             namespace,
         })
@@ -109,6 +129,18 @@ impl Workload {
     /// What it starts with.
     pub fn asked_replicas(&self) -> i32 {
         self.opt_in.as_ref().and_then(|opt_in| opt_in.replicas).unwrap_or(1)
+    }
+
+    /// Whether its own settings ask for one pod at a time.
+    pub fn asks_for_one(&self) -> bool {
+        self.kind.can_be_singleton()
+            && self.stops_by.sets_replicas()
+            && self.asked_replicas() == 1
+            && self.opt_in.as_ref().is_some_and(|opt_in| !opt_in.allows_overlap)
+    }
+
+    pub fn removable_stamp(&self) -> Option<&Text> {
+        self.stamp.as_ref().filter(|_| !self.is_stamp_fixed)
     }
 
     /// Whether it is scaled up or, under `label`, a site has let it have an active pod.
@@ -154,10 +186,11 @@ impl Workload {
         )
     }
 
-    /// The election that it is in, or else the one that has yet to take its mark off.
+    /// The election that it is in, or else the one that has yet to take its mark or its stamp off.
     pub fn election(&self) -> Option<ElectionId> {
         let current = self.opt_in.as_ref().map(|opt_in| opt_in.election.clone());
-        current.or_else(|| Some(ElectionId::new(&self.namespace, self.mark.as_ref()?)))
+        let former = self.mark.as_ref().or(self.removable_stamp());
+        current.or_else(|| Some(ElectionId::new(&self.namespace, former?)))
     }
 }
 

@@ -26,6 +26,7 @@ pub struct Facts<'a> {
     pub overlaps: bool,
     /// What the API server last said to this replica's write.
     pub refusal: Option<&'a str>,
+    pub gate: Option<&'a Problem>,
 }
 
 pub struct Verdict<'a> {
@@ -87,10 +88,18 @@ fn problem(
     let paused = workloads.clone().find(|it| it.is_paused());
     let is_doubled = |it: &&Arc<Workload>| {
         let counts = snapshot.pod_counts(it);
-        counts.desired == Some(1) && counts.serving > 1
+        let allows_it = it.stops_by.sets_replicas() && it.opt_in.iter().any(|it| it.allows_overlap);
+        counts.desired == Some(1) && counts.serving > 1 && !allows_it
     };
+    let of_gate =
+        |fault| facts.gate.filter(|it| it.fault == fault).map(|it| (fault, it.detail.clone()));
     Some(if let Some(hold) = facts.theirs.filter(|_| facts.overlaps) {
         (Fault::Overlap, format!("It runs here, and site {} holds the election.", hold.site))
+    } else if let Some((workload, pods)) = snapshot.running_twice() {
+        let pods = pods[..pods.len().min(MOST_NAMES)].join(", ");
+        (Fault::SeveralActive, format!("{workload} has more than one running pod: {pods}."))
+    } else if let Some(lost) = of_gate(Fault::NodeLost) {
+        lost
     } else if facts.is_held_by_other_cluster {
         let detail =
             "Another cluster, or this site's old name, holds the election; see its Conflict Event.";
@@ -105,15 +114,22 @@ fn problem(
         (Fault::SeveralActive, format!("{workload} has more than one active pod."))
     } else if let Some(refusal) = facts.refusal {
         (Fault::WritesRefused, refusal.to_owned())
+    } else if let Some(refusal) = of_gate(Fault::WritesRefused) {
+        refusal
     } else if facts.awaits_transfer && !facts.has_leader {
         let election = &snapshot.election;
         let remedy = format!("run `redleader transfer --election {election} --to SITE`");
         (Fault::NeverTransferred, format!("It is in manual, and no site runs it; {remedy}."))
     } else if let Some(workload) = idle {
-        why_idle(snapshot, facts, workload)
+        of_gate(Fault::Waiting).unwrap_or_else(|| why_idle(snapshot, facts, workload))
+    } else if !facts.has_leader {
+        let what = match snapshot.labelling() {
+            Some(_) => "a pod that fails is not replaced",
+            None => "a change of replicas is not undone",
+        };
+        (Fault::Waiting, format!("Nobody leads, so {what}."))
     } else {
-        let detail = "Nobody leads, so a pod that fails is not replaced.";
-        return (!facts.has_leader).then(|| (Fault::Waiting, detail.to_owned()));
+        return of_gate(Fault::Ungated);
     })
 }
 

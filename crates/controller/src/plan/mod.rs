@@ -4,6 +4,7 @@
 pub mod activity;
 pub mod campaign;
 pub mod failback;
+pub mod gate;
 pub mod ignored;
 pub mod label;
 pub mod leader;

@@ -17,6 +17,7 @@ use crate::k8s::error::ApiError;
 use crate::k8s::lenient::Lenient;
 use crate::model::scope::Scope;
 use crate::model::topology::Topology;
+use crate::webhook::registration::gated_namespaces;
 
 /// By namespace and name, each Service's selector.
 pub type Services = BTreeMap<(String, String), BTreeMap<String, String>>;
@@ -27,6 +28,8 @@ pub struct View {
     pub services: Services,
     /// For a manifest that names none.
     pub default_namespace: String,
+    /// For each webhook of ours, the namespaces that it gates. It is `None` if that is not known.
+    pub webhooks: Option<Vec<Vec<String>>>,
     pub findings: Vec<Finding>,
 }
 
@@ -42,8 +45,15 @@ impl View {
             caches: scope.namespaces.iter().cloned().map(Some).chain(all).map(cache).collect(),
             services: Services::new(),
             default_namespace: default_namespace(scope, "default"),
+            webhooks: None,
             findings: Vec::new(),
         }
+    }
+
+    pub fn may_have_webhook(&self, namespace: &str) -> bool {
+        let gates =
+            |named: &Vec<String>| named.is_empty() || named.iter().any(|it| it == namespace);
+        self.webhooks.as_ref().is_none_or(|all| all.iter().any(gates))
     }
 
     pub async fn read(
@@ -66,6 +76,7 @@ impl View {
             caches: caches.iter().map(|cache| (cache.namespace.clone(), cache.take())).collect(),
             services: Services::new(),
             default_namespace: default_namespace(scope, kube.default_namespace()),
+            webhooks: gated_namespaces(kube).await.ok(),
             findings: Vec::new(),
         };
         let mut warnings = Vec::new();

@@ -14,7 +14,7 @@ use crate::cache::objects::Cache;
 use crate::cache::store::{Indexed, Store};
 use crate::model::id::{ElectionId, Text};
 use crate::model::kind::{Kind, with_type_of};
-use crate::model::labels::ELECTION;
+use crate::model::labels::{ELECTION, WRITTEN};
 use crate::model::objects::Autoscaler;
 use crate::model::service::Service;
 use crate::model::workload::Workload;
@@ -52,9 +52,7 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     let namespace = text("/metadata/namespace").filter(|it| !it.is_empty());
     let namespace = namespace.unwrap_or_else(|| view.default_namespace.clone());
     let what = format!("{kind} {namespace}/{name}");
-    let names_election = |object: &Value| !object["metadata"]["labels"][ELECTION].is_null();
-    let (is_labelled, labels_pods) =
-        (names_election(&manifest), names_election(&manifest["spec"]["template"]));
+    let is_labelled = !manifest["metadata"]["labels"][ELECTION].is_null();
     let warn_if = |is_so: bool, text: &str| {
         if is_so { Err((Level::Warning, format!("{what} {text}"))) } else { Ok(()) }
     };
@@ -88,11 +86,8 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     let unreadable = |problem: String| (Level::Error, format!("{what} cannot be read: {problem}."));
     match index {
         Some(index) => {
-            put_workload(cache, index, manifest, applied).map_err(unreadable)?;
-            warn_if(
-                labels_pods && !is_labelled,
-                &format!("has {ELECTION} only in its pod template, where it does nothing."),
-            )
+            let slip = put_workload(cache, index, manifest, applied).map_err(unreadable)?;
+            slip.map_or(Ok(()), |slip| Err((Level::Warning, format!("{what}: {slip}"))))
         }
         None if kind == "Service" => {
             let mut service: core::Service = read(&manifest).map_err(unreadable)?;
@@ -128,16 +123,18 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     }
 }
 
+/// Returns its slip, if it seems to be meant to opt in.
 fn put_workload(
     cache: &mut Cache,
     index: usize,
     manifest: Value,
     applied: &mut Applied,
-) -> Result<(), String> {
-    let Some(kind) = cache.workloads[index].kind.clone() else { return Ok(()) };
+) -> Result<Option<String>, String> {
+    let Some(kind) = cache.workloads[index].kind.clone() else { return Ok(None) };
     let new = with_type_of!(&kind, K => Workload::read(&read::<K>(&manifest)?),
         custom => Workload::read_custom(custom, &read::<DynamicObject>(&manifest)?));
     let mut new = new.ok_or("it has no spec")?;
+    let slip = new.slip.clone();
     let is_same = |it: &Workload| it.name == new.name && it.namespace == new.namespace;
     if let Some(live) = take(cache, |cache| &mut cache.workloads[index].store, is_same, applied) {
         let path = kind.switch_path();
@@ -145,6 +142,8 @@ fn put_workload(
             && !path.iter().fold(&manifest, |it, field| &it[field]).is_null();
         if let Some((ours, theirs)) = new.opt_in.as_mut().zip(live.opt_in.as_ref()) {
             ours.update_revision.clone_from(&theirs.update_revision);
+            let written = theirs.settings.iter().filter(|(key, _)| WRITTEN.contains(&key.as_str()));
+            ours.settings.extend(written.map(|(key, value)| (key.clone(), value.clone())));
         }
         // The rest is what the API server and redleader have written, which an apply leaves alone.
         new = Workload {
@@ -156,7 +155,7 @@ fn put_workload(
         };
     }
     put(cache, |cache| &mut cache.workloads[index].store, Some(new), applied);
-    Ok(())
+    Ok(slip)
 }
 
 fn read<K: DeserializeOwned>(manifest: &Value) -> Result<K, String> {

@@ -3,6 +3,7 @@
 mod cluster;
 mod endpoints;
 mod finding;
+mod gate;
 mod manifests;
 mod writes;
 
@@ -23,6 +24,8 @@ pub struct Preview {
     pub cluster: Option<Cluster>,
     /// What it would watch.
     pub scope: Scope,
+    /// Whether it would register a webhook.
+    pub has_webhook: bool,
     /// Whether it would be at a site.
     pub topology: Topology,
     /// For a site, how each election stands in Redis.
@@ -34,7 +37,7 @@ pub struct Preview {
 impl Preview {
     /// It fails if the cluster cannot be read.
     pub async fn run(self) -> anyhow::Result<Vec<Finding>> {
-        let Self { cluster, scope, topology, elections, manifests } = self;
+        let Self { cluster, scope, has_webhook, topology, elections, manifests } = self;
         let mut view = match cluster {
             Some(Cluster(kube)) => View::read(&kube, &scope, &topology).await?,
             None => View::empty(&scope, &topology),
@@ -44,11 +47,17 @@ impl Preview {
         let surveys: BTreeMap<_, _> = elections.iter().map(|it| (&*it.name, it)).collect();
         let mut findings = std::mem::take(&mut view.findings);
         for (_, cache) in &view.caches {
+            let slips = cache.slips().filter(|_| applied.is_none());
+            findings.extend(
+                slips.map(|(it, slip)| Finding::general(Level::Warning, format!("{it}: {slip}"))),
+            );
             let traffic = endpoints::Traffic::new(cache, &live_services, &view.services);
             for election in cache.elections() {
                 let before = cache.snapshot(&election, &BTreeSet::new());
                 let survey = surveys.get(&*election.to_string()).copied();
-                let (mut found, after) = writes::plan_for(&before, survey);
+                let has_webhook = has_webhook || view.may_have_webhook(&election.namespace);
+                let of_gate = gate::findings(cache, &before, has_webhook);
+                let (mut found, after) = writes::plan_for(&before, survey, of_gate);
                 let losses = traffic.losses(&before, &after);
                 let is_touched = applied.as_ref().is_none_or(|applied| {
                     applied.elections.contains(&election)

@@ -36,9 +36,13 @@ struct Rehearsal {
     condition: &'static str,
 }
 
-/// Also returns how the election would then stand.
-pub fn plan_for(snapshot: &Snapshot, survey: Option<&ElectionSurvey>) -> (Vec<Finding>, Snapshot) {
-    let mut run = Rehearsal { snapshot: snapshot.clone(), findings: Vec::new(), condition: "" };
+/// It adds to `findings`, and also returns how the election would then stand.
+pub fn plan_for(
+    snapshot: &Snapshot,
+    survey: Option<&ElectionSurvey>,
+    findings: Vec<Finding>,
+) -> (Vec<Finding>, Snapshot) {
+    let mut run = Rehearsal { snapshot: snapshot.clone(), findings, condition: "" };
     for workload in &snapshot.workloads {
         if let Some(problem) = snapshot.problem(workload) {
             run.say(Level::Error, format!("{workload} is invalid, and gets no write. {problem}"));
@@ -183,6 +187,11 @@ impl Rehearsal {
     fn clean_up(&mut self, pods: &[Arc<Pod>], workloads: &[Arc<Workload>]) {
         for workload in workloads.iter().filter(|it| it.has_our_annotations()) {
             self.write(format!("Take redleader's annotations off {workload}, which has left."));
+        }
+        for workload in workloads.iter().filter(|it| it.removable_stamp().is_some()) {
+            self.write(format!(
+                "Take the gate off {workload}, which has left. That replaces its pods."
+            ));
         }
         for pod in pods {
             self.write(format!("Take redleader's labels off Pod {}.", pod.name));

@@ -2,4 +2,4 @@
 
 pub mod prober;
 mod request;
-mod tls;
+pub mod tls;

@@ -24,7 +24,7 @@ pub async fn connect(ip: IpAddr, stream: TcpStream) -> std::io::Result<TlsStream
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum exchange, but kube defaults to it")]
-fn default_provider() -> CryptoProvider {
+pub fn default_provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

@@ -34,7 +34,8 @@ pub async fn clean_up(
             return Err(ApiError::Stale);
         }
     }
-    let marked = workloads.iter().filter(|workload| workload.has_our_annotations());
+    let marked =
+        workloads.iter().filter(|it| it.has_our_annotations() || it.removable_stamp().is_some());
     let mut results = join_all(marked.map(|workload| api.unmark_workload(workload))).await;
     // Its pods' marks may be all that leads back to a workload.
     if !results.iter().any(|written| matches!(written, Err(ApiError::Stale))) {

@@ -127,8 +127,8 @@ impl Drainer<'_> {
                 .find(|pod| pod.is_active())
                 .map(|pod| format!("Pod {}", pod.name)));
         }
-        if let Some(name) = api.list_busy_replica_sets(workload, &opt_in.selector).await?.first() {
-            return Ok(Some(format!("ReplicaSet {name}")));
+        if let Some(set) = api.list_busy_replica_sets(workload, &opt_in.selector).await?.pop() {
+            return Ok(Some(format!("ReplicaSet {}", set.name.unwrap_or_default())));
         }
         if let Some(job) = api.list_unfinished_jobs(workload).await?.first() {
             return Ok(Some(format!("Job {}", job.name)));

@@ -2,6 +2,7 @@
 
 pub mod cleanup;
 pub mod drain;
+pub mod gate;
 pub mod label;
 pub mod reconciler;
 pub mod retry;

@@ -50,6 +50,11 @@ impl Retry {
 
     /// No change cuts the pause short: our own fences are changes, and would make the retries spin.
     pub async fn after(&mut self, events: &Events, snapshot: &Snapshot, failure: ApiError) {
+        tokio::time::sleep(self.note(events, snapshot, failure)).await;
+    }
+
+    /// Returns the pause before the next try.
+    pub fn note(&mut self, events: &Events, snapshot: &Snapshot, failure: ApiError) -> Duration {
         let (election, cause) = (snapshot.election.to_string(), failure.to_string());
         match (failure, snapshot.former.iter().chain(&snapshot.workloads).next()) {
             (ApiError::Stale | ApiError::Deposed, _) => debug!(election, cause, "planning again"),
@@ -62,6 +67,6 @@ impl Retry {
                 self.last_cause = Some(cause);
             }
         }
-        tokio::time::sleep(self.pauses.next().unwrap_or(self.longest_pause)).await;
+        self.pauses.next().unwrap_or(self.longest_pause)
     }
 }

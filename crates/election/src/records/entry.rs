@@ -16,10 +16,12 @@ pub enum Subject {
     Pod,
     /// Whether a controller has a workload in the election.
     Workload,
+    /// The pods of a singleton that run at once.
+    Overlap,
 }
 
 impl Subject {
-    pub const ALL: [Self; 4] = [Self::Site, Self::Leader, Self::Pod, Self::Workload];
+    pub const ALL: [Self; 5] = [Self::Site, Self::Leader, Self::Pod, Self::Workload, Self::Overlap];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -27,6 +29,7 @@ impl Subject {
             Self::Leader => "leader",
             Self::Pod => "pod",
             Self::Workload => "workload",
+            Self::Overlap => "overlap",
         }
     }
 }

@@ -19,6 +19,11 @@ pub fn time_to_notice(lease: Duration) -> Duration {
     lease * 3
 }
 
+/// For a new replica to reach Redis, or else to ask its site's leader once.
+pub fn time_to_connect(lease: Duration) -> Duration {
+    lease * 5 / 4
+}
+
 /// `pods` counts the site's in `auto`, which all stop together. The margin is one slow write,
 /// and the drift of another site's clock.
 pub fn delay(lease: Duration, grace: Duration, pods: usize) -> Duration {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::delay::time_to_notice;
+use super::delay::{time_to_connect, time_to_notice};
 use super::failover;
 use crate::model::hold::{FailoverMode, Hold, HoldCheck};
 use crate::model::pod::Pod;
@@ -188,7 +188,7 @@ impl SelfFence {
         let to_notice = time_to_notice(self.lease);
         // A new replica that sees its site's hold has the whole time, so that a restart stops
         // nothing. One that does not may have begun late in an outage: it connects, and asks once.
-        let at_first = if self.never_saw_hold { self.lease * 5 / 4 } else { to_notice };
+        let at_first = if self.never_saw_hold { time_to_connect(self.lease) } else { to_notice };
         let noticed = self.confirmed_at.map(|at| at + to_notice);
         let noticed = noticed.into_iter().fold(self.started + at_first, Instant::max);
         self.at_risk_since.map_or(noticed, |since| noticed.max(since + self.lease))

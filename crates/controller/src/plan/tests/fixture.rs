@@ -15,7 +15,7 @@ use crate::model::by_hand::ByHand;
 use crate::model::hold::{FailoverMode, Hold};
 use crate::model::id::ElectionId;
 use crate::model::labels;
-use crate::model::objects::{Job, Node};
+use crate::model::objects::{Autoscaler, Job, Node};
 use crate::model::pod::{Details, Pod, Role};
 use crate::model::probe::{Health, Probe};
 use crate::model::site::Site;
@@ -53,6 +53,7 @@ pub fn observed(text: &str) -> Observed {
         jobs: Vec::new(),
         sees_nodes: false,
         autoscalers: BTreeMap::new(),
+        has_gated_pod: false,
         awaits_copies: false,
         unseen_kind: None,
         topology: Topology::SingleCluster,
@@ -70,7 +71,11 @@ pub fn observed(text: &str) -> Observed {
                 snapshot.jobs.push(Arc::new(Job { name, uid: "tick".into(), owner, terminating }));
             }
             ("hold", words) => hold = Some(read_hold(words)),
-            ("autoscaler", "") => _ = snapshot.autoscalers.insert("web".into(), "scaler".into()),
+            ("autoscaler", most) => {
+                let (name, max_replicas) = ("scaler".into(), most.parse().unwrap_or(5));
+                let autoscaler = Autoscaler { name, max_replicas, ..Autoscaler::default() };
+                snapshot.autoscalers.insert("web".into(), Arc::new(autoscaler));
+            }
             ("copies", "") => snapshot.awaits_copies = true,
             ("site", "") => snapshot.topology = Topology::Site(east()),
             ("stale", "") => snapshot.is_stale = true,

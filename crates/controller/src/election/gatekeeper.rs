@@ -1,0 +1,209 @@
+//! Keeps one election's gate. It runs on every replica, beside the campaign, so that neither a Redis
+//! outage nor a change of leader keeps a pod from being replaced.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use super::double_run::DoubleRun;
+use super::state::ElectionState;
+use crate::k8s::error::ApiError;
+use crate::k8s::events::{REVIEW_INTERVAL, Reason};
+use crate::k8s::limiter::Limiter;
+use crate::model::activity::{Fault, Problem};
+use crate::model::gate::{GateStatus, GateView, WebhookState};
+use crate::model::hold::Hold;
+use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
+use crate::plan::gate::lift::{self, Step};
+use crate::plan::gate::stamp::{self, Change};
+use crate::plan::gate::{site, status, undo};
+use crate::reconcile::gate::GateWriter;
+use crate::reconcile::retry::Retry;
+
+/// While a pod waits for what no watch reports to this election, such as a site's hold.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const LONGEST_LIFT_RETRY: Duration = Duration::from_secs(5);
+const LONGEST_UPKEEP_RETRY: Duration = Duration::from_secs(60);
+
+pub struct Gatekeeper<'a> {
+    pub state: &'a ElectionState,
+    pub writer: GateWriter<'a>,
+    pub limiter: &'a Limiter,
+    pub webhook: &'a watch::Receiver<WebhookState>,
+    pub lease: Duration,
+    pub started: Instant,
+}
+
+impl Gatekeeper<'_> {
+    /// It never ends. Upkeep is of the stamp and of old ReplicaSets. It has its own pauses, so that
+    /// its failures delay no pod.
+    pub async fn run(self, mut double_run: DoubleRun<'_>) {
+        let events = self.writer.events;
+        let (mut lifts, mut upkeep) =
+            (Retry::new(LONGEST_LIFT_RETRY), Retry::new(LONGEST_UPKEEP_RETRY));
+        let (mut upkeep_at, mut obstacle) = (Instant::now(), None);
+        loop {
+            let (snapshot, view) = self.look();
+            let mut due = Instant::now() + REVIEW_INTERVAL;
+            if !snapshot.is_stale {
+                double_run.review(&snapshot);
+                if !self.has_lifts(&snapshot, &view) {
+                    obstacle = None;
+                    lifts.reset();
+                }
+                due = self.report(&snapshot, &view, obstacle.clone()).unwrap_or(due).min(due);
+                if self.has_lifts(&snapshot, &view) {
+                    // In a box, because most elections never need it.
+                    let result = Box::pin(self.limiter.run(self.lift())).await;
+                    let last = std::mem::replace(&mut obstacle, obstacle_in(&result));
+                    if let Err(failure) = result {
+                        self.report(&snapshot, &view, obstacle.clone().or(last));
+                        lifts.after(events, &snapshot, failure).await;
+                        continue;
+                    } else if last != obstacle {
+                        self.report(&snapshot, &view, obstacle.clone());
+                    }
+                }
+                if !snapshot.workloads.iter().any(|it| self.needs_upkeep(&snapshot, &view, it)) {
+                    upkeep.reset();
+                    upkeep_at = Instant::now();
+                } else if upkeep_at <= Instant::now() {
+                    let failure = Box::pin(self.limiter.run(self.keep_up())).await.err();
+                    // Even after a success: the webhook may have stamped nothing.
+                    upkeep_at = Instant::now()
+                        + upkeep.note(events, &snapshot, failure.unwrap_or(ApiError::Stale));
+                    due = due.min(upkeep_at);
+                } else {
+                    due = due.min(upkeep_at);
+                }
+            }
+            let _ = timeout_at(due, self.state.gate_changed.notified()).await;
+        }
+    }
+
+    fn look(&self) -> (Snapshot, GateView) {
+        let cache = self.state.cache.read();
+        let snapshot = cache.snapshot(&self.state.id, &BTreeSet::new());
+        let view = cache.gate_view(&snapshot);
+        (snapshot, view)
+    }
+
+    fn step<'v>(&self, snapshot: &Snapshot, view: &'v GateView, workload: &Workload) -> Step<'v> {
+        let hold = Hold::seen_by(&self.state.observer);
+        match site::may_start(snapshot, workload, hold.as_ref(), self.lease, self.started.elapsed())
+        {
+            true => lift::step(snapshot, view, workload, Instant::now()),
+            false => Step::Idle,
+        }
+    }
+
+    fn has_lifts(&self, snapshot: &Snapshot, view: &GateView) -> bool {
+        lift::unclaimed(view).next().is_some()
+            || snapshot.workloads.iter().any(|it| self.step(snapshot, view, it).is_write())
+    }
+
+    /// Returns what a pod waits for, if only the API server could show that.
+    async fn lift(&self) -> Result<Option<Problem>, ApiError> {
+        let ((mut snapshot, view), mut results) = (self.look(), Vec::new());
+        for workload in snapshot.workloads.clone() {
+            if !snapshot.is_stale && self.step(&snapshot, &view, &workload).is_write() {
+                let workload = self.read_again(&mut snapshot, &workload).await?;
+                let step = self.step(&snapshot, &view, &workload);
+                results.push(self.writer.carry_out(&view, &workload, step).await);
+            }
+        }
+        for pod in lift::unclaimed(&view) {
+            results.push(self.writer.lift_if_unclaimed(pod).await.map(|()| None));
+        }
+        // One workload's failure must not hold up the rest of its group.
+        results.into_iter().try_fold(None, |first, result| Ok(first.or(result?)))
+    }
+
+    fn stamp_change(&self, snapshot: &Snapshot, workload: &Workload) -> Option<Change> {
+        let can_add = *self.webhook.borrow() == WebhookState::Registered;
+        stamp::change(snapshot, workload).filter(|change| can_add || *change == Change::Remove)
+    }
+
+    fn needs_upkeep(&self, snapshot: &Snapshot, view: &GateView, workload: &Workload) -> bool {
+        self.stamp_change(snapshot, workload).is_some()
+            || undo::outdated(view, workload).next().is_some()
+    }
+
+    async fn keep_up(&self) -> Result<(), ApiError> {
+        let ((mut snapshot, view), mut results) = (self.look(), Vec::new());
+        for workload in snapshot.workloads.clone() {
+            if self.needs_upkeep(&snapshot, &view, &workload) {
+                let workload = self.read_again(&mut snapshot, &workload).await?;
+                results.push(self.writer.copy_settings(&view, &workload).await);
+                if let Some(change) = self.stamp_change(&snapshot, &workload) {
+                    results.push(self.writer.change_stamp(&workload, change).await);
+                }
+            }
+        }
+        results.into_iter().collect()
+    }
+
+    /// A write to a pod or a ReplicaSet is not conditional on its workload, whose watch may be behind.
+    async fn read_again(
+        &self,
+        snapshot: &mut Snapshot,
+        cached: &Workload,
+    ) -> Result<Arc<Workload>, ApiError> {
+        let is_same =
+            |it: &Arc<Workload>| it.uid == cached.uid && it.opt_in_to(&self.state.id).is_some();
+        let fresh =
+            self.writer.api.read_again(cached).await?.filter(is_same).ok_or(ApiError::Stale)?;
+        snapshot.put(fresh.clone());
+        Ok(fresh)
+    }
+
+    /// Publishes the status, and returns when to look again if nothing changes.
+    fn report(
+        &self,
+        snapshot: &Snapshot,
+        view: &GateView,
+        obstacle: Option<Problem>,
+    ) -> Option<Instant> {
+        let (now, webhook) = (Timestamp::now(), self.webhook.borrow().clone());
+        let (mut problem, mut ungated, mut due) = (obstacle, None, Vec::new());
+        for workload in &snapshot.workloads {
+            let step = self.step(snapshot, view, workload);
+            due.extend(step.due());
+            if let Step::Wait { next, cause } = step {
+                problem.get_or_insert_with(|| status::waiting(next, cause));
+            }
+            if let Some(found) = status::ungated(snapshot, view, workload, &webhook) {
+                // A stamp that is merely on its way needs no Event.
+                if webhook != WebhookState::Registered || workload.stamp.is_some() {
+                    self.writer.events.lasts(workload, Reason::Ungated, &found.detail);
+                }
+                ungated.get_or_insert(found);
+            }
+        }
+        let lost = status::lost_node(snapshot, view, now);
+        self.state
+            .set_gate(lost.unwrap_or(GateStatus { problem: problem.or(ungated), lost_pod: None }));
+
+        let is_waiting = view.pods.iter().any(|it| it.pod.awaits_lift());
+        let overdue = status::next_overdue(snapshot, view, now);
+        let overdue = overdue.map(|at| at.duration_since(now).unsigned_abs().min(REVIEW_INTERVAL));
+        let pauses = overdue.into_iter().chain(is_waiting.then_some(POLL_INTERVAL));
+        pauses.map(|pause| Instant::now() + pause).chain(due).min()
+    }
+}
+
+/// What `status` should say of a lift that has not happened.
+fn obstacle_in(result: &Result<Option<Problem>, ApiError>) -> Option<Problem> {
+    match result {
+        Ok(wait) => wait.clone(),
+        Err(ApiError::Refused(cause)) => {
+            Some(Problem { fault: Fault::WritesRefused, detail: cause.clone() })
+        }
+        Err(_) => None,
+    }
+}

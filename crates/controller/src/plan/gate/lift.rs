@@ -1,0 +1,142 @@
+//! Which gated pod may start, and what must end first.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::model::gate::{GatePod, GateView};
+use crate::model::objects::ReplicaSet;
+use crate::model::pod::Pod;
+use crate::model::snapshot::Snapshot;
+use crate::model::spec::Rollout;
+use crate::model::workload::Workload;
+
+/// Kubernetes cuts the stem of a pod's name to about this length.
+const STEM_BYTES: usize = 57;
+
+#[derive(Debug)]
+pub enum Step<'a> {
+    Idle,
+    /// The workload may have any number of pods.
+    LiftAll(Vec<&'a Pod>),
+    /// Fences the other gated pods, and then lets this one start.
+    LiftOne {
+        next: &'a GatePod,
+        others: Vec<&'a Pod>,
+    },
+    /// A rollout would wait for ever: it keeps the old pod until the new one is Ready. A deleted pod
+    /// would only be made again, and with no gate if its ReplicaSet has no stamp.
+    ScaleToZero(&'a Arc<ReplicaSet>),
+    /// So would a StatefulSet, which removes its surplus pods only while the first one is Ready.
+    Delete(&'a Pod),
+    Wait {
+        next: &'a Pod,
+        cause: Cause<'a>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Cause<'a> {
+    Running(&'a Pod),
+    /// It was deleted by force, and may run until then.
+    Forced(&'a Pod, Instant),
+    /// So may one that this replica never saw.
+    Unseen(Instant),
+    /// It has no stamp, and may yet make a pod.
+    UngatedSet(&'a ReplicaSet),
+}
+
+impl Step<'_> {
+    pub fn is_write(&self) -> bool {
+        !matches!(self, Self::Idle | Self::Wait { .. })
+    }
+
+    /// When to decide again, if nothing changes.
+    pub fn due(&self) -> Option<Instant> {
+        match self {
+            Self::Wait { cause: Cause::Forced(_, at) | Cause::Unseen(at), .. } => Some(*at),
+            _ => None,
+        }
+    }
+}
+
+/// For a workload that this cluster may run.
+pub fn step<'a>(
+    snapshot: &Snapshot,
+    view: &'a GateView,
+    workload: &Workload,
+    now: Instant,
+) -> Step<'a> {
+    let waiting = waiting(view, workload);
+    let Some(opt_in) = &workload.opt_in else { return Step::Idle };
+    if !snapshot.is_singleton(workload) {
+        let all: Vec<_> = waiting.map(|it| &*it.pod).collect();
+        return if all.is_empty() { Step::Idle } else { Step::LiftAll(all) };
+    }
+    // A StatefulSet's other pods have other volumes.
+    let is_first = |pod: &Pod| opt_in.first_ordinal.is_none_or(|it| pod.ordinal() == Some(it));
+    let newest = |it: &&'a GatePod| (it.revision(), Reverse((it.pod.created_s, &it.pod.name)));
+    let Some(next) = waiting.filter(|it| is_first(&it.pod)).max_by_key(newest) else {
+        return Step::Idle;
+    };
+
+    let rivals = || rivals(snapshot, view, workload);
+    let running = || rivals().filter(|it| it.may_run(now));
+    let is_ending = |it: &GatePod| it.pod.terminating || it.runs_until.is_some();
+    let staying = || running().filter(|it| it.is_of(workload) && !is_ending(it));
+    let mut sets = staying().filter_map(|it| it.replica_set.as_ref());
+    if let Some(old) = sets.find(|set| is_replaced(workload, set, next)) {
+        return Step::ScaleToZero(old);
+    }
+    let surplus = staying().filter(|it| !is_first(&it.pod)).max_by_key(|it| it.pod.ordinal());
+    if let Some(surplus) = surplus
+        && opt_in.ends_pods_in_turn
+        && workload.replicas <= 1
+        && !running().any(is_ending)
+    {
+        return Step::Delete(&surplus.pod);
+    }
+
+    let cause = |it: &'a GatePod| match it.runs_until {
+        Some(until) => Cause::Forced(&it.pod, until),
+        None => Cause::Running(&it.pod),
+    };
+    let unseen = view.unseen_until.get(&workload.uid).filter(|until| now < **until);
+    let first = running().min_by_key(|it| it.runs_until).map(cause);
+    if let Some(cause) = first.or(unseen.copied().map(Cause::Unseen)) {
+        return Step::Wait { next: &next.pod, cause };
+    }
+    let others = rivals().filter(|it| it.pod.awaits_lift() && it.pod.uid != next.pod.uid);
+    Step::LiftOne { next, others: others.map(|it| &*it.pod).collect() }
+}
+
+pub fn waiting<'a>(view: &'a GateView, workload: &Workload) -> impl Iterator<Item = &'a GatePod> {
+    view.pods.iter().filter(|it| it.is_of(workload) && it.pod.awaits_lift())
+}
+
+/// Whether a rollout that is under way replaces this ReplicaSet with that of `next`.
+pub fn is_replaced(workload: &Workload, set: &ReplicaSet, next: &GatePod) -> bool {
+    set.revision < next.revision()
+        && workload.opt_in.as_ref().is_some_and(|opt_in| opt_in.rollout == Rollout::All)
+}
+
+/// Its own pods, and those that may be of a workload that it has replaced.
+pub fn rivals<'a>(
+    snapshot: &Snapshot,
+    view: &'a GateView,
+    workload: &Workload,
+) -> impl Iterator<Item = &'a GatePod> {
+    let stem = &workload.name[..workload.name.floor_char_boundary(STEM_BYTES)];
+    let is_alone = snapshot.workloads.len() == 1;
+    view.pods.iter().filter(move |it| match &it.workload {
+        Some(owner) => owner.uid == workload.uid,
+        None => is_alone || it.pod.name.starts_with(stem),
+    })
+}
+
+/// The gated pods that seem to belong to no workload that has opted in.
+pub fn unclaimed(view: &GateView) -> impl Iterator<Item = &Pod> {
+    let is_claimed = |it: &GatePod| it.workload.as_ref().is_some_and(|it| it.opt_in.is_some());
+    view.pods.iter().filter(move |it| it.pod.awaits_lift() && !is_claimed(it)).map(|it| &*it.pod)
+}

@@ -1,0 +1,42 @@
+//! Whether a site may start a workload's pods.
+
+use std::time::Duration;
+
+use crate::model::hold::{FailoverMode, Hold};
+use crate::model::site::runs_under;
+use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
+use crate::plan::site::delay::{time_to_connect, time_to_notice};
+use crate::plan::site::failover::confirmed_for_all;
+
+/// `watched_for` is how long this replica has followed the election.
+pub fn may_start(
+    snapshot: &Snapshot,
+    workload: &Workload,
+    hold: Option<&Hold>,
+    lease: Duration,
+    watched_for: Duration,
+) -> bool {
+    // Pausing is how an operator runs a workload by hand.
+    let Some(site) = snapshot.topology.site().filter(|_| !workload.is_paused()) else {
+        return true;
+    };
+    let is_confirmed =
+        |it: &Hold| site.has(it) && it.age.is_some_and(|it| it < time_to_notice(lease));
+    // A higher fence shows that this site has led since.
+    let overrules = |it: &Hold| {
+        it.is_current
+            && !site.has(it)
+            && !runs_under(workload, it)
+            && workload.fence_token <= Some(it.token)
+    };
+    // Only a leader's start writes `last_hold`, and each stop removes it.
+    workload.last_hold.is_some()
+        && match hold {
+            Some(hold) if is_confirmed(hold) => true,
+            Some(hold) if overrules(hold) => false,
+            // A site that was lost, and is back, has yet to hear who took over.
+            None if watched_for < time_to_connect(lease) => false,
+            _ => confirmed_for_all(site, snapshot, hold) == Some(FailoverMode::Manual),
+        }
+}

@@ -1,0 +1,19 @@
+//! `kubectl rollout undo` gives a Deployment the annotations of an old ReplicaSet. It changes none of
+//! our settings if every ReplicaSet has today's.
+
+use std::sync::Arc;
+
+use crate::model::gate::GateView;
+use crate::model::kind::Kind;
+use crate::model::objects::ReplicaSet;
+use crate::model::workload::Workload;
+
+/// Those whose settings are not the workload's. A paused or an invalid one has settings to lose too.
+pub fn outdated<'a>(
+    view: &'a GateView,
+    workload: &'a Workload,
+) -> impl Iterator<Item = &'a Arc<ReplicaSet>> {
+    let settings = workload.opt_in.as_ref().map(|opt_in| &opt_in.settings);
+    let sets = view.replica_sets.iter().filter(|set| set.owner == workload.uid);
+    sets.filter(move |set| workload.kind == Kind::Deployment && Some(&set.settings) != settings)
+}

@@ -1,0 +1,10 @@
+//! The admission webhook: it stamps a workload's pod template, and gates each stamped pod.
+
+pub mod address;
+pub mod admission;
+pub mod certificate;
+mod pod;
+pub mod registration;
+mod rules;
+pub mod uninstall;
+mod workload;

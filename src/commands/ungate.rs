@@ -1,0 +1,38 @@
+//! `redleader ungate`: removes the webhook and every gate, as the chart does before an uninstall.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use redleader_controller::{Cluster, ungate};
+
+use super::job::Job;
+use crate::config::cluster::{ClusterFlags, scope, webhook};
+use crate::config::error::UsageError;
+use crate::config::flags::texts;
+use crate::config::layer::Key;
+use crate::config::settings;
+use crate::output::print;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Flags {
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    /// A YAML file of settings
+    #[arg(long, value_name = "FILE")]
+    config: Option<String>,
+}
+
+impl Flags {
+    pub fn job(self) -> Result<Job, UsageError> {
+        let layer = settings::merge([self.cluster.layer(), texts([(Key::Config, self.config)])])?;
+        let (scope, webhook) = (scope(&layer)?, webhook(&layer)?);
+        let work = async move {
+            let cluster = Cluster::find().await.map_err(|it| UsageError::at(it.what, it.cause))?;
+            ungate(cluster, &scope.namespaces, webhook.as_ref(), |line| _ = print(&line)).await?;
+            print("No pod is gated.")?;
+            Ok(ExitCode::SUCCESS)
+        };
+        Ok(Job::on_one_thread(settings::log(&layer)?, work))
+    }
+}
