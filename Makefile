@@ -81,7 +81,8 @@ test-nodes: static
 	scripts/tools.sh $(CLUSTER) helm buildah coredns
 	scripts/node-disk.sh
 	$(TEST) --test nodes --no-run
-	unshare --net $(TEST) --offline --test nodes -- --nocapture
+	unshare --net $(TEST) --offline --test nodes -- --nocapture singleton::
+	unshare --net $(TEST) --offline --test nodes -- --nocapture --skip singleton::
 
 model:
 	cargo test --locked --release --package model -- --include-ignored --nocapture --test-threads 1

@@ -1,4 +1,4 @@
-# An unchanged workload, of which redleader asks for exactly one replica.
+# An unchanged workload, which redleader keeps at one replica. Its next pod starts only once the last has ended.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

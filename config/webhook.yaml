@@ -37,7 +37,7 @@ metadata:
   namespace: redleader
 spec:
   selector: {app.kubernetes.io/name: redleader, app.kubernetes.io/component: controller}
-  ports: [{name: webhook, port: 9443}]
+  ports: [{name: webhook, port: 10250}]
 ---
 # In a Redis outage none is Ready, so it then asks any.
 apiVersion: v1
@@ -48,4 +48,4 @@ metadata:
 spec:
   publishNotReadyAddresses: true
   selector: {app.kubernetes.io/name: redleader, app.kubernetes.io/component: controller}
-  ports: [{name: webhook, port: 9443}]
+  ports: [{name: webhook, port: 10250}]

@@ -14,7 +14,7 @@ use kube::{Api, ResourceExt};
 use tokio::time::sleep;
 
 use crate::locker::urls;
-use crate::population;
+use crate::population::{self, WORKLOADS_PER_NAMESPACE};
 use crate::report::{Spread, Table, megabytes, network, time};
 use crate::sizes::Sizes;
 use crate::usage::{cpu_percent, cpu_time, now, peak_memory};
@@ -27,8 +27,7 @@ use testkit::pod_watcher::{PodWatcher, ROLE};
 use testkit::redis_server::Redis;
 use testkit::wait::soon;
 
-const WORKLOADS_PER_NAMESPACE: usize = 10;
-const LOAD_HEADER: [&str; 5] =
+pub const LOAD_HEADER: [&str; 5] =
     ["Workloads", "In a namespace", "All active after", "Idle writes", "A controller"];
 
 pub async fn unready_pod(sizes: &Sizes) -> Table {
@@ -118,15 +117,25 @@ async fn add_load(
     let started = now();
     let controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes, &[]).await;
     until_active(&kube, workloads).await;
-    let took = time(now() - started);
+    add_idle_cost(table, (workloads, per_namespace), now() - started, &kube, &controllers, sizes)
+        .await;
+}
 
-    let writes_before = writes_once_quiet(&kube).await;
+pub async fn add_idle_cost(
+    table: &mut Table,
+    (workloads, per_namespace): (usize, usize),
+    took: Duration,
+    kube: &kube::Client,
+    controllers: &[Controller; 2],
+    sizes: &Sizes,
+) {
+    let writes_before = writes_once_quiet(kube).await;
     let pids = controllers.each_ref().map(|controller| controller.process.pid());
     let [one, other] = cpu_percent(pids, sizes.short_run).await;
     let memory = megabytes(pids.map(peak_memory).into_iter().max().unwrap());
     let cost = format!("{:.1}%, {memory}", one.max(other));
-    let idle_writes = writes(&kube).await - writes_before;
-    table.add(&[&workloads, &per_namespace, &took, &idle_writes, &cost]);
+    let idle_writes = writes(kube).await - writes_before;
+    table.add(&[&workloads, &per_namespace, &time(took), &idle_writes, &cost]);
 }
 
 pub async fn other_pods(sizes: &Sizes) -> Table {
@@ -196,15 +205,34 @@ async fn writes_once_quiet(kube: &kube::Client) -> u64 {
 
 /// By anyone, to any kind that the controller may write.
 async fn writes(kube: &kube::Client) -> u64 {
-    let request = axum::http::Request::get("/metrics").body(Vec::new()).unwrap();
-    let metrics = kube.request_text(request).await.unwrap();
     let has_any = |line: &str, label: &str, values: &[&str]| {
         values.iter().any(|value| line.contains(&format!(",{label}=\"{value}\"")))
     };
-    let kinds = ["pods", "deployments", "statefulsets", "cronjobs", "jobs", "events"];
-    (metrics.lines().filter(|line| line.starts_with("apiserver_request_total{")))
-        .filter(|line| has_any(line, "resource", &kinds))
-        .filter(|line| !has_any(line, "verb", &["GET", "LIST", "WATCH"]))
+    let kinds = [
+        "pods",
+        "deployments",
+        "replicasets",
+        "statefulsets",
+        "cronjobs",
+        "jobs",
+        "events",
+        "mutatingwebhookconfigurations",
+    ];
+    let is_write = |line: &str| {
+        has_any(line, "resource", &kinds) && !has_any(line, "verb", &["GET", "LIST", "WATCH"])
+    };
+    api_server_count(kube, "apiserver_request_total", is_write).await
+}
+
+/// The sum of those of a counter's series whose lines are wanted.
+pub async fn api_server_count(
+    kube: &kube::Client,
+    name: &str,
+    is_wanted: impl Fn(&str) -> bool,
+) -> u64 {
+    let request = axum::http::Request::get("/metrics").body(Vec::new()).unwrap();
+    let (metrics, start) = (kube.request_text(request).await.unwrap(), format!("{name}{{"));
+    (metrics.lines().filter(|line| line.starts_with(&start) && is_wanted(line)))
         .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap() as u64)
         .sum()
 }

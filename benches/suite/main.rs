@@ -5,6 +5,7 @@ mod dead_node;
 mod delay;
 mod elections;
 mod exec;
+mod gate;
 mod groups;
 mod handover;
 mod locker;
@@ -63,6 +64,10 @@ enum Section {
     Lock,
     Throughput,
     Contention,
+    Overlaps,
+    GateGap,
+    Admission,
+    Singletons,
     Unready,
     DeadNode,
     FalseMoves,
@@ -103,6 +108,10 @@ async fn main() {
             Section::Lock => locks::one_task(sizes).await,
             Section::Throughput => locks::many_tasks(sizes).await,
             Section::Contention => locks::contention(sizes).await,
+            Section::Overlaps => gate::overlaps(sizes).await,
+            Section::GateGap => gate::gap(sizes).await,
+            Section::Admission => gate::admission(sizes).await,
+            Section::Singletons => gate::many_singletons(sizes).await,
             Section::Unready => controller::unready_pod(sizes).await,
             Section::DeadNode => dead_node::until_replaced(sizes).await,
             Section::FalseMoves => dead_node::false_moves(sizes).await,

@@ -17,6 +17,7 @@ use testkit::app::{APP_PORT, App};
 use testkit::fixture::{DEPLOYMENT, cron_job, probed, workload};
 use testkit::kubelet::set_ready;
 
+pub const WORKLOADS_PER_NAMESPACE: usize = 10;
 const CONCURRENT_REQUESTS: usize = 32;
 const PODS_PER_WORKLOAD: usize = 3;
 const OTHER_PODS_PER_OWNER: usize = 10;
@@ -28,22 +29,46 @@ pub async fn add_workloads(
     per_namespace: usize,
     app: Option<&App>,
 ) {
+    add_deployments(kube, count, per_namespace, |name| {
+        let mut manifest = workload(DEPLOYMENT, name, "label", PODS_PER_WORKLOAD as u32);
+        manifest["spec"]["template"]["spec"]["nodeName"] = json!("stand-in");
+        match app {
+            Some(_) => probed(manifest, "3s", json!({ "httpGet": { "port": APP_PORT } })),
+            None => manifest,
+        }
+    })
+    .await;
+    start_pods(kube, count * PODS_PER_WORKLOAD, app).await;
+}
+
+/// Returns once the scheduler has placed all their pods, and those are Ready.
+pub async fn add_singletons(kube: &kube::Client, count: usize, per_namespace: usize) {
+    add_deployments(kube, count, per_namespace, |name| workload(DEPLOYMENT, name, "scale", 1))
+        .await;
+    start_pods(kube, count, None).await;
+}
+
+async fn add_deployments(
+    kube: &kube::Client,
+    count: usize,
+    per_namespace: usize,
+    manifest: impl Fn(&str) -> Value,
+) {
     let namespace = |index: usize| format!("team-{}", index / per_namespace);
     for first in (0..count).step_by(per_namespace) {
         add_namespace(kube, &namespace(first)).await;
     }
     concurrently(0..count, async |index| {
-        let name = format!("app-{index}");
-        let mut manifest = workload(DEPLOYMENT, &name, "label", PODS_PER_WORKLOAD as u32);
-        manifest["spec"]["template"]["spec"]["nodeName"] = json!("stand-in");
-        if app.is_some() {
-            manifest = probed(manifest, "3s", json!({ "httpGet": { "port": APP_PORT } }));
-        }
-        create(Api::<Deployment>::namespaced(kube.clone(), &namespace(index)), manifest).await;
+        let api = Api::<Deployment>::namespaced(kube.clone(), &namespace(index));
+        create(api, manifest(&format!("app-{index}"))).await;
     })
     .await;
-    let (mut ready, pending) = (0, ListParams::default().fields("status.phase=Pending"));
-    while ready < count * PODS_PER_WORKLOAD {
+}
+
+async fn start_pods(kube: &kube::Client, count: usize, app: Option<&App>) {
+    let (mut ready, pending) =
+        (0, ListParams::default().fields("status.phase=Pending,spec.nodeName!="));
+    while ready < count {
         tokio::time::sleep(Duration::from_millis(500)).await;
         let pods = Api::<Pod>::all(kube.clone()).list_metadata(&pending).await.unwrap().items;
         ready += pods.len();

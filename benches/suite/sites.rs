@@ -27,7 +27,8 @@ pub async fn loss_of_redis(sizes: &Sizes) -> Table {
     ];
     let mut table = Table::new("The east loses Redis, in auto", &header);
     for &count in sizes.site_workloads {
-        let (mut sites, names) = start("auto", count).await;
+        let (sites, names) = start("auto", count).await;
+        let mut sites = sites.with_webhooks().await;
         throttle(&mut sites);
         create_all(&sites[EAST], &names, true).await;
         first_pods(&sites[EAST], &names).await;

@@ -1,10 +1,14 @@
 //! The servers, controllers and workloads of the demo.
 
+use std::sync::Arc;
+
 use k8s_openapi::api::core::v1::Pod;
 use kube::{Api, ResourceExt};
 
 use testkit::cluster::{ADMIN, CONTROLLER, Cluster, sample};
 use testkit::controller::{Controller, controller_command};
+use testkit::fixture::Fixture;
+use testkit::gate::{until_gating, webhook_flag};
 use testkit::kubelet::Kubelet;
 use testkit::pod_watcher::{Active, PodWatcher, is_running};
 use testkit::redis_server::Redis;
@@ -20,28 +24,33 @@ pub struct Environment {
     pub pods: Api<Pod>,
     pub watcher: PodWatcher,
     _kubelet: Kubelet,
-    cluster: Cluster,
+    /// A namespace whose pods the real scheduler places.
+    pub singletons: Fixture,
+    cluster: Arc<Cluster>,
 }
 
 impl Environment {
     pub async fn start() -> Self {
         println!(
-            "Starting three Redis servers, etcd, kube-apiserver and kube-controller-manager on loopback."
+            "Starting three Redis servers, etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback."
         );
-        let (redis, cluster) = tokio::join!(Redis::start_many(3), Cluster::start());
+        let (redis, cluster) = tokio::join!(Redis::start_many(3), Cluster::start_with_scheduler());
+        let cluster = Arc::new(cluster);
+        let singletons = Fixture::without_redis(cluster.clone(), "jobs").await.with_nodes().await;
         println!(
-            "No kubelet runs, and no container: a stand-in binds pods, marks them Ready and finishes their deletion."
+            "No kubelet runs, and no container: a stand-in marks pods Ready and finishes their deletion."
         );
         let pods = Api::namespaced(cluster.client(ADMIN).await, "default");
         let (watcher, _kubelet) = (PodWatcher::start(pods.clone()), Kubelet::start(pods.clone()));
         let mut environment =
-            Self { controllers: Vec::new(), redis, pods, watcher, _kubelet, cluster };
+            Self { controllers: Vec::new(), redis, pods, watcher, _kubelet, singletons, cluster };
 
         for identity in IDENTITIES {
             let controller = environment.start_controller(identity).await;
             println!("{identity} serves http://{}/readyz", controller.address);
             environment.controllers.push(controller);
         }
+        until_gating(&environment.pods).await;
         println!("Applying config/sample-label.yaml (web) and config/sample-scale.yaml (billing).");
         environment
             .cluster
@@ -98,6 +107,7 @@ impl Environment {
 
     async fn start_controller(&self, identity: &str) -> Controller {
         let mut command = controller_command(identity, &self.cluster.kubeconfig(CONTROLLER));
+        command.arg(webhook_flag());
         Controller::start(
             command.args(self.redis.iter().map(|server| format!("--redis={}", server.url()))),
         )

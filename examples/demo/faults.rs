@@ -125,7 +125,7 @@ async fn ride_out(environment: &mut Environment, flush: bool) {
     } else {
         environment.redis[0].kill();
     }
-    // It may hold both elections, and each renews four times a lease.
+    // It may hold every election, and each renews four times a lease.
     environment.controllers[leader].outlast_renewals(10).await;
     assert_eq!(environment.controllers[leader].term(WEB).await, before);
     if !flush {

@@ -3,6 +3,7 @@
 
 mod environment;
 mod faults;
+mod singleton;
 mod sites;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,7 @@ async fn main() -> std::io::Result<()> {
 async fn demo(rounds: usize) {
     let mut environment = Environment::start().await;
     println!("\n{}", environment.describe().await);
+    singleton::demo(&environment.singletons).await;
 
     let mut recoveries: BTreeMap<Fault, Vec<Duration>> = BTreeMap::new();
     for fault in Fault::ALL.repeat(rounds) {

@@ -39,7 +39,7 @@ pub struct ClusterFlags {
     /// and register it; needs rights of its own
     #[arg(long, value_name = "URL")]
     webhook_url: Option<String>,
-    /// For a controller in the cluster: serve that webhook on port 9443, behind this Service; the
+    /// For a controller in the cluster: serve that webhook on port 10250, behind this Service; the
     /// chart sets it
     #[arg(long, value_name = "NAMESPACE/NAME")]
     webhook_service: Option<String>,

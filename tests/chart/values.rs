@@ -183,7 +183,7 @@ async fn the_webhook_is_the_sample_s_renders_alike_each_time_and_can_be_turned_o
             let spec = &from.get("Service", name)["spec"];
             assert_eq!(
                 (spec["publishNotReadyAddresses"] == true, &spec["ports"][0]["port"]),
-                (has_all, &json!(9443))
+                (has_all, &json!(10250))
             );
         }
     }

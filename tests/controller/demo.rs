@@ -7,6 +7,11 @@ use rustix::process::Signal;
 use testkit::process::{Process, example};
 use testkit::wait::until;
 
+/// Three Redis servers, four of the control plane and two controllers.
+const ONE_CLUSTER: usize = 9;
+/// A site has no scheduler.
+const TWO_SITES: usize = 3 + 2 * 5;
+
 fn start_demo() -> Process {
     Process::spawn("the demo", &mut example("demo"))
 }
@@ -34,19 +39,16 @@ fn children(demo: &Process) -> Vec<PathBuf> {
         .collect()
 }
 
-async fn assert_stops_cleanly(mut demo: Process, children: &[PathBuf], clusters: usize) {
+async fn assert_stops_cleanly(mut demo: Process, children: &[PathBuf], count: usize) {
     assert_eq!(demo.exit().await.code(), Some(0));
-    assert_eq!(
-        children.len(),
-        3 + clusters * 5,
-        "three Redis servers; for each cluster, three of the control plane and two controllers"
-    );
+    assert_eq!(children.len(), count);
     assert!(!children.iter().any(|child| child.exists()));
 }
 
 #[tokio::test]
 async fn the_demo_recovers_from_each_fault_and_stops_what_it_started() {
     let mut demo = start_demo();
+    until_printed(&mut demo, "A forced delete: twin ran two pods").await;
     until_printed(&mut demo, "One Redis server is killed").await;
     until_printed(&mut demo, "are flushed").await;
     let children = children(&demo);
@@ -54,11 +56,12 @@ async fn the_demo_recovers_from_each_fault_and_stops_what_it_started() {
 
     let output = demo.log();
     assert!(output.contains("No kubelet runs"));
+    assert_eq!(output.matches("job's next pod started").count(), 3);
     assert_eq!(
         (output.matches(" ms\n").count(), output.matches("is active (token").count()),
         (6, 9)
     );
-    assert_stops_cleanly(demo, &children, 1).await;
+    assert_stops_cleanly(demo, &children, ONE_CLUSTER).await;
 }
 
 #[tokio::test]
@@ -67,7 +70,7 @@ async fn the_demo_stops_what_it_started_when_it_is_interrupted() {
     until_printed(&mut demo, "vote after one lease").await;
     let children = children(&demo);
     demo.signal(Signal::INT);
-    assert_stops_cleanly(demo, &children, 1).await;
+    assert_stops_cleanly(demo, &children, ONE_CLUSTER).await;
 }
 
 #[tokio::test]
@@ -78,5 +81,5 @@ async fn the_demo_of_sites_moves_an_application_and_stops_what_it_started() {
     until_printed(&mut demo, "The east is back").await;
     until_printed(&mut demo, "ran at east, then west, then east, then west, and never at two")
         .await;
-    assert_stops_cleanly(demo, &children, 2).await;
+    assert_stops_cleanly(demo, &children, TWO_SITES).await;
 }

@@ -76,6 +76,16 @@ impl Lab {
         Outcome::of(helm).await.success();
     }
 
+    /// With bundled servers. `more` continues the list of values.
+    pub async fn install_chart(&self, more: &str) {
+        let values =
+            format!("image.repository={},redis.bundled.enabled=true{more}", seed::REPOSITORY);
+        self.helm(&format!(
+            "install redleader charts/redleader --create-namespace --wait --set {values}"
+        ))
+        .await;
+    }
+
     pub async fn pods(&self, selector: &str) -> Vec<String> {
         let names =
             self.kubectl(&format!("get pods -l {selector} -o jsonpath={{..metadata.name}}")).await;

@@ -31,6 +31,11 @@ pub async fn reach_services_through(node: u8) {
     ip(&format!("route replace 10.96.0.0/16 via 10.0.0.1{node}")).await;
 }
 
+/// Its pods run on.
+pub async fn cut_off(node: u8) {
+    ip(&format!("link set tap{node} nomaster")).await;
+}
+
 /// It is emulated, so its kubelet touches none of this machine's cgroups. Dropping it cuts its power.
 pub async fn boot(node: u8, seed: &Path) -> Process {
     ip(&format!("tuntap add tap{node} mode tap")).await;

@@ -6,6 +6,7 @@ mod lab;
 mod machines;
 mod samples;
 mod seed;
+mod singleton;
 
 use client::Client;
 use lab::{Lab, TIMEOUT, until};
@@ -16,14 +17,7 @@ use testkit::slice_watcher::SliceWatcher;
 async fn workloads_follow_their_leaders_through_a_rollout_a_drain_and_the_death_of_a_node() {
     let mut lab = Lab::start().await;
     lab.add_node(1).await;
-    let values = format!(
-        "image.repository={},redis.bundled.enabled=true,watchNodes=true,endpointSlices=true",
-        seed::REPOSITORY
-    );
-    lab.helm(&format!(
-        "install redleader charts/redleader --create-namespace --wait --set {values}"
-    ))
-    .await;
+    lab.install_chart(",watchNodes=true,endpointSlices=true").await;
     lab.helm("test redleader").await;
     println!("the chart works");
     samples::run_all(&lab).await;

@@ -36,11 +36,13 @@ async fn it_prints_each_write_however_the_file_was_saved() {
     ];
     let expected = "\
 warning There is no kubeconfig, so the files are checked as if the cluster were empty.
+write   default/billing: Gate Deployment default/billing, so that its next pod starts only once the last has ended.
 write   default/billing: Scale Deployment default/billing from 3 replicas to 1.
+write   default/shop: Gate StatefulSet default/db, so that its next pod starts only once the last has ended.
 write   default/shop: Scale StatefulSet default/db from 0 replicas to 1.
 write   default/shop: Once the steps before it are Ready: Resume CronJob default/tick.
 write   default/web: Once Deployment default/web has a Ready pod, label it active, and the others standby.
-Writes: 4. Warnings: 1. Errors: 0. Nothing was changed.
+Writes: 6. Warnings: 1. Errors: 0. Nothing was changed.
 ";
     let clean = yaml(&manifests);
     let from_windows = format!("\u{feff}# Source: chart\n---\n{clean}---\n").replace('\n', "\r\n");
@@ -107,7 +109,7 @@ async fn what_would_have_no_effect_is_a_warning() {
     let service = json!({ "apiVersion": "v1", "kind": "Service", "metadata": { "name": "web" }, "spec": spec });
     for (manifests, warning) in [
         (vec![with(web(), "stratgy", "label")], "redleader.io/stratgy"),
-        (vec![misplaced], "only in its pod template"),
+        (vec![misplaced], "as a label in its pod template"),
         (vec![job], "a kind that is not watched"),
         (vec![elsewhere], "a namespace that the controller does not watch"),
         (vec![web(), service], "Service web would get no endpoints"),

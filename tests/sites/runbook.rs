@@ -33,7 +33,7 @@ fn told(changes: &[Value]) -> Value {
 
 #[tokio::test]
 async fn in_manual_it_is_never_transferred_then_stuck_in_a_move_and_then_lost() {
-    let mut sites = Sites::start("manual").await;
+    let mut sites = Sites::start("manual").await.with_webhooks().await;
     let (east, west) = (sites.runbook(EAST, "web"), sites.runbook(WEST, "web"));
     for site in &sites.sites {
         site.fixture.create(stopped(DEPLOYMENT, "web")).await;

@@ -103,6 +103,26 @@ mod cluster {
     }
 
     #[tokio::test]
+    async fn a_singleton_gets_its_gate_with_one_restart_while_the_release_still_leads() {
+        let fixture = Fixture::with_scheduler().await;
+        fixture.create(fixture.singleton(DEPLOYMENT, "web")).await;
+        let mut command = fixture.command("old", &fixture.cluster.kubeconfig(CONTROLLER));
+        command.args(["--namespace", &fixture.namespace]);
+        let old = Controller::start(&mut Released.of(command)).await;
+        old.until_status(&fixture.route("web"), 200).await;
+        let pod = fixture.only_pod("web", None).await;
+
+        let new = fixture.gating_controller("new").await;
+        let gated = fixture.only_pod("web", Some(&pod)).await;
+        fixture.until_leads(&old, &new).await;
+        old.process.signal(Signal::TERM);
+        new.until_status(&fixture.route("web"), 200).await;
+        new.outlast_renewals(2).await;
+        assert_eq!(fixture.only_pod("web", None).await.metadata.uid, gated.metadata.uid);
+        fixture.assert_never_two_ran("web").await;
+    }
+
+    #[tokio::test]
     async fn a_site_changes_version_with_no_restart_and_fails_over_to_one_that_has_not() {
         join_all(DIRECTIONS.map(async |[old, new]| {
             let mut sites = Sites::start("auto").await;

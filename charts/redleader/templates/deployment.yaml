@@ -35,7 +35,7 @@ spec:
               containerPort: 4040
             {{- if include "redleader.webhookName" . }}
             - name: webhook
-              containerPort: 9443
+              containerPort: 10250
             {{- end }}
           {{- with .Values.livenessProbe }}
           livenessProbe: {{- toYaml . | nindent 12 }}

@@ -1,19 +1,17 @@
 //! Singletons on the real scheduler, and controllers that serve the webhook.
 
-use std::sync::Arc;
-
 use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{Patch, PatchParams, PostParams};
+use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
 use crate::cluster::Cluster;
 use crate::controller::Controller;
 use crate::fixture::{Fixture, STATEFUL_SET, annotations, with, workload};
-use crate::kubelet::{ENDS_SLOWLY, IS_SCHEDULED, ON_NODES};
+use crate::kubelet::{ENDS_SLOWLY, IS_SCHEDULED, Lifetime, ON_NODES};
 use crate::pod_watcher::{STAMP, Seen, is_gated, is_running};
 use crate::process::random_loopback_ip;
-use crate::wait::{WAIT_TIMEOUT, until};
+use crate::wait::{WAIT_TIMEOUT, until, until_some};
 
 /// For a controller to serve the webhook at an address of its own.
 pub fn webhook_flag() -> String {
@@ -58,19 +56,65 @@ pub fn labelled(mut manifest: Value) -> Value {
     manifest
 }
 
+/// The ways in which Kubernetes replaces a pod.
+#[derive(Clone, Copy, Debug)]
+pub enum Replacement {
+    Rollout,
+    Eviction,
+    ForcedDelete,
+}
+
+impl Replacement {
+    pub const ALL: [Self; 3] = [Self::Rollout, Self::Eviction, Self::ForcedDelete];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rollout => "A rollout",
+            Self::Eviction => "An eviction",
+            Self::ForcedDelete => "A forced delete",
+        }
+    }
+
+    /// Returns when the old pod ran, once it has ended, and the same of the new one.
+    pub async fn inflict(self, fixture: &Fixture, kind: &str, name: &str) -> [Lifetime; 2] {
+        let old = fixture.only_pod(name, None).await;
+        let (pods, pod) = (&fixture.pods, old.name_any());
+        match self {
+            Self::Rollout => {
+                let restart = annotations("restart", old.uid().as_deref());
+                fixture.patch(kind, name, json!({ "spec": { "template": restart } })).await;
+            }
+            Self::Eviction => _ = pods.evict(&pod, &EvictParams::default()).await.unwrap(),
+            Self::ForcedDelete => {
+                _ = pods.delete(&pod, &DeleteParams::default().grace_period(0)).await.unwrap()
+            }
+        }
+        fixture.only_pod(name, Some(&old)).await;
+        until_some("the old pod has ended", async || {
+            fixture
+                .kubelet
+                .lifetimes(name)
+                .last_chunk()
+                .filter(|[old, _]| old.ended.is_some())
+                .cloned()
+        })
+        .await
+    }
+}
+
 impl Fixture {
     /// With the real scheduler, and two Nodes of its own.
     pub async fn with_scheduler() -> Self {
-        Self::with_nodes_on(Cluster::shared_with_scheduler().await).await
+        let namespace = format!("test-{:08x}", fastrand::u32(..));
+        Self::on(Cluster::shared_with_scheduler().await, &namespace).await.with_nodes().await
     }
 
-    pub async fn with_nodes_on(cluster: Arc<Cluster>) -> Self {
-        let fixture = Self::on(cluster, &format!("test-{:08x}", fastrand::u32(..))).await;
+    pub async fn with_nodes(self) -> Self {
         for index in 0..2 {
-            let name = format!("{}-{index}", fixture.namespace);
-            add_node(&fixture.kube, &name, json!({ ON_NODES: fixture.namespace })).await;
+            let name = format!("{}-{index}", self.namespace);
+            add_node(&self.kube, &name, json!({ ON_NODES: self.namespace })).await;
         }
-        fixture
+        self
     }
 
     /// An unlabelled workload on our Nodes. Its pods take 2 s to end.

@@ -138,8 +138,8 @@ async fn stop(pods: Api<Pod>, pod: Pod, lifetimes: Lifetimes) {
     }
     note_end(&lifetimes, &pod);
     let name = pod.name_any();
-    // A kubelet reports every pod's end. Only the gate reads that, and the other tests spare the write.
-    if label(&pod, STAMP).is_some() {
+    // A kubelet reports every pod's end. Only the gate's tests need that, and the rest spare the write.
+    if label(&pod, STAMP).is_some() || pod.annotations().contains_key(IS_SCHEDULED) {
         let status = json!({ "phase": "Succeeded", "conditions": [] });
         let (patch, parameters) = (
             Patch::Merge(json!({ "metadata": { "uid": pod.uid() }, "status": status })),

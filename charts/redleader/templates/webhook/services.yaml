@@ -13,7 +13,7 @@ spec:
   selector: {{- include "redleader.selector" (list $ "controller") | nindent 4 }}
   ports:
     - name: webhook
-      port: 9443
+      port: 10250
       targetPort: webhook
 {{- end }}
 {{- end }}

@@ -13,13 +13,12 @@ pub struct DoubleRun<'a> {
     pub observer: &'a Observer,
     pub events: &'a Events,
     pub count: &'a AtomicU64,
-    pub state: Phase,
+    pub phase: Phase,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     /// It has no singleton, or one that still has the replicas that it had before it opted in.
-    #[default]
     Joining,
     Single,
     Double,
@@ -29,13 +28,13 @@ impl DoubleRun<'_> {
     pub fn review(&mut self, snapshot: &Snapshot) {
         let twice = snapshot.running_twice();
         let mut singletons = snapshot.workloads.iter().filter(|it| snapshot.is_singleton(it));
-        let was_single = self.state == Phase::Single;
+        let was_single = self.phase == Phase::Single;
         let next = match &twice {
             Some(_) => Phase::Double,
             None if singletons.any(|it| was_single || it.replicas <= 1) => Phase::Single,
             None => Phase::Joining,
         };
-        let last = std::mem::replace(&mut self.state, next);
+        let last = std::mem::replace(&mut self.phase, next);
         if (last == Phase::Double) == (next == Phase::Double) {
             return;
         }

@@ -31,59 +31,101 @@ const LONGEST_LIFT_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_UPKEEP_RETRY: Duration = Duration::from_secs(60);
 
 pub struct Gatekeeper<'a> {
-    pub state: &'a ElectionState,
-    pub writer: GateWriter<'a>,
-    pub limiter: &'a Limiter,
-    pub webhook: &'a watch::Receiver<WebhookState>,
-    pub lease: Duration,
-    pub started: Instant,
+    state: &'a ElectionState,
+    writer: GateWriter<'a>,
+    limiter: &'a Limiter,
+    webhook: &'a watch::Receiver<WebhookState>,
+    lease: Duration,
+    started: Instant,
+    /// Why the last lift did not happen, if only the API server could show that.
+    obstacle: Option<Problem>,
+    lift_retry: Retry,
+    /// Upkeep is of the stamp and of old ReplicaSets. It has its own pauses, so that it delays no pod.
+    upkeep_retry: Retry,
+    upkeep_at: Instant,
 }
 
-impl Gatekeeper<'_> {
-    /// It never ends. Upkeep is of the stamp and of old ReplicaSets. It has its own pauses, so that
-    /// its failures delay no pod.
-    pub async fn run(self, mut double_run: DoubleRun<'_>) {
-        let events = self.writer.events;
-        let (mut lifts, mut upkeep) =
-            (Retry::new(LONGEST_LIFT_RETRY), Retry::new(LONGEST_UPKEEP_RETRY));
-        let (mut upkeep_at, mut obstacle) = (Instant::now(), None);
+impl<'a> Gatekeeper<'a> {
+    pub fn new(
+        state: &'a ElectionState,
+        writer: GateWriter<'a>,
+        limiter: &'a Limiter,
+        webhook: &'a watch::Receiver<WebhookState>,
+        lease: Duration,
+    ) -> Self {
+        Self {
+            state,
+            writer,
+            limiter,
+            webhook,
+            lease,
+            started: Instant::now(),
+            obstacle: None,
+            lift_retry: Retry::new(LONGEST_LIFT_RETRY),
+            upkeep_retry: Retry::new(LONGEST_UPKEEP_RETRY),
+            upkeep_at: Instant::now(),
+        }
+    }
+
+    /// It never ends.
+    pub async fn run(mut self, mut double_run: DoubleRun<'_>) {
         loop {
             let (snapshot, view) = self.look();
-            let mut due = Instant::now() + REVIEW_INTERVAL;
+            let mut due = [None; 2];
             if !snapshot.is_stale {
                 double_run.review(&snapshot);
-                if !self.has_lifts(&snapshot, &view) {
-                    obstacle = None;
-                    lifts.reset();
+                let lifted = self.lift_if_due(&snapshot, &view).await;
+                due[0] = self.report(&snapshot, &view);
+                if let Err(failure) = lifted {
+                    self.lift_retry.after(self.writer.events, &snapshot, failure).await;
+                    continue;
                 }
-                due = self.report(&snapshot, &view, obstacle.clone()).unwrap_or(due).min(due);
-                if self.has_lifts(&snapshot, &view) {
-                    // In a box, because most elections never need it.
-                    let result = Box::pin(self.limiter.run(self.lift())).await;
-                    let last = std::mem::replace(&mut obstacle, obstacle_in(&result));
-                    if let Err(failure) = result {
-                        self.report(&snapshot, &view, obstacle.clone().or(last));
-                        lifts.after(events, &snapshot, failure).await;
-                        continue;
-                    } else if last != obstacle {
-                        self.report(&snapshot, &view, obstacle.clone());
-                    }
-                }
-                if !snapshot.workloads.iter().any(|it| self.needs_upkeep(&snapshot, &view, it)) {
-                    upkeep.reset();
-                    upkeep_at = Instant::now();
-                } else if upkeep_at <= Instant::now() {
-                    let failure = Box::pin(self.limiter.run(self.keep_up())).await.err();
-                    // Even after a success: the webhook may have stamped nothing.
-                    upkeep_at = Instant::now()
-                        + upkeep.note(events, &snapshot, failure.unwrap_or(ApiError::Stale));
-                    due = due.min(upkeep_at);
-                } else {
-                    due = due.min(upkeep_at);
-                }
+                self.lift_retry.reset();
+                due[1] = self.keep_up_if_due(&snapshot, &view).await;
             }
+            drop((snapshot, view));
+            let due =
+                due.into_iter().flatten().fold(Instant::now() + REVIEW_INTERVAL, Instant::min);
             let _ = timeout_at(due, self.state.gate_changed.notified()).await;
         }
+    }
+
+    async fn lift_if_due(&mut self, snapshot: &Snapshot, view: &GateView) -> Result<(), ApiError> {
+        let is_due = lift::unclaimed(view).next().is_some()
+            || snapshot.workloads.iter().any(|it| self.step(snapshot, view, it).is_write());
+        // In a box, because an idle election should not carry it.
+        let result = if is_due { Box::pin(self.limiter.run(self.lift())).await } else { Ok(None) };
+        match &result {
+            Ok(wait) => self.obstacle.clone_from(wait),
+            Err(ApiError::Refused(cause)) => {
+                self.obstacle =
+                    Some(Problem { fault: Fault::WritesRefused, detail: cause.clone() });
+            }
+            Err(_) => {}
+        }
+        result.map(drop)
+    }
+
+    /// Returns when to call it again, if nothing changes.
+    async fn keep_up_if_due(&mut self, snapshot: &Snapshot, view: &GateView) -> Option<Instant> {
+        let (now, hold) = (Instant::now(), Hold::seen_by(&self.state.observer));
+        let mut workloads = snapshot.workloads.iter();
+        if !workloads.clone().any(|it| self.needs_upkeep(snapshot, view, it)) {
+            self.upkeep_retry.reset();
+            self.upkeep_at = now;
+            return None;
+        }
+        if workloads.any(|it| site::is_stopping(snapshot, it, hold.as_ref(), self.lease)) {
+            return Some(now + self.lease);
+        }
+        if self.upkeep_at <= now {
+            // Even a success gets a pause: the webhook may have stamped nothing.
+            let failure =
+                Box::pin(self.limiter.run(self.keep_up())).await.err().unwrap_or(ApiError::Stale);
+            self.upkeep_at =
+                Instant::now() + self.upkeep_retry.note(self.writer.events, snapshot, failure);
+        }
+        Some(self.upkeep_at)
     }
 
     fn look(&self) -> (Snapshot, GateView) {
@@ -100,11 +142,6 @@ impl Gatekeeper<'_> {
             true => lift::step(snapshot, view, workload, Instant::now()),
             false => Step::Idle,
         }
-    }
-
-    fn has_lifts(&self, snapshot: &Snapshot, view: &GateView) -> bool {
-        lift::unclaimed(view).next().is_some()
-            || snapshot.workloads.iter().any(|it| self.step(snapshot, view, it).is_write())
     }
 
     /// Returns what a pod waits for, if only the API server could show that.
@@ -163,14 +200,9 @@ impl Gatekeeper<'_> {
     }
 
     /// Publishes the status, and returns when to look again if nothing changes.
-    fn report(
-        &self,
-        snapshot: &Snapshot,
-        view: &GateView,
-        obstacle: Option<Problem>,
-    ) -> Option<Instant> {
+    fn report(&self, snapshot: &Snapshot, view: &GateView) -> Option<Instant> {
         let (now, webhook) = (Timestamp::now(), self.webhook.borrow().clone());
-        let (mut problem, mut ungated, mut due) = (obstacle, None, Vec::new());
+        let (mut problem, mut ungated, mut due) = (self.obstacle.clone(), None, Vec::new());
         for workload in &snapshot.workloads {
             let step = self.step(snapshot, view, workload);
             due.extend(step.due());
@@ -194,16 +226,5 @@ impl Gatekeeper<'_> {
         let overdue = overdue.map(|at| at.duration_since(now).unsigned_abs().min(REVIEW_INTERVAL));
         let pauses = overdue.into_iter().chain(is_waiting.then_some(POLL_INTERVAL));
         pauses.map(|pause| Instant::now() + pause).chain(due).min()
-    }
-}
-
-/// What `status` should say of a lift that has not happened.
-fn obstacle_in(result: &Result<Option<Problem>, ApiError>) -> Option<Problem> {
-    match result {
-        Ok(wait) => wait.clone(),
-        Err(ApiError::Refused(cause)) => {
-            Some(Problem { fault: Fault::WritesRefused, detail: cause.clone() })
-        }
-        Err(_) => None,
     }
 }

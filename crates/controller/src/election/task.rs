@@ -86,24 +86,10 @@ impl Task {
     async fn keep_gate(&self) {
         let Self { election, state, api, events, limiters, webhook, .. } = self;
         let ElectionState { cache, observer, double_runs, .. } = &**state;
-        let (writer, limiter) = (GateWriter { api, events, cache }, &limiters.work);
-        let gatekeeper = Gatekeeper {
-            state,
-            writer,
-            limiter,
-            webhook,
-            lease: self.lease,
-            started: Instant::now(),
-        };
-        gatekeeper
-            .run(DoubleRun {
-                election,
-                observer,
-                events,
-                count: double_runs,
-                state: Phase::Joining,
-            })
-            .await;
+        let writer = GateWriter { api, events, cache };
+        let double_run =
+            DoubleRun { election, observer, events, count: double_runs, phase: Phase::Joining };
+        Gatekeeper::new(state, writer, &limiters.work, webhook, self.lease).run(double_run).await;
     }
 
     async fn take_part(&self) {

@@ -12,7 +12,7 @@ use super::id::Text;
 use super::labels::GATED;
 use super::meta::{Settings, annotation, label, owner, settings, text};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct ReplicaSet {
     pub name: Text,
     pub uid: Text,

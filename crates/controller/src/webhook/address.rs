@@ -34,8 +34,9 @@ pub enum Try {
 }
 
 impl WebhookAddress {
-    /// That of both Services, and of the controllers behind them.
-    pub const SERVICE_PORT: u16 = 9443;
+    /// That of both Services, and of the controllers behind them. It is the kubelet's, so a firewall
+    /// between the control plane and the nodes is most likely to let it through.
+    pub const SERVICE_PORT: u16 = 10250;
 
     /// Installs that watch different namespaces each have their own.
     pub(crate) fn configuration_name(&self, namespaces: &[String]) -> String {

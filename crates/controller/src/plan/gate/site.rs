@@ -1,4 +1,4 @@
-//! Whether a site may start a workload's pods.
+//! What the gate does differently at a site.
 
 use std::time::Duration;
 
@@ -39,4 +39,18 @@ pub fn may_start(
             None if watched_for < time_to_connect(lease) => false,
             _ => confirmed_for_all(site, snapshot, hold) == Some(FailoverMode::Manual),
         }
+}
+
+/// Whether its site may be in the middle of a stop. Another site counts on that being quick, so
+/// nothing else should give kube-controller-manager work.
+pub fn is_stopping(
+    snapshot: &Snapshot,
+    workload: &Workload,
+    hold: Option<&Hold>,
+    lease: Duration,
+) -> bool {
+    let sees_redis = hold.is_some_and(|it| it.is_current && it.age.is_some_and(|age| age < lease));
+    snapshot.topology.site().is_some()
+        && workload.replicas == 0
+        && (snapshot.left_of(workload).is_some() || (workload.is_self_fenced && !sees_redis))
 }

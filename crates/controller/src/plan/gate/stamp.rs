@@ -19,7 +19,8 @@ pub fn wanted(
         && (workload.asks_for_one() || snapshot.topology.site().is_some());
     // A site needs the stamp only once it has stopped the workload, so only a singleton is restarted.
     let is_due = replaces_pods || !restarts(workload) || snapshot.is_singleton(workload);
-    needs_gate.then(|| if is_due { Some(&opt_in.election.name) } else { present })?.cloned()
+    let stamp = if is_due { Some(&opt_in.election.name) } else { present };
+    stamp.filter(|_| needs_gate).cloned()
 }
 
 /// Whether a change of its template restarts anything.

@@ -114,7 +114,8 @@ fn pairs(words: &str) -> impl Iterator<Item = (&str, &str)> {
 /// It is read from a manifest, as a real one is.
 fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
     let (mut kind, mut name, mut annotations) = ("Deployment", "web", json!({}));
-    let mut spec = json!({ "selector": {}, "template": { "spec": { "containers": [] } } });
+    let mut spec =
+        json!({ "selector": {}, "template": { "spec": { "containers": [{ "name": "app" }] } } });
     for pair in pairs(words) {
         match pair {
             ("kind", value) => kind = value,
@@ -127,13 +128,14 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
             ("strategy", value) => annotations[labels::STRATEGY] = json!(value),
             ("failover", value) => annotations[labels::FAILOVER] = json!(value),
             (
-                key @ ("probe-timeout" | "handover" | "prefer" | "failback" | "order"
+                key @ ("probe-timeout" | "handover" | "prefer" | "failback" | "order" | "overlap"
                 | "prefer-site" | "no-failback-to" | "oder"),
                 value,
             ) => {
                 annotations[format!("redleader.io/{key}")] = json!(value);
             }
             ("asks", count) => annotations[labels::REPLICAS] = json!(count),
+            ("stamped", _) => spec["template"]["metadata"]["labels"][labels::GATED] = json!("web"),
             ("parallel", _) => spec["podManagementPolicy"] = json!("Parallel"),
             ("rollout-paused", _) => spec["paused"] = json!(true),
             ("on-delete", _) => spec["updateStrategy"]["type"] = json!("OnDelete"),
@@ -195,6 +197,8 @@ fn add_pod(snapshot: &mut Snapshot, description: &str) {
         match word.split_once('=').unwrap_or((word, "")) {
             ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
             ("unready", _) => pod.ready = false,
+            ("gated", _) => (pod.is_gated, pod.ready) = (true, false),
+            ("running", _) => pod.running = true,
             ("terminating", _) => pod.terminating = true,
             ("asked", _) => pod.is_asked_for = true,
             ("new", _) => (pod.mark, pod.role) = (None, None),

@@ -5,6 +5,7 @@ mod campaign;
 mod drain;
 mod failback;
 mod fixture;
+mod gate;
 mod label;
 mod leader;
 mod probe_log;
