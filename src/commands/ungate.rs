@@ -26,10 +26,13 @@ pub struct Flags {
 impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let layer = settings::merge([self.cluster.layer(), texts([(Key::Config, self.config)])])?;
-        let (scope, webhook) = (scope(&layer)?, webhook(&layer)?);
+        let remedy = "give the controllers' --webhook-url or, for the chart, --webhook-service redleader/redleader-webhook";
+        let webhook =
+            webhook(&layer)?.ok_or_else(|| UsageError::at("no webhook is given", remedy))?;
+        let scope = scope(&layer)?;
         let work = async move {
             let cluster = Cluster::find().await.map_err(|it| UsageError::at(it.what, it.cause))?;
-            ungate(cluster, &scope.namespaces, webhook.as_ref(), |line| _ = print(&line)).await?;
+            ungate(cluster, &scope.namespaces, &webhook, |line| _ = print(&line)).await?;
             print("No pod is gated.")?;
             Ok(ExitCode::SUCCESS)
         };

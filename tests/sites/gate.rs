@@ -67,6 +67,13 @@ async fn a_standby_site_starts_no_pod_whoever_asks_for_one() {
     west.until_replicas(DEPLOYMENT, "many", 0).await;
     sites.transfer("many", &["--to=west", "--wait-ready"]).await.success();
     assert_eq!(sites.runs("many"), ["east", "east", "east", "west", "west", "west"]);
+
+    // A pod that is held for good is no overlap.
+    sites[EAST].fixture.create(herds.like(stopped(DEPLOYMENT, "herd"))).await;
+    sites.transfer("herd", &["--to=east"]).await.success();
+    sites[EAST].controllers[sites[EAST].leader("herd").await].outlast_renewals(8).await;
+    assert_eq!(west.events("herd", "SiteOverlap").await, [""; 0]);
+    assert!(sites[WEST].lifetimes("herd").is_empty());
 }
 
 #[tokio::test]

@@ -27,7 +27,14 @@ impl Overlap {
         snapshot: &Snapshot,
         theirs: Option<&Hold>,
     ) -> Option<Instant> {
-        let runs = || snapshot.work_left().is_some() || snapshot.running_former().is_some();
+        let runs = || {
+            snapshot.workloads.iter().any(|it| snapshot.may_work(it))
+                || snapshot.running_former().is_some()
+                || snapshot
+                    .jobs
+                    .iter()
+                    .any(|job| snapshot.former.iter().any(|it| it.uid == job.owner))
+        };
         let is_ours = |hold: &Hold| snapshot.all_workloads().any(|it| runs_under(it, hold));
         let hold = theirs.filter(|hold| runs() && !is_ours(hold));
         self.since = hold.map(|_| self.since.unwrap_or_else(Instant::now));

@@ -336,6 +336,14 @@ impl Snapshot {
             .or_else(|| Some(format!("Pod {}", self.live_pods(workload).next()?.name)))
     }
 
+    /// Whether something of the workload runs, or would start with no controller's leave.
+    pub fn may_work(&self, workload: &Workload) -> bool {
+        match workload.stamp {
+            Some(_) => self.live_pods(workload).any(|pod| !pod.is_gated),
+            None => self.left_of(workload).is_some(),
+        }
+    }
+
     fn live_pods(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
         let owned = self.members.iter().filter(|member| member.is_of(workload));
         owned.map(|member| &*member.pod).filter(|pod| !pod.finished)

@@ -23,21 +23,20 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Well within the five minutes that Helm gives a hook.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// Removes the webhook, if there is one, and lifts every gate in these namespaces, or in all. A pod
-/// first waits for one that is within its grace period. `say` is told of each write.
+/// Removes the webhook, and lifts every gate in these namespaces, or in all. A pod
+/// first waits for one that is within its grace period. `say` is told of each step.
 pub async fn ungate(
     Cluster(kube): Cluster,
     namespaces: &[String],
-    webhook: Option<&WebhookAddress>,
+    webhook: &WebhookAddress,
     say: impl Fn(String),
 ) -> anyhow::Result<()> {
-    if let Some(name) = webhook.map(|it| it.configuration_name(namespaces)) {
-        let api = Api::<MutatingWebhookConfiguration>::all(kube.clone());
-        match in_time(api.delete(&name, &DeleteParams::default())).await {
-            Ok(_) => say(format!("Deleted the MutatingWebhookConfiguration {name}.")),
-            Err(ApiError::Stale) => {}
-            Err(failure) => return Err(failure.into()),
-        }
+    let name = webhook.configuration_name(namespaces);
+    let api = Api::<MutatingWebhookConfiguration>::all(kube.clone());
+    match in_time(api.delete(&name, &DeleteParams::default())).await {
+        Ok(_) => say(format!("Deleted the MutatingWebhookConfiguration {name}.")),
+        Err(ApiError::Stale) => say(format!("There is no MutatingWebhookConfiguration {name}.")),
+        Err(failure) => return Err(failure.into()),
     }
     let started = Instant::now();
     loop {

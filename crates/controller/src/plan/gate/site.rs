@@ -52,5 +52,5 @@ pub fn is_stopping(
     let sees_redis = hold.is_some_and(|it| it.is_current && it.age.is_some_and(|age| age < lease));
     snapshot.topology.site().is_some()
         && workload.replicas == 0
-        && (snapshot.left_of(workload).is_some() || (workload.is_self_fenced && !sees_redis))
+        && (snapshot.may_work(workload) || (workload.is_self_fenced && !sees_redis))
 }

@@ -20,7 +20,11 @@ fn each_state_has_its_active_pods_and_its_problem() {
         ("workload replicas=0", true, "down: waiting"),
         ("workload replicas=2 asks=2, pod a new, pod b new", true, "a b: well"),
         ("workload, pod a running terminating, pod b running", true, "b: several_active"),
-        ("workload paused stamped, pod a new running, pod b new running", true, "a b: several_active"),
+        (
+            "workload paused stamped, pod a new running, pod b new running",
+            true,
+            "a b: several_active",
+        ),
         ("workload overlap=allow, pod a running, pod b running", true, "a b: well"),
         ("workload kind=CronJob", true, "cronjob/web: well"),
         ("workload, pod a new, stale", true, "down a: cannot_see_cluster"),
