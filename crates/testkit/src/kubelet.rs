@@ -127,7 +127,7 @@ async fn stop(pods: Api<Pod>, pod: Pod, lifetimes: Lifetimes) {
         let left =
             pod.metadata.deletion_timestamp.as_ref().unwrap().0.duration_since(Timestamp::now());
         let grace = pod.spec.as_ref().unwrap().termination_grace_period_seconds.unwrap();
-        // A kubelet gives a pod that was deleted by force its whole grace period too.
+        // The worst case: some kubelets give a pod that was deleted by force its whole grace period.
         let is_forced = pod.metadata.deletion_grace_period_seconds == Some(0);
         let left = if is_forced {
             Duration::from_secs(grace.unsigned_abs())
