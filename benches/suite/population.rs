@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use testkit::app::{APP_PORT, App};
 use testkit::fixture::{DEPLOYMENT, cron_job, probed, workload};
-use testkit::kubelet::set_ready;
+use testkit::kubelet::{DEFAULT_NODE, set_ready};
 
 pub const WORKLOADS_PER_NAMESPACE: usize = 10;
 const CONCURRENT_REQUESTS: usize = 32;
@@ -31,7 +31,7 @@ pub async fn add_workloads(
 ) {
     add_deployments(kube, count, per_namespace, |name| {
         let mut manifest = workload(DEPLOYMENT, name, "label", PODS_PER_WORKLOAD as u32);
-        manifest["spec"]["template"]["spec"]["nodeName"] = json!("stand-in");
+        manifest["spec"]["template"]["spec"]["nodeName"] = json!(DEFAULT_NODE);
         match app {
             Some(_) => probed(manifest, "3s", json!({ "httpGet": { "port": APP_PORT } })),
             None => manifest,

@@ -19,8 +19,10 @@ fn start_demo() -> Process {
 async fn until_printed(demo: &mut Process, text: &str) {
     until(&format!("the demo prints {text:?}"), async || {
         // In this order, because it may print and exit between the two.
-        let (status, is_printed) = (demo.status(), demo.log().contains(text));
-        assert!(is_printed || status.is_none(), "the demo has ended: {status:?}");
+        let (status, log) = (demo.status(), demo.log());
+        let is_printed = log.contains(text);
+        // The servers' logs follow its panic, so the end of its own does not show the cause.
+        assert!(is_printed || status.is_none(), "the demo has ended: {status:?}\n{log}");
         is_printed
     })
     .await;

@@ -15,6 +15,7 @@ use tempfile::{NamedTempFile, TempDir};
 use tokio::sync::Mutex;
 
 use crate::etcd::Etcd;
+use crate::kubelet::DEFAULT_NODE;
 use crate::pki::{self, Pki};
 use crate::process::{Outcome, Port, Process, program, random_loopback_ip};
 use crate::project;
@@ -64,6 +65,10 @@ impl Cluster {
     pub async fn start_with_scheduler() -> Self {
         let mut cluster = Self::start().await.with_scheduler();
         cluster.restart_manager(&["--controllers=podgc,taint-eviction-controller"]);
+        // They would remove its pods after a minute if it were missing. It has no room for the scheduler's.
+        let node =
+            json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": DEFAULT_NODE } });
+        cluster.apply(&node).await;
         cluster
     }
 

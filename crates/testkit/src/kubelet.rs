@@ -36,6 +36,9 @@ pub const ON_NODES: &str = "stand-in/on-nodes";
 /// A pod with this annotation is left for the real scheduler to bind.
 pub const IS_SCHEDULED: &str = "stand-in/is-scheduled";
 
+/// Where any other pod goes.
+pub const DEFAULT_NODE: &str = "stand-in";
+
 /// By uid.
 type Lifetimes = Arc<Mutex<BTreeMap<String, Lifetime>>>;
 
@@ -194,7 +197,7 @@ async fn advance(
 
 async fn choose_node(pods: &Api<Pod>, pod: &Pod) -> kube::Result<String> {
     if !pod.annotations().contains_key(ON_NODES) {
-        return Ok("stand-in".to_owned());
+        return Ok(DEFAULT_NODE.to_owned());
     }
     let ours = ListParams::default().labels(&format!("{ON_NODES}={}", pod.namespace().unwrap()));
     let open = ours.fields("spec.unschedulable=false");
