@@ -64,6 +64,7 @@ listen: 4040
 # For exec. once-per excludes slots, failback and on-loss: restart.
 # once-per: 1h
 # stop-grace: 2s
+# drain-timeout: 30s
 # timeout: 0
 # on-loss: restart
 

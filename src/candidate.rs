@@ -29,6 +29,12 @@ pub struct Candidate {
     pub app_problem: watch::Sender<Option<String>>,
 }
 
+#[derive(Clone, Copy)]
+pub struct OncePer {
+    pub period: Duration,
+    pub assumes_not_run: bool,
+}
+
 pub struct Slot {
     name: String,
     pub observer: Observer,
@@ -67,24 +73,18 @@ impl Candidate {
         }
     }
 
-    /// `None` once `timeout` has passed. Zero tries once.
+    /// `None` if another leads once `timeout` has passed. Zero tries once.
     pub async fn next_term_within(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
-        let timeout = match (&self.follower, timeout) {
-            // It must first see its site renew.
-            (Some(_), _) => timeout.max(self.client.lease()),
-            (None, Duration::ZERO) => {
-                return match self.campaign.try_campaign().await {
-                    Err(Error::NoQuorum) => Ok(None),
-                    tried => tried,
-                };
-            }
-            (None, _) => timeout,
+        let Some(follower) = &self.follower else {
+            return self.campaign.campaign_within(timeout).await;
         };
-        tokio::time::timeout(timeout, self.next_term()).await.ok().transpose()
+        follower.next_term_within(timeout).await
     }
 
-    pub async fn tick(&self, period: Duration, wait: Duration) -> Result<Tick, Error> {
-        self.campaign.elections()[0].once_per(period, wait).await
+    pub async fn tick(&self, once: OncePer, wait: Duration) -> Result<Tick, Error> {
+        let election = self.campaign.elections()[0].clone();
+        let election = if once.assumes_not_run { election.assuming_not_run() } else { election };
+        election.once_per(once.period, wait).await
     }
 
     /// Call it before the client stops.

@@ -65,7 +65,7 @@ fn report(servers: &[ServerCheck], require_all: bool) -> (Vec<String>, bool) {
             "ok",
             format!(
                 "{tally}, and an election needs {majority}, so it can lose {}",
-                count - majority
+                spare_servers(servers, count - majority)
             ),
         ),
         _ if voters < majority => {
@@ -80,6 +80,14 @@ fn report(servers: &[ServerCheck], require_all: bool) -> (Vec<String>, bool) {
         findings.iter().map(|(level, text)| format!("{level:<8}{}", escape::text(text))).collect(),
         passed,
     )
+}
+
+/// How many may die, whichever they are. A Cluster's votes may share one.
+fn spare_servers(servers: &[ServerCheck], mut spare_votes: usize) -> usize {
+    let mut stakes: Vec<_> = servers.iter().map(|server| server.votes_at_stake).collect();
+    stakes.sort_unstable();
+    let lose = |votes: &usize| spare_votes.checked_sub(*votes).map(|left| spare_votes = left);
+    stakes.iter().rev().map_while(lose).count()
 }
 
 fn advice_on_count(servers: &[ServerCheck]) -> Option<String> {

@@ -7,6 +7,7 @@ use clap::Args;
 use redleader_election::lifecycle::check_period;
 
 use super::job::Job;
+use crate::candidate::OncePer;
 use crate::config::error::UsageError;
 use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag, completing, texts};
 use crate::config::layer::{Key, Layer};
@@ -16,9 +17,11 @@ use crate::daemon::Servers;
 use crate::exec::{self, FAILED, LastRelease, MIN_STOP_GRACE, OnLoss, Options};
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
+/// What Kubernetes gives a pod.
+const DEFAULT_DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const STATUS_HELP: &str = "It exits with CMD's status, or 128 + n after signal n, or:
-   68  --once-per had no quorum   124  --timeout passed
+   68  no quorum could answer     124  another still leads
    69  CMD stayed unhealthy       125  redleader failed
    73  the tick has already run   126  CMD cannot be run
    75  leadership was lost        127  CMD was not found";
@@ -48,10 +51,16 @@ struct ExecFlags {
     /// Run CMD at most once in each tick of this length, across machines; ticks count from 1970 in UTC
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     once_per: Option<String>,
+    /// Run a tick that the servers are too new to know about; only for one run by hand
+    #[arg(long)]
+    assume_not_run: bool,
+    /// How long CMD has to end after a transfer's or a failback's TERM [default: 30s]
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    drain_timeout: Option<String>,
     /// How long before the deadline CMD gets TERM, from 100ms to half the lease [default: a third]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     stop_grace: Option<String>,
-    /// How long to wait to be elected; 0 tries once [default: for ever; with --once-per, two leases]
+    /// How long to wait for another leader; 0 tries once [default: for ever; with --once-per, two leases]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     timeout: Option<String>,
     /// Once CMD was stopped for a lost election, a transfer or its health: exit, or restart to stand again
@@ -71,6 +80,7 @@ impl ExecFlags {
         texts([
             (Key::OncePer, self.once_per),
             (Key::StopGrace, self.stop_grace),
+            (Key::DrainTimeout, self.drain_timeout),
             (Key::Timeout, self.timeout),
             (Key::OnLoss, self.on_loss),
             (Key::HealthUrl, self.health_url),
@@ -81,6 +91,7 @@ impl ExecFlags {
 
 impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
+        let assumes_not_run = self.exec.assume_not_run;
         let layer = settings::merge([
             self.election.layer(),
             self.servers.layer(),
@@ -90,7 +101,7 @@ impl Flags {
         ])?;
         let servers = Servers::of(&layer)?;
         let warning = self.site.warning(&layer);
-        let options = options(&layer, self.site.read()?, self.command)?;
+        let options = options(&layer, self.site.read()?, assumes_not_run, self.command)?;
         Ok(Job::on_one_thread(settings::log(&layer)?, exec::run(servers, options))
             .warning(warning)
             .failing_with(FAILED))
@@ -100,6 +111,7 @@ impl Flags {
 fn options(
     layer: &Layer,
     site: Option<String>,
+    assumes_not_run: bool,
     command: Vec<OsString>,
 ) -> Result<Options, UsageError> {
     let lease = settings::lease(layer)?;
@@ -113,16 +125,24 @@ fn options(
     let options = Options {
         command,
         standing,
-        once_per: layer.read(Key::OncePer, period)?,
+        once_per: layer
+            .read(Key::OncePer, period)?
+            .map(|period| OncePer { period, assumes_not_run }),
         last_release,
         listen: layer.read(Key::Listen, parse::listen)?,
         stop_grace: layer
             .read(Key::StopGrace, |text| stop_grace(text, lease))?
             .unwrap_or(lease / 3),
+        drain_timeout: layer
+            .read(Key::DrainTimeout, parse::duration)?
+            .unwrap_or(DEFAULT_DRAIN_TIMEOUT),
         timeout: layer.read(Key::Timeout, parse::duration)?,
         on_loss: layer.read(Key::OnLoss, parse::choice)?.unwrap_or(OnLoss::Exit),
         health: health::read(layer, DEFAULT_HEALTH_TIMEOUT)?,
     };
+    if assumes_not_run && options.once_per.is_none() {
+        return Err(UsageError::at("--assume-not-run", "it needs --once-per"));
+    }
     let Standing { site, slots, failback, .. } = &options.standing;
     let against_ticks = [
         ("--site", site.is_some()),

@@ -61,6 +61,7 @@ pub enum Key {
     WebhookService,
     Election,
     StopGrace,
+    DrainTimeout,
     Timeout,
     OnLoss,
     HealthUrl,
@@ -73,7 +74,7 @@ pub enum Key {
 
 impl Key {
     /// Each with its flag's name.
-    pub const ALL: [(Self, &str); 23] = [
+    pub const ALL: [(Self, &str); 24] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -89,6 +90,7 @@ impl Key {
         (Self::WebhookService, "webhook-service"),
         (Self::Election, "election"),
         (Self::StopGrace, "stop-grace"),
+        (Self::DrainTimeout, "drain-timeout"),
         (Self::Timeout, "timeout"),
         (Self::OnLoss, "on-loss"),
         (Self::HealthUrl, "health-url"),

@@ -1,7 +1,6 @@
 //! One wait for the election, and what is said when the command does not get to run.
 
-use anyhow::bail;
-use redleader::{Client, Error, Leadership, Tick};
+use redleader::{Error, Leadership, Tick};
 use tracing::{info, warn};
 
 use super::exit_status::{ALREADY_RAN, NO_QUORUM, TIMED_OUT};
@@ -15,64 +14,58 @@ pub enum Outcome {
 }
 
 /// A held election is no news to cron, so that is no warning. An outage is.
-pub async fn campaign(
-    client: &Client,
-    candidate: &Candidate,
-    options: &Options,
-) -> anyhow::Result<Outcome> {
+pub async fn campaign(candidate: &Candidate, options: &Options) -> anyhow::Result<Outcome> {
     let election = &options.standing.election;
-    let elected = match (options.once_per, options.timeout) {
-        (Some(period), wait) => {
-            return of_tick(
-                client,
-                election,
-                candidate.tick(period, wait.unwrap_or_default()).await,
-            )
-            .await;
-        }
-        (None, None) => Some(candidate.next_term().await?),
-        (None, Some(timeout)) => candidate.next_term_within(timeout).await?,
+    let outcome = async {
+        let elected = match (options.once_per, options.timeout) {
+            (Some(once), wait) => {
+                return of_tick(election, candidate.tick(once, wait.unwrap_or_default()).await?);
+            }
+            (None, None) => Some(candidate.next_term().await?),
+            (None, Some(timeout)) => candidate.next_term_within(timeout).await?,
+        };
+        Ok(match elected {
+            Some(leadership) => Outcome::Elected(leadership, None),
+            None => {
+                info!(election, "not elected within --timeout");
+                Outcome::Exit(TIMED_OUT)
+            }
+        })
     };
-    match elected {
-        Some(leadership) => return Ok(Outcome::Elected(leadership, None)),
-        None if client.status().await?.has_quorum => {
-            info!(election, "not elected within --timeout")
+    outcome.await.or_else(|error: anyhow::Error| match error.downcast_ref() {
+        Some(Error::NoQuorum) => {
+            warn!(election, "not running: {error}");
+            Ok(Outcome::Exit(NO_QUORUM))
         }
-        None => warn!(election, "not elected within --timeout: {}", Error::NoQuorum),
-    }
-    Ok(Outcome::Exit(TIMED_OUT))
+        _ => Err(error),
+    })
 }
 
-async fn of_tick(
-    client: &Client,
-    election: &str,
-    tick: Result<Tick, Error>,
-) -> anyhow::Result<Outcome> {
+fn of_tick(election: &str, tick: Tick) -> anyhow::Result<Outcome> {
     Ok(Outcome::Exit(match tick {
-        Ok(Tick::Ours { leadership, start }) => {
+        Tick::Ours { leadership, start } => {
             let start = jiff::Timestamp::try_from(start)?.to_string();
             return Ok(Outcome::Elected(leadership, Some(start)));
         }
-        Ok(Tick::AlreadyRan { by }) => {
+        Tick::AlreadyRan { by } => {
             info!(election, by, "this tick has already run");
             ALREADY_RAN
         }
-        Ok(_) => {
+        Tick::Unknown => {
+            warn!(
+                election,
+                "not running, because this tick may have run: the servers are too new to know, as \
+                 after an install, a restart or a failover; if it has not, run this once with \
+                 --assume-not-run"
+            );
+            NO_QUORUM
+        }
+        _ => {
             warn!(
                 election,
                 "not elected in time, so this tick has not run; an earlier run may go on"
             );
             TIMED_OUT
         }
-        Err(Error::NoQuorum) if client.status().await?.has_quorum => {
-            let why = "one server gives no answer, and another is new or has lost its data";
-            warn!(election, "not running, because this tick may have run: {why}");
-            NO_QUORUM
-        }
-        Err(Error::NoQuorum) => {
-            warn!(election, "not running: {}", Error::NoQuorum);
-            NO_QUORUM
-        }
-        Err(error) => bail!(error),
     }))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::last_release::LastRelease;
+use crate::candidate::OncePer;
 use crate::config::standing::Standing;
 use crate::health::Health;
 
@@ -14,9 +15,11 @@ pub struct Options {
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
     pub standing: Standing,
-    pub once_per: Option<Duration>,
+    pub once_per: Option<OncePer>,
     pub listen: Option<Vec<SocketAddr>>,
     pub stop_grace: Duration,
+    /// How long the command has to end, once a transfer has asked for the election.
+    pub drain_timeout: Duration,
     /// Zero tries once.
     pub timeout: Option<Duration>,
     pub on_loss: OnLoss,

@@ -5,7 +5,7 @@
 
 use std::io::{IsTerminal, stderr, stdin, stdout};
 
-use nix::libc::SI_KERNEL;
+use nix::libc::{SI_KERNEL, SI_USER};
 use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{
     self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH,
@@ -22,6 +22,8 @@ pub struct Received {
     pub signal: Signal,
     /// A terminal sends these to its whole foreground group, so the command may have it already.
     pub from_terminal: bool,
+    /// An image may name any signal to stop it, and we cannot read which. It comes from outside.
+    pub may_stop_container: bool,
 }
 
 impl Received {
@@ -49,7 +51,10 @@ impl Signals {
                 let Ok(signal) = Signal::try_from(info.ssi_signo.cast_signed()) else { continue };
                 // A hang-up goes to the session's leader alone.
                 let from_terminal = info.ssi_code == SI_KERNEL && signal != SIGHUP;
-                let _ = sender.send(Received { signal, from_terminal });
+                // A sender outside our PID namespace has no id. HUP is a reload, whoever sends it.
+                let may_stop_container =
+                    info.ssi_code == SI_USER && info.ssi_pid == 0 && signal != SIGHUP;
+                let _ = sender.send(Received { signal, from_terminal, may_stop_container });
             }
         })?;
         let has_terminal =
@@ -64,8 +69,9 @@ impl Signals {
     /// A reload that is sent to every replica must not end the standbys. A hang-up must.
     pub async fn next_to_end_a_standby(&mut self) -> Signal {
         loop {
-            let Received { signal, .. } = self.next().await;
-            if STOP_SIGNALS.contains(&signal) || (signal == SIGHUP && self.has_terminal) {
+            let Received { signal, may_stop_container, .. } = self.next().await;
+            let is_hang_up = signal == SIGHUP && self.has_terminal;
+            if STOP_SIGNALS.contains(&signal) || may_stop_container || is_hang_up {
                 return signal;
             }
         }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use futures_util::FutureExt;
+use futures_util::future::Fuse;
 use nix::sys::signal::Signal::SIGTERM;
 use redleader::Leadership;
 use tokio::sync::watch;
@@ -38,6 +39,8 @@ struct Supervisor {
     watchdog: WatchdogHandle,
     /// Whether someone has asked the command to stop.
     is_draining: bool,
+    /// Whether a signal has come that may have been its container's stop signal.
+    may_be_stopping: bool,
 }
 
 /// It must run on the process's only thread.
@@ -51,8 +54,15 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
     let candidate = Candidate::new(&daemon.client, &options.standing)?;
     daemon.serve(candidate.clone())?;
     let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
-    let mut supervisor =
-        Supervisor { options, daemon, candidate, signals, watchdog, is_draining: false };
+    let mut supervisor = Supervisor {
+        options,
+        daemon,
+        candidate,
+        signals,
+        watchdog,
+        is_draining: false,
+        may_be_stopping: false,
+    };
     let status = supervisor.stand_and_lead().await;
     supervisor.candidate.stop().await;
     supervisor.daemon.stop().await;
@@ -69,7 +79,7 @@ impl Supervisor {
                 if gives_way {
                     sleep(client.lease() / 2).await;
                 }
-                campaign(&client, &self.candidate, &self.options).await
+                campaign(&self.candidate, &self.options).await
             };
             let elected = tokio::select! {
                 biased;
@@ -104,12 +114,13 @@ impl Supervisor {
             }
             match ending {
                 Ending::Exited(status) if !was_asked => return Ok(status),
-                _ if self.options.on_loss == OnLoss::Restart && !self.is_draining => {}
-                Ending::Stopped => return Ok(UNHEALTHY),
-                Ending::Lapsed | Ending::Exited(_) => return Ok(LOST),
+                _ if self.options.on_loss == OnLoss::Restart && !self.may_be_stopping => {}
+                Ending::Stopped if !was_asked => return Ok(UNHEALTHY),
+                _ => return Ok(LOST),
             }
             // Or it would go to the head of the queue, and an unhealthy command would never fail over.
-            gives_way = ending == Ending::Stopped && self.options.standing.priority > 0;
+            gives_way =
+                ending == Ending::Stopped && !was_asked && self.options.standing.priority > 0;
             self.watchdog.order(Order::Dismiss);
             self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }
@@ -139,7 +150,7 @@ impl Supervisor {
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();
         let mut lapsed = pin!(until_lapsed(leadership, slot.observer.clone()).fuse());
-        let mut is_asked = false;
+        let (mut is_asked, mut overdue) = (false, pin!(Fuse::terminated()));
         let ending = loop {
             tokio::select! {
                 ending = watchdog.ending() => break ending,
@@ -154,14 +165,20 @@ impl Supervisor {
                     let (signal, from_terminal) = (received.signal as i32, received.from_terminal);
                     watchdog.order(Order::Forward { signal, from_terminal });
                     self.is_draining |= received.is_planned_stop();
+                    self.may_be_stopping |= received.is_planned_stop() || received.may_stop_container;
                 }
-                // A planned stop, as after SIGTERM: the term is renewed for as long as it takes.
+                // A planned stop, as after SIGTERM, but nobody else will follow it with a KILL.
                 Some(request) = async { leadership.ending().await; leadership.asked() },
                     if !is_asked && !self.is_draining =>
                 {
                     is_asked = true;
                     slot.transitions.note_asked(&request);
                     watchdog.order(Order::Forward { signal: SIGTERM as i32, from_terminal: false });
+                    overdue.set(sleep(self.options.drain_timeout).fuse());
+                }
+                () = &mut overdue => {
+                    watchdog.order(Order::Stop);
+                    warn!("stopping the command, because it has not ended within --drain-timeout");
                 }
                 // A program that drains often fails its own health check.
                 Some(problem) = &mut unhealthy, if is_probing && !self.is_draining && !is_asked => {

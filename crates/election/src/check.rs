@@ -6,21 +6,21 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use crate::driver::Settings;
-use crate::protocol::{Name, Timing, majority};
+use crate::protocol::{Name, Timing};
 use crate::redis::endpoint::Kind;
-use crate::redis::group::Group;
+use crate::redis::failure;
+use crate::redis::group::CLUSTER_VOTERS;
 use crate::redis::script::Keyspace;
 use crate::redis::voter::{Connection, Voter};
-use crate::redis::{failure, shared_name};
 use crate::survey::read::{Reading, read_over};
-use crate::{Witnesses, clock};
+use crate::{Client, Witnesses, clock};
 
 /// As long as any lease allows, so that a slow server is measured rather than given up on.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Their median counts, so one stall is no finding.
 const ROUND_TRIPS: usize = 5;
 /// With fewer in a lease, a short stall costs a term.
-const ROUND_TRIPS_IN_A_LEASE: u32 = 10;
+const ROUND_TRIPS_IN_A_LEASE: u32 = 20;
 
 /// What [`ClientBuilder::check`](crate::ClientBuilder::check) found on one server.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,8 +36,10 @@ pub struct ServerCheck {
     pub obstacles: Vec<String>,
     /// `None` for a plain server.
     pub witnesses: Option<Witnesses>,
-    /// What a Sentinel group or a Cluster survives. Only a Cluster's last voter says it.
+    /// What a failover costs, if it can have one. Only a Cluster's last voter says it.
     pub survives: Option<String>,
+    /// How many votes its primary's death takes away. Only the first voter that shares them counts any.
+    pub votes_at_stake: usize,
 }
 
 struct Facts {
@@ -47,7 +49,10 @@ struct Facts {
     missing_channel_rights: Vec<&'static str>,
     /// The node that a group's witnesses named.
     primary: Option<String>,
-    /// Of how it is replicated, or named.
+    has_replica: bool,
+    /// Whether `min-replicas-to-write` is set.
+    needs_replica: bool,
+    /// Of how it is replicated.
     warnings: Vec<String>,
 }
 
@@ -67,8 +72,8 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
     };
     let readings = examined.iter().flatten().map(|(_, reading)| reading);
     let settling = readings.map(Reading::settling).max().unwrap_or_default();
-    let primaries: Vec<_> =
-        examined.iter().map(|it| it.as_ref().ok()?.0.primary.as_ref()).collect();
+    let facts: Vec<_> = examined.iter().map(|it| Some(&it.as_ref().ok()?.0)).collect();
+    let voting = facts.iter().flatten().count();
     let check = |(index, examined): (usize, &Result<(Facts, Reading), String>)| {
         let voter = &voters[index];
         let (vote, mut warnings) = match examined {
@@ -85,10 +90,23 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
         let group = voter.group.as_ref().filter(|_| is_last_part && vote.is_ok());
         let down = group.and(down_witnesses[index].as_ref()).into_iter().flatten();
         warnings.extend(down.map(|failure| format!("a witness is down, {failure}")));
-        let primaries = primaries[index - voter.part..=index].iter().collect();
-        let survives = group.map(|it| survives(&voter.endpoint.kind, it, primaries));
+        let parts = if voter.endpoint.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 };
+        let parts: Vec<_> = facts[index - voter.part..][..parts].iter().copied().collect();
+        let is_covered = voting.saturating_sub(parts.len()) > voters.len() / 2;
+        let survives = (is_last_part && vote.is_ok())
+            .then(|| survives(voter, &parts, is_covered, timing))
+            .flatten();
+        let votes_at_stake = votes_at_stake(&parts, voter.part) * usize::from(vote.is_ok());
         let witnesses = voter.group.as_ref().map(|group| group.witnesses());
-        ServerCheck { address: voter.to_string(), vote, warnings, obstacles, witnesses, survives }
+        ServerCheck {
+            address: voter.to_string(),
+            vote,
+            warnings,
+            obstacles,
+            witnesses,
+            survives,
+            votes_at_stake,
+        }
     };
     examined.iter().enumerate().map(check).collect()
 }
@@ -111,16 +129,11 @@ async fn examine(voter: &Voter) -> Result<(Facts, Connection), String> {
         replies.push((clock::instant().since(sent), reply));
     }
     replies.sort_unstable();
-    let (round_trip, (run_id, software, may_publish, replicas, is_fenced)) =
+    let (round_trip, (run_id, software, may_publish, replicas, needs_replica)) =
         replies.swap_remove(ROUND_TRIPS / 2);
     let rights = keyspace.channel_commands().into_iter().zip([*subscribed, may_publish]);
     let missing_channel_rights = rights.filter(|(_, has)| !has).map(|(right, _)| right).collect();
     let replication = match (&voter.endpoint.kind, replicas) {
-        (Kind::Plain, 1..) if !is_fenced => Some(
-            "it has replicas and no min-replicas-to-write, so after a failover it goes on voting \
-             beside the new primary, and two can lead; if Sentinels manage it, write \
-             redis+sentinel://, and otherwise see docs/redis.md",
-        ),
         (Kind::Sentinel { .. }, 0) => Some("its primary has no replica, so it cannot fail over"),
         (Kind::Cluster, 0) => Some(
             "its primary has no replica, so its death stops the whole Cluster, unless \
@@ -128,29 +141,69 @@ async fn examine(voter: &Voter) -> Result<(Facts, Connection), String> {
         ),
         _ => None,
     };
-    let shared_name = shared_name::warning(voter, &socket.resolved).await;
-    let warnings = replication.map(str::to_owned).into_iter().chain(shared_name).collect();
+    let warnings = replication.map(str::to_owned).into_iter().collect();
     let primary = primary.as_ref().map(|primary| primary.address.to_string());
-    let facts = Facts { run_id, software, round_trip, missing_channel_rights, primary, warnings };
+    let facts = Facts {
+        run_id,
+        software,
+        round_trip,
+        missing_channel_rights,
+        primary,
+        has_replica: replicas > 0,
+        needs_replica,
+        warnings,
+    };
     Ok((facts, connection))
 }
 
-fn survives(kind: &Kind, group: &Group, primaries: BTreeSet<&Option<&String>>) -> String {
-    let Witnesses { up, total } = group.witnesses();
-    let spare = up.saturating_sub(majority(total));
-    let failovers = match kind {
-        Kind::Cluster if primaries.len() == 3 && !primaries.contains(&None) => {
-            "resharding, a planned failover or the death of one shard's primary costs no \
-             term, if it has a replica"
+/// `parts` are its endpoint's voters. It `is_covered` if the other servers are a majority without it.
+fn survives(
+    voter: &Voter,
+    parts: &[Option<&Facts>],
+    is_covered: bool,
+    timing: Timing,
+) -> Option<String> {
+    let facts = || parts.iter().flatten();
+    let primaries = facts().map(|it| &it.primary).collect::<BTreeSet<_>>().len();
+    let can_fail_over = facts().all(|it| it.has_replica);
+    let failovers = match &voter.endpoint.kind {
+        Kind::Plain if !can_fail_over => return None,
+        _ if is_covered && can_fail_over => "a failover costs no term, because the others vote",
+        Kind::Plain => {
+            "it has a replica; a failover behind this address ends the term, and the next starts two \
+             leases later; if Sentinels manage it, redis+sentinel:// is quicker"
         }
-        Kind::Cluster => {
+        Kind::Cluster if !can_fail_over => "resharding costs no term",
+        Kind::Sentinel { .. } if !can_fail_over => "it survives no failover",
+        _ if primaries < 3 && facts().any(|it| it.needs_replica) => {
+            "even a planned failover can end the term, because min-replicas-to-write makes the new \
+             primary refuse writes until a replica follows it; redleader does not need that setting"
+        }
+        Kind::Sentinel { .. } => "a planned failover costs no term",
+        Kind::Cluster if primaries < 3 => {
             "resharding or a planned failover costs no term, but one primary's death can, because \
              the votes are not on three"
         }
-        _ => "a planned failover costs no term",
+        Kind::Cluster if timing.lease < Client::DEFAULT_LEASE => {
+            "resharding or a planned failover costs no term, but one primary's death can, because \
+             the whole Cluster pauses then, and the lease is short"
+        }
+        Kind::Cluster => {
+            "resharding, a planned failover or the death of one shard's primary costs no term"
+        }
     };
-    let noun = group.noun;
-    format!("{up} of {total} {noun} answer, and it can lose {spare} more; {failovers}")
+    let Some(group) = &voter.group else { return Some(failovers.to_owned()) };
+    let (Witnesses { up, total }, noun) = (group.witnesses(), group.noun);
+    let spare = up.saturating_sub(group.needed());
+    Some(format!("{up} of {total} {noun} answer, and it can lose {spare} more; {failovers}"))
+}
+
+/// With no replica, a primary's death stops its whole Cluster.
+fn votes_at_stake(parts: &[Option<&Facts>], part: usize) -> usize {
+    let is_fragile = parts.iter().flatten().any(|it| !it.has_replica);
+    let primary = |index: usize| parts[index].map(|it| it.primary.as_ref().filter(|_| !is_fragile));
+    let sharing: Vec<_> = (0..parts.len()).filter(|it| primary(*it) == primary(part)).collect();
+    if sharing[0] == part { sharing.len() } else { 0 }
 }
 
 /// New servers that only await a lease are no finding: nobody watches them before an install.
@@ -205,7 +258,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn latency_is_a_warning_from_a_tenth_of_the_lease_and_costs_the_vote_from_a_third() {
+    fn latency_is_a_warning_from_a_twentieth_of_the_lease_and_costs_the_vote_from_an_eighth() {
         let judge_ms = |round_trip_ms| {
             let facts = Facts {
                 run_id: String::new(),
@@ -213,17 +266,19 @@ mod tests {
                 round_trip: Duration::from_millis(round_trip_ms),
                 missing_channel_rights: Vec::new(),
                 primary: None,
+                has_replica: false,
+                needs_replica: false,
                 warnings: Vec::new(),
             };
             judge(&facts, Timing { lease: Duration::from_secs(5) }, &Keyspace::new("redleader"))
         };
         let voting = |ms: u64| Ok(format!("Redis 8.0.0; a round trip takes {ms}.0 ms"));
-        assert_eq!(judge_ms(500), (voting(500), Vec::new()));
+        assert_eq!(judge_ms(250), (voting(250), Vec::new()));
 
-        let warning = "a round trip takes 1640.0 ms, so a short stall can end a term with a lease \
-            of 5s; use a nearer server, or a lease of 17s or more";
-        assert_eq!(judge_ms(1640), (voting(1640), vec![warning.to_owned()]));
-        assert_eq!(judge_ms(501).1.len(), 1);
-        assert!(judge_ms(1650).0.unwrap_err().contains("too long to keep a term"));
+        let warning = "a round trip takes 620.0 ms, so a short stall can end a term with a lease \
+            of 5s; use a nearer server, or a lease of 13s or more";
+        assert_eq!(judge_ms(620), (voting(620), vec![warning.to_owned()]));
+        assert_eq!(judge_ms(251).1.len(), 1);
+        assert!(judge_ms(625).0.unwrap_err().contains("too long to keep a term"));
     }
 }

@@ -2,6 +2,7 @@ use std::convert::Infallible;
 use std::slice;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
 
 use crate::driver::{Command, Handle, Observed, Registration, Waiter};
@@ -28,6 +29,7 @@ pub struct Election {
     pub(crate) candidacy: Candidacy,
     pub(crate) keeps_history: bool,
     pub(crate) failback: Option<Duration>,
+    pub(crate) assumes_not_run: bool,
 }
 
 impl Election {
@@ -38,6 +40,7 @@ impl Election {
             candidacy: Candidacy::default(),
             keeps_history: true,
             failback: None,
+            assumes_not_run: false,
         }
     }
 
@@ -146,6 +149,19 @@ impl Election {
         Ok(elected.await.ok_or(Error::Closed)??.map(Leadership::new))
     }
 
+    /// As [`campaign`](Self::campaign), but after `timeout` it gives up once the election is found
+    /// held. As [`Lock::try_lock`](crate::Lock::try_lock) does, it still waits out a holder that has
+    /// died, and servers that are new.
+    ///
+    /// # Errors
+    /// [`Error::NoQuorum`] when no majority of the servers is up by then, and [`Error::Closed`].
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub async fn campaign_within(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
+        wait_then_try(self.campaign(), timeout, self.stand(true)).await
+    }
+
     /// Asks the leader to step down: for the identity or site `to`, or else for anyone.
     ///
     /// # Errors
@@ -173,5 +189,21 @@ impl Election {
             sender,
         });
         Observer::new(receiver, registration)
+    }
+}
+
+/// The campaign goes on beside the try, and so keeps its place and what it has watched.
+pub(crate) async fn wait_then_try(
+    campaign: impl Future<Output = Result<Leadership, Error>>,
+    timeout: Duration,
+    try_once: impl Future<Output = Result<Option<Leadership>, Error>>,
+) -> Result<Option<Leadership>, Error> {
+    if timeout.is_zero() {
+        return try_once.await;
+    }
+    tokio::select! {
+        biased;
+        won = campaign => won.map(Some),
+        tried = tokio::time::sleep(timeout).then(|()| try_once) => tried,
     }
 }

@@ -3,6 +3,7 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
+use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use tokio::sync::{Mutex, watch};
@@ -20,6 +21,7 @@ const LOOKS_PER_LEASE: u32 = 16;
 /// One copy's leave to run. To its user, each stretch of that is a term.
 pub struct Follower {
     election: Election,
+    site: Name,
     observer: Observer,
     task: Mutex<JoinSet<Infallible>>,
 }
@@ -30,7 +32,7 @@ impl Follower {
         let (published, observed) = watch::channel(Observed::default());
         let observer = Observer::new(observed, Registration::new(&election.driver, &election.name));
         let task = JoinSet::from_iter([follow(election.clone(), site.into(), published)]);
-        Ok(Self { election, observer, task: task.into() })
+        Ok(Self { election, site: site.into(), observer, task: task.into() })
     }
 
     /// It shows this process as the leader while it may run.
@@ -52,6 +54,27 @@ impl Follower {
                 return Ok(Leadership::new(guard));
             }
             observed.changed().await.map_err(|_| Error::Closed)?;
+        }
+    }
+
+    /// `None` if its site does not hold the election once `timeout` has passed.
+    pub async fn next_term_within(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
+        let driver = &self.election.driver;
+        // It must first see its site renew.
+        let mut wait = timeout.max(driver.lease());
+        loop {
+            if let Ok(term) = tokio::time::timeout(wait, self.next_term()).await {
+                return term.map(Some);
+            }
+            if !driver.ask(Command::Status).await.ok_or(Error::Closed)?.has_quorum {
+                return Err(Error::NoQuorum);
+            }
+            // If it does, this copy is only waiting out one that has died.
+            let hold = self.observer.observed.borrow().hold.clone();
+            if hold.and_then(|it| it.covers(&self.site, clock::instant())).is_none() {
+                return Ok(None);
+            }
+            wait = driver.lease() / LOOKS_PER_LEASE;
         }
     }
 
@@ -85,11 +108,9 @@ pub async fn outlast_copies(election: &Election, site: &str) -> Result<(), Error
 
 fn election_of_copies(election: &Election, candidacy: Candidacy) -> Election {
     Election {
-        driver: election.driver.clone(),
-        name: copies_of(&election.name),
         candidacy,
         keeps_history: false,
-        failback: None,
+        ..Election::new(election.driver.clone(), &copies_of(&election.name))
     }
 }
 

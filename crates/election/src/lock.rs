@@ -51,7 +51,9 @@ impl Lock {
         self.election.stand(true).await
     }
 
-    /// As [`lock`](Self::lock), but gives `None` once `timeout` has passed, whatever the reason.
+    /// As [`lock`](Self::lock), but gives `None` if it is held, or no majority of the servers is up,
+    /// once `timeout` has passed. As [`try_lock`](Self::try_lock) does, it still waits out a holder
+    /// that has died, and servers that are new.
     ///
     /// # Errors
     /// [`Error::Closed`] once the client has stopped.
@@ -59,6 +61,9 @@ impl Lock {
     /// # Panics
     /// Outside a tokio runtime.
     pub async fn lock_timeout(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
-        tokio::time::timeout(timeout, self.lock()).await.ok().transpose()
+        match self.election.campaign_within(timeout).await {
+            Err(Error::NoQuorum) => Ok(None),
+            tried => tried,
+        }
     }
 }

@@ -1,7 +1,10 @@
+use std::time::Duration;
+
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use crate::driver::new_id;
+use crate::election::wait_then_try;
 use crate::protocol::{Candidacy, Declared};
 use crate::{Election, Error, Leadership, limits};
 
@@ -76,6 +79,17 @@ impl Slots {
     /// [`Error::NoQuorum`] when no majority of the servers is up, and [`Error::Closed`].
     pub async fn try_campaign(&self) -> Result<Option<Leadership>, Error> {
         self.stand(true).await
+    }
+
+    /// As [`Election::campaign_within`]: it gives `None` if every slot is held by then.
+    ///
+    /// # Errors
+    /// As [`try_campaign`](Self::try_campaign).
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub async fn campaign_within(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
+        wait_then_try(self.campaign(), timeout, self.stand(true)).await
     }
 
     async fn stand(&self, only_tries: bool) -> Result<Option<Leadership>, Error> {

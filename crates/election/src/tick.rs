@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::driver::Command;
 use crate::history::{Subject, explain_end};
-use crate::protocol::{Mark, MarkOutcome};
+use crate::protocol::{Instant, Mark, MarkOutcome};
 use crate::{Election, Error, Leadership, clock, limits};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
@@ -31,6 +31,9 @@ pub enum Tick {
     },
     /// Nobody has had the tick, and the election stayed held, as by the last tick's work.
     Held,
+    /// No server that answers has the tick's mark, and too many of them are newer than the tick to
+    /// know. See [`Election::assuming_not_run`].
+    Unknown,
 }
 
 /// Whether ticks may be so long.
@@ -39,17 +42,27 @@ pub fn check_period(period: Duration) -> Result<(), Error> {
 }
 
 impl Election {
+    /// Makes [`once_per`](Self::once_per) take a tick that would be [`Tick::Unknown`]. The caller
+    /// vouches that it has not run, as on servers that were just installed.
+    #[must_use]
+    pub fn assuming_not_run(mut self) -> Self {
+        self.assumes_not_run = true;
+        self
+    }
+
     /// Campaigns for the present tick of the wall clock, which at most one candidate gets. Ticks are
     /// `period` long, and count from 1970 in UTC. `docs/jobs.md` says what faults lead to.
     ///
-    /// It waits for the election for `wait`, and for two leases at least. If it is elected in a
-    /// later tick, it takes that one, unless anyone has had a tick since it began.
+    /// It waits for the election for `wait`, and for two leases at least, and then for a holder that
+    /// has died. If it is elected in a later tick, it takes that one, unless anyone has had a tick since it began.
     ///
     /// ```
     /// # use redleader_election as redleader;
     /// # use std::time::Duration;
     /// # fn main() { testkit::doc::with_servers(async |urls| {
     /// let election = redleader::Client::new(urls)?.election("report")?;
+    /// // These servers are newer than the year.
+    /// let election = election.assuming_not_run();
     /// let year = Duration::from_secs(365 * 86_400);
     /// let first = election.once_per(year, Duration::ZERO).await?;
     /// assert!(matches!(first, redleader::Tick::Ours { .. }));
@@ -72,21 +85,9 @@ impl Election {
             Ticks { election: self, period_ms, first_ms: wall_ms() / period_ms * period_ms };
         // It also logs a field that holds junk.
         let _observer = self.observe();
-        let mut otherwise = Err(Error::NoQuorum);
-        let wait = wait.max(self.driver.lease() * 2);
-        match timeout(wait, ticks.lead_or_find(&mut otherwise)).await {
-            Ok(Ok(Look::Unmarked(leadership))) => ticks.mark_present(leadership).await,
-            Ok(Ok(Look::Marked(mark))) => ticks.already_ran(mark),
-            Ok(Err(error)) => Err(error),
-            Err(_) => otherwise,
-        }
+        let gives_up_at = clock::instant() + wait.max(self.driver.lease() * 2);
+        ticks.take(gives_up_at).await
     }
-}
-
-enum Look {
-    /// No mark was found in this term.
-    Unmarked(Leadership),
-    Marked(Mark),
 }
 
 struct Ticks<'a> {
@@ -97,29 +98,39 @@ struct Ticks<'a> {
 }
 
 impl Ticks<'_> {
-    /// It keeps `otherwise`, which is the answer if the wait ends first, up to date.
-    async fn lead_or_find(&self, otherwise: &mut Result<Tick, Error>) -> Result<Look, Error> {
+    async fn take(&self, gives_up_at: Instant) -> Result<Tick, Error> {
+        let wait = || gives_up_at.since(clock::instant());
         let (mut pause, mut is_free) = (FIRST_PAUSE, false);
-        let mut campaign = Box::pin(self.election.campaign());
+        let stand = || Box::pin(async { self.election.campaign_within(wait()).await });
+        let mut campaign = stand();
         loop {
             // The first look comes before the campaign, so that a late machine disturbs nobody.
-            let won = tokio::select! {
-                won = &mut campaign, if is_free => Some(won?),
+            let tried = tokio::select! {
+                tried = &mut campaign, if is_free => Some(tried?),
                 () = sleep(pause) => None,
             };
             pause = self.next_pause(pause);
-            let outcome = self.ask(None).await?;
+            let outcome = match self.ask(None).await? {
+                MarkOutcome::Unknown { .. } if self.election.assumes_not_run => MarkOutcome::Agreed,
+                outcome => outcome,
+            };
             is_free = outcome == MarkOutcome::Agreed;
-            *otherwise = if is_free { Ok(Tick::Held) } else { Err(Error::NoQuorum) };
-            match (outcome, won) {
-                (MarkOutcome::Agreed, Some(leadership)) => return Ok(Look::Unmarked(leadership)),
-                (MarkOutcome::Found(mark), won) => {
-                    let cause = "the tick had already run";
-                    won.inspect(|leadership| explain_end(leadership, &[Subject::Leader], cause));
-                    return Ok(Look::Marked(mark));
-                }
+            match (outcome, tried) {
+                (MarkOutcome::Agreed, Some(Some(won))) => return self.mark_present(won).await,
+                (MarkOutcome::Agreed, Some(None)) => return Ok(Tick::Held),
                 (MarkOutcome::Agreed, None) => {}
-                (MarkOutcome::NoQuorum, _) => campaign = Box::pin(self.election.campaign()),
+                (MarkOutcome::Found(mark), tried) => {
+                    let cause = "the tick had already run";
+                    tried.flatten().inspect(|won| explain_end(won, &[Subject::Leader], cause));
+                    return self.already_ran(mark);
+                }
+                (MarkOutcome::Unknown { has_heard_all }, _)
+                    if has_heard_all || wait().is_zero() =>
+                {
+                    return Ok(Tick::Unknown);
+                }
+                _ if wait().is_zero() => return Err(Error::NoQuorum),
+                _ => campaign = stand(),
             }
         }
     }

@@ -17,11 +17,13 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::protocol::{
-    Candidacy, Config, Instant, MAX_REQUESTS_PER_CALL, MarkOutcome, Name, Node, Output, RoundId,
-    TermState, Timing,
+    Candidacy, Config, Fingerprint, Instant, MAX_REQUESTS_PER_CALL, MarkOutcome, Name, Node,
+    Output, RoundId, TermState, Timing,
 };
 use crate::records::entry::Entry;
 use crate::records::term::{self, End};
+use crate::redis::endpoint::Kind;
+use crate::redis::group::CLUSTER_VOTERS;
 use crate::redis::link::Event;
 use crate::redis::voter::Voter;
 use crate::{Endpoint, Renewal, clock};
@@ -88,13 +90,12 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
     Handle::new(command_sender, config, process, prefix)
 }
 
-/// Equal for two lists of the same addresses.
-fn fingerprint(servers: &[Endpoint]) -> Name {
-    let describe =
-        |server: &Endpoint| format!("{}/{}", server.canonical_address(), server.database);
-    let mut servers: Vec<_> = servers.iter().map(describe).collect();
-    servers.sort_unstable();
-    sha1_smol::Sha1::from(servers.join(",")).hexdigest()[..12].into()
+fn fingerprint(servers: &[Endpoint]) -> Fingerprint {
+    let describe = |server: &Endpoint| {
+        let votes = if server.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 };
+        (format!("{}/{}", server.canonical_address(), server.database), votes)
+    };
+    Fingerprint::of(&servers.iter().map(describe).collect::<Vec<_>>())
 }
 
 struct Driver {
@@ -280,12 +281,13 @@ impl Driver {
                     tracing::warn!(
                         election = &*election,
                         "stepping down: a higher token holds the servers, so two have led; \
-                         check that each address leads every candidate to the same server"
+                         check that every candidate lists the same servers, and reaches the same ones"
                     );
                     self.record(&election, |it, state| term::ending(it, state, End::Lost));
                     self.update(&election, Subscribers::revoke_term);
                 }
                 Output::Unreadable { server, field } => self.links.log_unreadable(server, &field),
+                Output::OtherList { election, other } => list::log_other(&election, &other),
                 Output::Released { term } => {
                     if let Some(reply) = self.releases.remove(&term) {
                         let _ = reply.send(());

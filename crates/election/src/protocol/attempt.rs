@@ -14,6 +14,11 @@ use super::time::{Instant, Now};
 pub(super) struct Attempt {
     pub(super) claim: Claim,
     pub(super) started: Instant,
+    /// Rule 17: earlier than that, if a server's address was last dialled before.
+    pub(super) counts_from: Instant,
+    /// Rule 10: until when the records that it replaces keep other sites out.
+    pub(super) promised_until: Instant,
+    settling: Duration,
     pub(super) outwaited_transfer: u64,
     pub(super) gives_up_at: Instant,
     /// Failed attempts in a row before this one.
@@ -26,7 +31,6 @@ pub(super) struct Attempt {
     refused: ServerSet,
     /// The servers that have voted, each with the epoch that it voted in.
     votes: Vec<(usize, Name)>,
-    highest_token: u64,
     round: Round,
 }
 
@@ -48,6 +52,9 @@ impl Attempt {
         Self {
             claim,
             started: now,
+            counts_from: now,
+            promised_until: views.promised_until(context, candidacy, now),
+            settling: views.settling(context, candidacy),
             outwaited_transfer: views.outwaited_transfer(context, candidacy),
             held: context.servers_up().filter(is_held).collect(),
             gives_up_at: now + context.timing().reply_timeout(),
@@ -56,7 +63,6 @@ impl Attempt {
             asked: round.awaited(),
             refused: ServerSet::default(),
             votes: Vec::new(),
-            highest_token: 0,
             round,
         }
     }
@@ -65,21 +71,22 @@ impl Attempt {
     pub(super) fn handle_answer(
         &mut self,
         context: &mut Context,
+        views: &QuorumView,
         answer: Answer<'_>,
         now: Now,
     ) -> Outcome {
-        if now.instant >= context.timing().deadline(self.started) {
+        if now.instant >= context.timing().deadline(self.counts_from) {
             return Outcome::Lost;
         }
         if answer.request.round != Some(self.round.id) {
             return Outcome::Open;
         }
-        self.round.count(answer);
         if matches!(answer.request.action, Action::Commit { .. }) {
-            return self.round.outcome();
+            self.count_commit(context, answer);
+            return self.outcome(context, views);
         }
+        self.round.count(answer);
         if let Some((reply, sighting)) = answer.reply {
-            self.highest_token = self.highest_token.max(reply.highest_token);
             if sighting.done {
                 self.votes.push((answer.server, reply.epoch.clone()));
             } else {
@@ -91,7 +98,7 @@ impl Attempt {
                     self.gives_up_at.min(now.instant + self.few_round_trips(now.instant));
             }
         }
-        match self.round.outcome() {
+        match self.outcome(context, views) {
             Outcome::Won if context.keeps(Rule::CommitRound) => {
                 self.commit(context, &answer.request.election, now);
                 Outcome::Open
@@ -100,10 +107,23 @@ impl Attempt {
         }
     }
 
+    fn count_commit(&mut self, context: &Context, answer: Answer<'_>) {
+        let is_steady = context.is_steady_at(answer.server, self.settling) <= self.started;
+        let granted = answer.granted().filter(|_| is_steady);
+        self.round.count_as(answer, granted.map(|reply| &reply.run_id));
+        if let Some(named) = granted.and_then(|reply| reply.named) {
+            self.counts_from = self.counts_from.min(named.at);
+        }
+    }
+
+    fn outcome(&self, context: &Context, views: &QuorumView) -> Outcome {
+        self.round.outcome_with(|servers| views.other_lists.are_met_by(context, servers))
+    }
+
     /// Only the votes that are in by now count: at this instant they all stand together.
     /// The other servers get the commit too, so that their records show the token.
     fn commit(&mut self, context: &mut Context, election: &Name, now: Now) {
-        self.claim.token = now.token_above(self.highest_token);
+        self.claim.token = now.token_above(context.highest_token);
         self.gives_up_at = self.started + context.timing().reply_timeout();
         let has_voted = |server: usize| self.votes.iter().any(|(voter, _)| *voter == server);
         let counted = (self.asked.iter())

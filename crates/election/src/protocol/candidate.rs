@@ -37,6 +37,8 @@ pub(super) struct Candidate {
     queue_entry: QueueEntry,
     /// Set while someone would rather hear a refusal than wait. It dates the question.
     refusal_asked: Option<RoundId>,
+    /// Whether it has told of another list, and that this keeps it out.
+    told_of_list: Option<bool>,
     failures: u32,
     retries_at: Instant,
     /// When it last expected its next attempt. It is only shown.
@@ -62,6 +64,7 @@ impl Candidate {
             campaign: None,
             queue_entry: QueueEntry::default(),
             refusal_asked: None,
+            told_of_list: None,
             failures: 0,
             retries_at: Instant::default(),
             attempts_at: None,
@@ -121,10 +124,9 @@ impl Candidate {
     }
 
     /// The longest that a server must have kept its data, for it or for those that it has seen hold.
-    pub(super) fn settling(&self, context: &Context) -> Option<Duration> {
-        let own = self.standing.as_ref().map(|candidacy| context.settling(candidacy));
-        let sites = self.views.claims().filter(|claim| claim.is_for_site());
-        sites.map(Claim::settling).chain(own).max()
+    pub(super) fn settling(&self, context: &Context) -> Duration {
+        let own = self.standing.as_ref().map(|candidacy| self.views.settling(context, candidacy));
+        own.unwrap_or(self.views.longest_hold)
     }
 
     pub(super) fn term(&mut self) -> Option<&mut Term> {
@@ -150,30 +152,33 @@ impl Candidate {
         match &mut self.phase {
             Phase::Waiting => {}
             Phase::Leading(term) => term.handle_answer(context, &self.views, answer, now.instant),
-            Phase::Attempting(attempt) => match attempt.handle_answer(context, answer, now) {
-                Outcome::Open => {}
-                Outcome::Lost => attempt.gives_up_at = now.instant,
-                Outcome::Won => {
-                    let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
-                    let mut term = Term::new(attempt, context.timing(), batch);
-                    term.origin.after = self.hold_before.take();
-                    term.origin.vacancy = self.vacancy.take();
-                    let transfer = self.views.agreed_transfer(context);
-                    term.origin.was_requested =
-                        transfer.is_some_and(|it| it.favours(Names::of(&term.claim)));
-                    // The list may have changed during the attempt.
-                    term.claim.fingerprint.clone_from(&context.config.fingerprint);
-                    context.outputs.push_back(Output::Elected {
-                        election: self.election.clone(),
-                        term: term.claim.value.clone(),
-                        token: term.claim.token,
-                        deadline: term.deadline,
-                    });
-                    (self.phase, self.standing, self.failures) = (Phase::Leading(term), None, 0);
-                    // The commit has taken it out of the queues.
-                    (self.queue_entry, self.refusal_asked) = (QueueEntry::default(), None);
+            Phase::Attempting(attempt) => {
+                match attempt.handle_answer(context, &self.views, answer, now) {
+                    Outcome::Open => {}
+                    Outcome::Lost => attempt.gives_up_at = now.instant,
+                    Outcome::Won => {
+                        let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
+                        let mut term = Term::new(attempt, context.timing(), batch);
+                        term.origin.after = self.hold_before.take();
+                        term.origin.vacancy = self.vacancy.take();
+                        let transfer = self.views.agreed_transfer(context);
+                        term.origin.was_requested =
+                            transfer.is_some_and(|it| it.favours(Names::of(&term.claim)));
+                        // The list may have changed during the attempt.
+                        term.claim.fingerprint.clone_from(&context.config.fingerprint);
+                        context.outputs.push_back(Output::Elected {
+                            election: self.election.clone(),
+                            term: term.claim.value.clone(),
+                            token: term.claim.token,
+                            deadline: term.deadline,
+                        });
+                        (self.phase, self.standing, self.failures) =
+                            (Phase::Leading(term), None, 0);
+                        // The commit has taken it out of the queues.
+                        (self.queue_entry, self.refusal_asked) = (QueueEntry::default(), None);
+                    }
                 }
-            },
+            }
         }
     }
 
@@ -187,8 +192,11 @@ impl Candidate {
             Phase::Waiting => self.wait_or_attempt(context, now),
             Phase::Attempting(attempt) => Some(attempt.gives_up_at),
             Phase::Leading(term) => {
+                if term.stored_list == term.claim.fingerprint {
+                    self.views.other_lists.keep_only(&term.claim.fingerprint);
+                }
                 if term.renews_at <= now {
-                    term.renew(context, &self.election, now);
+                    term.renew(context, &self.views, &self.election, now);
                 }
                 let election = &self.election;
                 let transfer = transfer::review_as_leader(context, election, &mut self.views, term);
@@ -260,7 +268,8 @@ impl Candidate {
         if rival == self.rival {
             return;
         }
-        if rival.is_some() {
+        if let Some(rival) = &rival {
+            self.views.other_lists.keep_only(&rival.claim.fingerprint);
             // That race is settled, so the next starts afresh.
             (self.failures, self.retries_at) = (0, now);
         }
@@ -269,7 +278,19 @@ impl Candidate {
         context.outputs.push_back(Output::RivalChanged { election: self.election.clone(), rival });
     }
 
+    fn tell_of_other_list(&mut self, context: &mut Context) {
+        if self.standing.is_none() || !context.has_quorum() {
+            return;
+        }
+        let other = self.views.other_lists.obstacle(context);
+        let told = std::mem::replace(&mut self.told_of_list, other.as_ref().map(|it| it.keeps_out));
+        if let Some(other) = other.filter(|it| told != Some(it.keeps_out)) {
+            context.outputs.push_back(Output::OtherList { election: self.election.clone(), other });
+        }
+    }
+
     fn wait_or_attempt(&mut self, context: &mut Context, now: Instant) -> Option<Instant> {
+        self.tell_of_other_list(context);
         let Self { election, views, queue_entry, .. } = self;
         let (mut attempts_at, mut accepts_at) = (None, None);
         if let Some(refusal) = self.refusal_asked.and_then(|asked| views.refusal(context, asked)) {
@@ -285,7 +306,8 @@ impl Candidate {
                 queue_entry.keep_place(context, election, views, candidacy, now);
             }
             let open_at = views.open_at(context, candidacy, queue_entry.ticket);
-            attempts_at = open_at.map(|open| open.max(self.retries_at));
+            let not_before = self.retries_at.max(context.has_heard_all_at());
+            attempts_at = open_at.map(|open| open.max(not_before));
             self.attempts_at = attempts_at;
             if attempts_at.take_if(|at| *at <= now).is_some()
                 && candidacy.campaign.is_none_or(|it| context.slot_turns.take(it, election))

@@ -1,25 +1,27 @@
 //! What all the elections of a node share: settings, servers, randomness and outputs.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::candidacy::{Candidacy, Names};
 use super::declared::Declared;
-use super::message::{Action, Claim, Name, Request, RoundId};
+use super::fingerprint::Fingerprint;
+use super::message::{Action, Call, Claim, Name, Reply, Request, RoundId, ServerKind};
 use super::output::Output;
 use super::quorum::Quorum;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::server_set::ServerSet;
 use super::slots::SlotTurns;
-use super::time::Timing;
+use super::time::{Instant, Timing};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
     pub(crate) servers: usize,
     pub(crate) timing: Timing,
     pub(crate) identity: Name,
-    pub(crate) fingerprint: Name,
+    pub(crate) fingerprint: Fingerprint,
     /// Random for each node. All its other randomness follows from this, so a run replays.
     pub(crate) seed: u128,
     #[cfg(test)]
@@ -44,6 +46,13 @@ pub(crate) enum Rule {
     SettlingForDelay,
     Witnesses,
     FreshWitnesses,
+    SteadyWitnesses,
+    Redial,
+    SettlingAfterPromotion,
+    ReseedAfterMove,
+    OtherLists,
+    LongestLease,
+    InheritedHold,
 }
 
 #[derive(Debug)]
@@ -58,13 +67,21 @@ pub(super) struct Context {
     pub(super) values: Values,
     pub(super) jitter: fastrand::Rng,
     pub(super) slot_turns: SlotTurns,
+    /// Of all that it has seen, with its own. Servers that lose their data forget both.
+    pub(super) longest_lease: Duration,
+    pub(super) highest_token: u64,
+    first_reply_at: Option<Instant>,
     last_round: u64,
 }
 
 impl Context {
     pub(super) fn new(config: Config) -> Self {
+        let mut servers: Vec<_> = (0..config.servers).map(|_| Server::default()).collect();
+        for (server, member) in servers.iter_mut().zip(config.fingerprint.members()) {
+            server.member = member.into();
+        }
         Self {
-            servers: (0..config.servers).map(|_| Server::default()).collect(),
+            servers,
             health: vec![Health::Connecting; config.servers],
             up: ServerSet::default(),
             quorum: Quorum([(0..config.servers).collect(); 2]),
@@ -72,6 +89,9 @@ impl Context {
             values: Values { process: format!("{:032x}", config.seed), issued: 0 },
             jitter: fastrand::Rng::with_seed(config.seed as u64),
             slot_turns: SlotTurns::default(),
+            longest_lease: config.timing.lease,
+            highest_token: 0,
+            first_reply_at: None,
             last_round: 0,
             config,
         }
@@ -96,6 +116,55 @@ impl Context {
 
     pub(super) fn has_quorum(&self) -> bool {
         self.quorum.is_met_by(self.up)
+    }
+
+    pub(super) fn has_list_of(&self, claim: &Claim) -> bool {
+        claim.fingerprint.is_same_list(&self.config.fingerprint)
+    }
+
+    /// Returns the call that `reply` answers.
+    pub(super) fn handle_reply(
+        &mut self,
+        server: usize,
+        reply: &Reply,
+        now: Instant,
+    ) -> Option<Arc<Call>> {
+        self.note_token(reply.highest_token);
+        self.first_reply_at.get_or_insert(now);
+        // Rule 17: for so long, its address may still lead others to the old primary.
+        let is_promoted =
+            reply.kind == ServerKind::Promoted && self.keeps(Rule::SettlingAfterPromotion);
+        let (shared_for, timing) = (self.longest_lease * is_promoted.into(), self.timing());
+        self.servers[server].handle_reply(reply, shared_for, timing, now)
+    }
+
+    /// Rule 12: when a group's Sentinels will have named its primary for this long.
+    pub(super) fn is_steady_at(&self, server: usize, settling: Duration) -> Instant {
+        let since =
+            self.servers[server].named_since().filter(|_| self.keeps(Rule::SteadyWitnesses));
+        since.map(|since| since + settling).unwrap_or_default()
+    }
+
+    /// Rules 1 and 12: when a server's vote can count.
+    pub(super) fn settles_at(&self, server: usize, settling: Duration) -> Instant {
+        self.servers[server].settles_at(settling).max(self.is_steady_at(server, settling))
+    }
+
+    pub(super) fn note_token(&mut self, token: u64) {
+        self.highest_token = self.highest_token.max(token);
+    }
+
+    pub(super) fn note_lease(&mut self, lease: Duration) {
+        if self.keeps(Rule::LongestLease) {
+            self.longest_lease = self.longest_lease.max(lease);
+        }
+    }
+
+    /// Rule 18: a server that is still being dialled may show a leader with another list.
+    pub(super) fn has_heard_all_at(&self) -> Instant {
+        let first_reply_at =
+            self.first_reply_at.filter(|_| self.health.contains(&Health::Connecting));
+        first_reply_at.map(|at| at + self.timing().first_hearing()).unwrap_or_default()
     }
 
     /// Call it as soon as a server has answered or failed. True when that changed anything.
@@ -129,11 +198,6 @@ impl Context {
     pub(super) fn names<'a>(&'a self, candidacy: &'a Candidacy) -> Names<'a> {
         let party = if candidacy.is_for_site() { &*candidacy.site } else { &self.values.process };
         Names { party, site: &candidacy.site, identity: &self.config.identity }
-    }
-
-    /// Rule 1: for how long a server must have kept its data.
-    pub(super) fn settling(&self, candidacy: &Candidacy) -> Duration {
-        self.timing().lease + candidacy.settling * self.keeps(Rule::SettlingForDelay).into()
     }
 
     pub(super) fn new_claim(&mut self, candidacy: &Candidacy) -> Claim {

@@ -1,17 +1,25 @@
 //! Rule 16: one round that reads or writes the mark of an election's last tick.
 
+use std::time::Duration;
+
 use super::context::Context;
-use super::message::{Action, Answer, Mark, Name, RoundId};
+use super::message::{Action, Answer, Mark, Name, RoundId, ServerKind};
 use super::output::MarkOutcome;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
+use super::time::{Now, Timing};
 
 #[derive(Debug)]
 pub(super) struct MarkRound {
     round: Round,
-    /// A mark that reaches past this time ends a reading. A writing has none.
-    seeks_after_ms: Option<u64>,
+    timing: Timing,
+    /// The start of the tick that a reading is about. A writing has none.
+    tick_ms: Option<u64>,
     unheard: ServerSet,
+    /// These have kept their data since the tick began.
+    older: ServerSet,
+    /// And these since a lease before, when a machine whose clock is ahead may have marked it.
+    much_older: ServerSet,
     found: Option<Mark>,
 }
 
@@ -19,40 +27,61 @@ impl MarkRound {
     pub(super) fn start(
         context: &mut Context,
         election: &Name,
-        (tick_ms, now_ms): (u64, u64),
+        tick_ms: u64,
         new: Option<Mark>,
+        now: Now,
     ) -> Self {
-        // Whoever marked it may have had a clock that is a lease ahead, and this call may be slow.
-        let margin = context.timing().lease + context.timing().reply_timeout();
-        let kept_since_ms = tick_ms.saturating_sub(margin.as_millis() as u64);
-        let seeks_after_ms = new.is_none().then_some(tick_ms);
-        let action = Action::Mark { kept_since_ms, now_ms, new };
-        let round = context.broadcast(election, |_, _| action.clone());
-        Self { round, seeks_after_ms, unheard: context.listed().collect(), found: None }
+        let round = context.broadcast(election, |context, server| {
+            let named_since = context.servers[server].named_since();
+            let named_for = named_since.map(|since| now.instant.since(since)).unwrap_or_default();
+            Action::Mark { named_for, now_ms: now.wall_us / 1000, new: new.clone() }
+        });
+        Self {
+            round,
+            timing: Timing { lease: context.longest_lease },
+            tick_ms: new.is_none().then_some(tick_ms),
+            unheard: context.listed().collect(),
+            older: ServerSet::default(),
+            much_older: ServerSet::default(),
+            found: None,
+        }
     }
 
     pub(super) fn id(&self) -> RoundId {
         self.round.id
     }
 
-    pub(super) fn count(&mut self, answer: Answer<'_>) {
+    pub(super) fn count(&mut self, answer: Answer<'_>, now: Now) {
         self.round.count(answer);
-        if let Some((_, sighting)) = answer.reply.filter(|(_, it)| it.unreadable.is_none()) {
-            self.unheard.remove(answer.server);
-            let is_sought = |mark: &Mark| self.seeks_after_ms.is_some_and(|at| mark.until_ms > at);
-            self.found = sighting.mark.clone().filter(is_sought);
+        let readable = answer.reply.filter(|(_, it)| it.unreadable.is_none());
+        let (Some((reply, sighting)), Some(tick_ms)) = (readable, self.tick_ms) else { return };
+        self.unheard.remove(answer.server);
+        // Not by its tick's end, so that the period can change.
+        self.found = sighting.mark.clone().filter(|mark| mark.written_ms >= tick_ms);
+        let mut tick_age = Duration::from_millis((now.wall_us / 1000).saturating_sub(tick_ms));
+        if reply.kind == ServerKind::Promoted {
+            // Rule 17: for so long, its old primary could still take a mark.
+            tick_age += self.timing.lease + self.timing.longest_unconfirmed();
+        }
+        if sighting.kept_for >= tick_age {
+            self.older.insert(answer.server);
+        }
+        if sighting.kept_for >= tick_age + self.timing.lease {
+            self.much_older.insert(answer.server);
         }
     }
 
     /// `None` while answers may yet change it.
-    pub(super) fn outcome(&self) -> Option<MarkOutcome> {
-        match &self.found {
-            Some(mark) => Some(MarkOutcome::Found(mark.clone())),
-            // A server that may have lost the mark counts only once no other can have it.
-            None if self.round.outcome() == Outcome::Won || self.unheard.len() == 0 => {
-                Some(MarkOutcome::Agreed)
-            }
-            None => (self.round.awaited().len() == 0).then_some(MarkOutcome::NoQuorum),
+    pub(super) fn outcome(&self, context: &Context) -> Option<MarkOutcome> {
+        let has_heard_all = self.unheard.len() == 0;
+        let vouching = if has_heard_all { self.older } else { self.much_older };
+        let is_known = self.tick_ms.is_none() || context.quorum.is_met_by(vouching);
+        match (&self.found, self.round.outcome()) {
+            (Some(mark), _) => Some(MarkOutcome::Found(mark.clone())),
+            (None, Outcome::Won) if is_known => Some(MarkOutcome::Agreed),
+            _ if self.round.awaited().len() > 0 => None,
+            (None, Outcome::Won) => Some(MarkOutcome::Unknown { has_heard_all }),
+            (None, _) => Some(MarkOutcome::NoQuorum),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A list of servers that changes while the node runs (rule 13).
 
 use super::Node;
+use super::fingerprint::Fingerprint;
 use super::message::Name;
 use super::output::Output;
 use super::quorum::{Leaving, Quorum};
@@ -44,8 +45,14 @@ impl Node {
         &self.context.servers[server].run_id
     }
 
-    /// A leader's records take it with their next renewal.
-    pub(crate) fn set_fingerprint(&mut self, fingerprint: Name, now: Now) {
+    /// A leader's records take it with their next renewal. `order` has the index of each of its voters.
+    pub(crate) fn set_fingerprint(&mut self, fingerprint: Fingerprint, order: &[usize], now: Now) {
+        for candidate in self.candidates.values_mut() {
+            candidate.views.other_lists.replace_ours(&self.context, &fingerprint);
+        }
+        for (server, member) in order.iter().zip(fingerprint.members()) {
+            self.context.servers[*server].member = member.into();
+        }
         for term in self.candidates.values_mut().filter_map(|candidate| candidate.term()) {
             term.claim.fingerprint = fingerprint.clone();
         }

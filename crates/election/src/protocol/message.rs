@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::declared::{Declared, priority_of};
+use super::fingerprint::Fingerprint;
 use super::time::Instant;
 
 /// The delay of a hold that never lapses: a thousand years.
@@ -25,7 +26,7 @@ pub(crate) struct Claim {
     pub(crate) token: u64,
     pub(crate) lease: Duration,
     pub(crate) delay: Duration,
-    pub(crate) fingerprint: Name,
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) site: Name,
     pub(crate) identity: Name,
 }
@@ -202,9 +203,10 @@ pub(crate) enum Action {
     Sweep {
         version: Version,
     },
-    /// With no new one it reads, and is done if the server has kept its data since that time.
+    /// With no new one it only reads.
     Mark {
-        kept_since_ms: u64,
+        /// For how long its witnesses are known to have named it.
+        named_for: Duration,
         now_ms: u64,
         new: Option<Mark>,
     },
@@ -263,6 +265,8 @@ pub(crate) struct Call {
     pub(crate) requests: Vec<Request>,
     /// Rule 12: a group's reply waits until its witnesses have named the node at this time or later.
     pub(crate) named_after: Instant,
+    /// Rule 17: a plain server's waits until a connection that was begun then, or later, has reached it.
+    pub(crate) dialled_after: Instant,
 }
 
 impl Call {
@@ -275,6 +279,7 @@ impl Call {
             epoch_watched_for: Duration::ZERO,
             requests,
             named_after: Instant::default(),
+            dialled_after: Instant::default(),
         }
     }
 
@@ -296,10 +301,29 @@ pub(crate) struct Reply {
     pub(crate) highest_token: u64,
     /// The server's newest version. It orders replies and notices, which may overtake each other.
     pub(crate) as_of: u64,
-    /// Rule 12: when the witnesses of a group last named its node. It says nothing of later times.
-    pub(crate) named_at: Option<Instant>,
+    pub(crate) kind: ServerKind,
+    /// Only a reply has one.
+    pub(crate) named: Option<Named>,
     /// One for each request, in order.
     pub(crate) sightings: Vec<Sighting>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ServerKind {
+    #[default]
+    Plain,
+    /// A plain one that has been a replica, so its address may still lead others to its old primary.
+    Promoted,
+    InGroup,
+}
+
+/// That a group's witnesses named a server (rule 12), or that its address led to it (rule 17).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Named {
+    /// It says nothing of later times.
+    pub(crate) at: Instant,
+    /// Since when Sentinels have named it, by their own word.
+    pub(crate) since: Option<Instant>,
 }
 
 /// How an election stood on a server after a request.
@@ -313,8 +337,9 @@ pub(crate) struct Sighting {
     pub(crate) key: LockKey,
     pub(crate) queue: Vec<Place>,
     pub(crate) transfer: Option<Transfer>,
-    /// Only `Step::Mark` shows it.
+    /// Only `Step::Mark` shows these: the mark, and for how long the server cannot have lost one.
     pub(crate) mark: Option<Mark>,
+    pub(crate) kept_for: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,15 +6,18 @@ mod candidacy;
 mod candidate;
 mod context;
 mod declared;
+mod fingerprint;
 mod follower;
 mod hold;
 mod marks;
 mod membership;
 mod message;
+mod other_lists;
 mod output;
 mod queue;
 mod quorum;
 mod quorum_view;
+mod releases;
 mod round;
 mod server;
 mod server_set;
@@ -39,16 +42,19 @@ use context::Context;
 #[cfg(test)]
 pub(crate) use context::Rule;
 pub(crate) use declared::Declared;
+pub(crate) use fingerprint::Fingerprint;
 pub(crate) use follower::{Follower, Grant, copies_of, is_of_copies};
 use marks::MarkRound;
 use message::Answer;
 pub(crate) use message::{
-    Action, Call, Claim, FOREVER, LockKey, Mark, Name, Place, QUEUE_LIMIT, Record, Reply, Request,
-    RoundId, Sighting, Step, Transfer, Version, unless_empty,
+    Action, Call, Claim, FOREVER, LockKey, Mark, Name, Named, Place, QUEUE_LIMIT, Record, Reply,
+    Request, RoundId, ServerKind, Sighting, Step, Transfer, Version, unless_empty,
 };
-pub(crate) use output::{Hold, MarkOutcome, Origin, Output, Refusal, Rival, Stage, Vacancy};
+pub(crate) use output::{
+    Disagreement, Hold, MarkOutcome, Origin, Output, Refusal, Rival, Stage, Vacancy,
+};
 pub(crate) use quorum::{Leaving, majority};
-use round::{Outcome, Round};
+use releases::Releases;
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 use sweeper::Sweeper;
 pub(crate) use term_state::TermState;
@@ -64,8 +70,7 @@ pub(crate) struct Node {
     /// By time, and then by each candidate's number.
     timers: BTreeMap<(Instant, u64), Name>,
     candidates_made: u64,
-    /// Releases on their way, each with its term. They outlive their candidates.
-    releases: BTreeMap<RoundId, (Name, Round)>,
+    releases: Releases,
     marks: BTreeMap<RoundId, MarkRound>,
     sweepers: Vec<Sweeper>,
     leaving: Option<Leaving>,
@@ -79,7 +84,7 @@ impl Node {
             candidates: HashMap::new(),
             timers: BTreeMap::new(),
             candidates_made: 0,
-            releases: BTreeMap::new(),
+            releases: Releases::default(),
             marks: BTreeMap::new(),
             sweepers: (0..config.servers).map(|_| Sweeper::default()).collect(),
             leaving: None,
@@ -155,10 +160,7 @@ impl Node {
 
     /// Rule 7. The term may have expired already. Only one with a delay can leave a reservation.
     pub(crate) fn release(&mut self, election: &Name, term: &Name, reserves: bool, now: Now) {
-        let round = self
-            .context
-            .broadcast(election, |_, _| Action::Release { value: term.clone(), reserves });
-        self.track_release(term.clone(), round);
+        self.releases.start(&mut self.context, (election, term), reserves, now.instant);
         self.abandon(election, term, now);
     }
 
@@ -170,8 +172,7 @@ impl Node {
         new: Option<Mark>,
         now: Now,
     ) -> RoundId {
-        let round =
-            MarkRound::start(&mut self.context, election, (tick_ms, now.wall_us / 1000), new);
+        let round = MarkRound::start(&mut self.context, election, tick_ms, new, now);
         let id = round.id();
         self.track_mark(round);
         id
@@ -188,8 +189,8 @@ impl Node {
 
     /// The longest that any of its elections needs that to be.
     pub(crate) fn settling(&self) -> Duration {
-        let needs = self.candidates.values().filter_map(|it| it.settling(&self.context));
-        needs.fold(self.context.timing().lease, Duration::max)
+        let needs = self.candidates.values().map(|it| it.settling(&self.context));
+        needs.fold(self.context.longest_lease, Duration::max)
     }
 
     pub(crate) fn identity(&self) -> &Name {
@@ -224,7 +225,8 @@ impl Node {
     pub(crate) fn is_releasing(&self) -> bool {
         let mut servers = self.context.servers.iter();
         let steps = [Step::Release, Step::Leave, Step::Transfer, Step::Mark];
-        servers.any(|server| steps.iter().any(|step| server.has_pending(*step)))
+        self.releases.due_at().is_some()
+            || servers.any(|server| steps.iter().any(|step| server.has_pending(*step)))
     }
 
     /// The server counts as up once it has shown every election, and then answered a probe.
@@ -253,9 +255,7 @@ impl Node {
     /// `reply` answers the server's oldest open call.
     pub(crate) fn handle_reply(&mut self, server: usize, reply: &Reply, now: Now) {
         let was_answering = self.context.servers[server].is_answering();
-        let Some(call) = self.context.servers[server].handle_reply(reply, now.instant) else {
-            return;
-        };
+        let Some(call) = self.context.handle_reply(server, reply, now.instant) else { return };
         let health_changed = self.context.update_health();
         for (request, sighting) in call.requests.iter().zip(&reply.sightings) {
             self.handle_answer(Answer { server, request, reply: Some((reply, sighting)) }, now);
@@ -282,6 +282,7 @@ impl Node {
         if notice.epoch != self.context.servers[server].epoch {
             return;
         }
+        self.context.note_token(notice.highest_token);
         for sighting in &notice.sightings {
             self.with_candidate(&sighting.election, now, |candidate, context| {
                 candidate.views.handle_report(context, server, (notice, sighting), now.instant);
@@ -291,6 +292,7 @@ impl Node {
 
     pub(crate) fn handle_timeout(&mut self, now: Now) {
         self.follow_leaving(now);
+        self.releases.handle_timeout(&mut self.context, now.instant);
         let due = self.timers.iter().take_while(|((at, _), _)| *at <= now.instant);
         let due = due.map(|(_, election)| election.clone()).collect();
         self.advance(due, now);
@@ -311,16 +313,13 @@ impl Node {
             self.context.servers.iter().filter_map(|server| server.probe_at(self.context.timing()));
         let sweeps = self.sweepers.iter().filter_map(|sweeper| sweeper.due_at);
         let candidates = self.timers.keys().next().map(|(at, _)| *at);
-        candidates.into_iter().chain(probes).chain(sweeps).chain(self.removes_at).min()
+        let others = [candidates, self.removes_at, self.releases.due_at()];
+        others.into_iter().flatten().chain(probes).chain(sweeps).min()
     }
 
     pub(crate) fn poll_call(&mut self, server: usize, now: Now) -> Option<Arc<Call>> {
         let Context { servers, values, config, .. } = &mut self.context;
-        let witness_age = |requests: &[Request]| {
-            let needs_fresh = requests.iter().any(|it| it.action.needs_fresh_witnesses());
-            if needs_fresh { Duration::ZERO } else { config.timing.witness_interval() }
-        };
-        servers[server].poll_call(now.instant, witness_age, || values.next())
+        servers[server].poll_call(now.instant, config.timing, || values.next())
     }
 
     pub(crate) fn poll_output(&mut self) -> Option<Output> {
@@ -328,15 +327,9 @@ impl Node {
     }
 
     fn handle_answer(&mut self, answer: Answer<'_>, now: Now) {
-        if let Some((term, mut round)) =
-            answer.request.round.and_then(|id| self.releases.remove(&id))
-        {
-            // "Not yours" is as good as "deleted".
-            round.count_as(answer, answer.reply.map(|(reply, _)| &reply.run_id));
-            self.track_release(term, round);
-        }
+        self.releases.handle_answer(&mut self.context, answer);
         if let Some(mut round) = answer.request.round.and_then(|id| self.marks.remove(&id)) {
-            round.count(answer);
+            round.count(answer, now);
             self.track_mark(round);
         }
         self.with_candidate(&answer.request.election, now, |candidate, context| {
@@ -344,16 +337,8 @@ impl Node {
         });
     }
 
-    fn track_release(&mut self, term: Name, round: Round) {
-        if round.outcome() == Outcome::Open {
-            self.releases.insert(round.id, (term, round));
-        } else {
-            self.context.outputs.push_back(Output::Released { term });
-        }
-    }
-
     fn track_mark(&mut self, round: MarkRound) {
-        match round.outcome() {
+        match round.outcome(&self.context) {
             Some(outcome) => {
                 self.context.outputs.push_back(Output::Marked { round: round.id(), outcome })
             }

@@ -34,7 +34,12 @@ pub(crate) enum Output {
         server: usize,
         field: Name,
     },
-    /// A majority has answered the release, or no majority will.
+    /// A candidate has seen a record with another list of servers (rule 18).
+    OtherList {
+        election: Name,
+        other: Disagreement,
+    },
+    /// A majority has answered the release, or has had its time to.
     Released {
         term: Name,
     },
@@ -88,7 +93,20 @@ pub(crate) enum MarkOutcome {
     Found(Mark),
     /// The tick has no mark; or, after a writing, a majority has it.
     Agreed,
+    /// A majority has no mark, and too few of them have kept their data since the tick began.
+    Unknown {
+        has_heard_all: bool,
+    },
     NoQuorum,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Disagreement {
+    pub(crate) identity: Name,
+    /// How many that one lists.
+    pub(crate) servers: usize,
+    /// Whether the servers that are up are too few to outvote it.
+    pub(crate) keeps_out: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,11 @@
 //! What a candidate has seen of one election on all servers, and what follows from that.
 
+use std::time::Duration;
+
 use super::candidacy::Candidacy;
-use super::context::Context;
+use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
+use super::other_lists::OtherLists;
 use super::output::{Output, Refusal, Rival, Vacancy};
 use super::server::Health;
 use super::server_set::{ServerSet, reset};
@@ -12,15 +15,42 @@ use super::time::Instant;
 #[derive(Debug)]
 pub(super) struct QuorumView {
     servers: Vec<ServerView>,
+    pub(super) other_lists: OtherLists,
+    /// The longest that a site's record has needed servers to settle.
+    pub(super) longest_hold: Duration,
 }
 
 impl QuorumView {
     pub(super) fn new(servers: usize) -> Self {
-        Self { servers: (0..servers).map(|_| ServerView::default()).collect() }
+        let servers = (0..servers).map(|_| ServerView::default()).collect();
+        Self { servers, other_lists: OtherLists::default(), longest_hold: Duration::ZERO }
     }
 
     pub(super) fn forget_server(&mut self, server: usize) {
         reset(&mut self.servers, server);
+        self.other_lists.forget_server(server);
+    }
+
+    /// Rule 1: for how long a server must have kept its data.
+    pub(super) fn settling(&self, context: &Context, candidacy: &Candidacy) -> Duration {
+        match context.keeps(Rule::SettlingForDelay) {
+            true => self.longest_hold.max(context.longest_lease + candidacy.settling),
+            false => context.longest_lease,
+        }
+    }
+
+    /// Until when its site's records keep other sites out. A hold that never lapses promises no time.
+    pub(super) fn promised_until(
+        &self,
+        context: &Context,
+        candidacy: &Candidacy,
+        now: Instant,
+    ) -> Instant {
+        let ends = self.servers.iter().filter_map(|view| {
+            let hold = view.own_hold(candidacy, now).filter(|it| !it.never_lapses())?;
+            Some(view.since + hold.lapses_after())
+        });
+        ends.max().filter(|_| context.keeps(Rule::InheritedHold)).unwrap_or_default()
     }
 
     pub(super) fn server(&self, server: usize) -> &ServerView {
@@ -65,6 +95,13 @@ impl QuorumView {
         let view = &mut self.servers[server];
         let known = view.unreadable.clone();
         view.handle_report(context, server, report, now);
+        if let Some(claim) = view.claim() {
+            context.note_lease(claim.lease);
+            if claim.is_for_site() && context.keeps(Rule::LongestLease) {
+                self.longest_hold = self.longest_hold.max(claim.settling());
+            }
+            self.other_lists.note(context, server, claim);
+        }
         if let Some(field) = view.unreadable.clone().filter(|it| known.as_ref() != Some(it)) {
             context.outputs.push_back(Output::Unreadable { server, field });
         }
@@ -93,7 +130,7 @@ impl QuorumView {
         candidacy: &Candidacy,
         ticket: u64,
     ) -> Option<Instant> {
-        on_a_majority(context, |server| {
+        self.on_enough_servers(context, |server| {
             let (view, free_at) =
                 (&self.servers[server], self.free_at(context, server, candidacy)?);
             let waiter = view.turn_before_ours(context, (candidacy, ticket), free_at);
@@ -102,8 +139,28 @@ impl QuorumView {
     }
 
     pub(super) fn settles_at(&self, context: &Context, candidacy: &Candidacy) -> Option<Instant> {
-        let settling = context.settling(candidacy);
-        on_a_majority(context, |server| Some(context.servers[server].settles_at(settling)))
+        let settling = self.settling(context, candidacy);
+        self.on_enough_servers(context, |server| Some(context.settles_at(server, settling)))
+    }
+
+    /// Whether their votes would elect it.
+    fn are_enough(&self, context: &Context, servers: ServerSet) -> bool {
+        context.quorum.is_met_by(servers) && self.other_lists.are_met_by(context, servers)
+    }
+
+    /// The earliest time by which enough servers have reached their own.
+    fn on_enough_servers(
+        &self,
+        context: &Context,
+        at: impl Fn(usize) -> Option<Instant>,
+    ) -> Option<Instant> {
+        let mut times: Vec<_> = context.servers_up().filter_map(|it| Some((at(it)?, it))).collect();
+        times.sort_unstable();
+        let mut reached = ServerSet::default();
+        times.into_iter().find_map(|(at, server)| {
+            reached.insert(server);
+            self.are_enough(context, reached).then_some(at)
+        })
     }
 
     fn free_at(&self, context: &Context, server: usize, candidacy: &Candidacy) -> Option<Instant> {
@@ -111,8 +168,7 @@ impl QuorumView {
         let is_unclaimed = view.claim().is_none() && view.transfer.is_none();
         // Also past the settling, or on new servers the preferred site would have no head start.
         let yields_for = candidacy.yields_for * is_unclaimed.into();
-        let settles_at =
-            context.servers[server].settles_at(context.settling(candidacy) + yields_for);
+        let settles_at = context.settles_at(server, self.settling(context, candidacy) + yields_for);
         let mut free_at = view.lapses_at(context, candidacy).max(settles_at);
         if !yields_for.is_zero() {
             free_at = free_at.max((!view.epoch.is_empty()).then_some(view.since)? + yields_for);
@@ -138,7 +194,7 @@ impl QuorumView {
         let is_admitted = free_at.is_some_and(|at| at <= now || view.transfer.is_none());
         Action::Vote {
             claim: Claim { delay, ..claim.clone() },
-            settling: context.settling(candidacy),
+            settling: self.settling(context, candidacy),
             over: view.version(),
             watched_for: now.since(view.since),
             transfer: is_admitted.then(|| view.transfer_id()),
@@ -209,17 +265,17 @@ impl QuorumView {
     /// counts only on the word of a server that was asked after `asked`: it may just have released.
     pub(super) fn refusal(&self, context: &Context, asked: RoundId) -> Option<Refusal> {
         let may_vote = (0..self.servers.len()).filter(|server| {
-            matches!(context.health[*server], Health::Up { .. } | Health::Connecting)
-                && self.servers[*server].unreadable.is_none()
+            !context.health[*server].is_down() && self.servers[*server].unreadable.is_none()
         });
         let is_free = |server: &usize| {
             let view = &self.servers[*server];
             !(view.shows_holder && view.answered > Some(asked))
         };
-        if !context.quorum.is_met(may_vote.clone()) {
+        if !self.are_enough(context, may_vote.clone().collect()) {
             Some(Refusal::NoQuorum)
         } else {
-            (!context.quorum.is_met(may_vote.filter(is_free))).then_some(Refusal::Taken)
+            (!self.are_enough(context, may_vote.filter(is_free).collect()))
+                .then_some(Refusal::Taken)
         }
     }
 
@@ -286,15 +342,8 @@ impl QuorumView {
             let times = agreeing.clone().map(|(until, _, server)| (*until, *server));
             let until = context.quorum.reached_beside(presumed, times)?;
             let (_, claim, _) = agreeing.max_by_key(|(_, claim, _)| claim.token)?;
-            let has_our_list = claim.fingerprint == context.config.fingerprint;
+            let has_our_list = context.has_list_of(claim);
             Some(Rival { claim: (*claim).clone(), until, has_our_list })
         })
     }
-}
-
-/// The earliest time by which a majority of the servers has reached its own.
-fn on_a_majority(context: &Context, at: impl Fn(usize) -> Option<Instant>) -> Option<Instant> {
-    let mut times: Vec<_> = context.servers_up().filter_map(|it| Some((at(it)?, it))).collect();
-    times.sort_unstable();
-    context.quorum.reached_at(times)
 }

@@ -50,9 +50,15 @@ impl Round {
     }
 
     pub(super) fn outcome(&self) -> Outcome {
-        if self.quorum.is_met_by(self.granted) {
+        self.outcome_with(|_| true)
+    }
+
+    /// For a round whose majority must also pass this test.
+    pub(super) fn outcome_with(&self, is_enough: impl Fn(ServerSet) -> bool) -> Outcome {
+        let wins = |servers| self.quorum.is_met_by(servers) && is_enough(servers);
+        if wins(self.granted) {
             Outcome::Won
-        } else if !self.quorum.is_met_by(self.granted | self.awaited) {
+        } else if !wins(self.granted | self.awaited) {
             Outcome::Lost
         } else {
             Outcome::Open

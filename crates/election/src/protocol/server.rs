@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::message::{Call, Name, Reply, Request, Step};
+use super::message::{Call, Name, Named, Reply, Request, ServerKind, Step};
 use super::time::{Instant, Timing};
 
 /// Keeps one script from blocking a server for long.
@@ -26,19 +26,33 @@ pub(crate) enum Health {
     Vacant,
 }
 
+impl Health {
+    pub(super) fn is_down(&self) -> bool {
+        !matches!(self, Self::Up { .. } | Self::Connecting)
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Server {
     pub(super) is_vacant: bool,
+    /// What a fingerprint has for its address.
+    pub(super) member: Box<[u8]>,
+    kind: ServerKind,
     connected: bool,
     /// True from the first probe's reply on this connection.
     answering: bool,
     last_failure: Option<Name>,
     pub(super) run_id: Name,
     pub(super) epoch: Name,
+    /// From when its epoch counts as watched. That may be yet to come.
     epoch_seen: Instant,
+    /// The last reply's, with the time since which it has been named without a gap.
+    named: Option<Named>,
     pub(super) settled: Duration,
     last_call: Instant,
     outbox: VecDeque<(Step, Vec<Request>)>,
+    /// Releases that got no reply. The next connection carries them.
+    owed: Vec<Request>,
     /// Each with when it was sent.
     in_flight: VecDeque<(Instant, Arc<Call>)>,
     /// When the last call that it answered was sent, and the version that it showed.
@@ -64,6 +78,19 @@ impl Server {
         if self.settled >= settling { Instant::default() } else { self.epoch_seen + settling }
     }
 
+    /// Rule 12. A Sentinel that has started from an old file may have named another primary before.
+    pub(super) fn named_since(&self) -> Option<Instant> {
+        self.named?.since
+    }
+
+    /// Rule 17: from when nobody can be elected on a server that its address led to before.
+    pub(super) fn stands_alone_at(&self, longest_lease: Duration) -> Instant {
+        match self.kind {
+            ServerKind::InGroup => Instant::default(),
+            _ => self.settles_at(Timing { lease: longest_lease }.longest_unconfirmed()),
+        }
+    }
+
     /// A time after which this was still, or first became, its newest version.
     pub(super) fn reached_after(&self, version: u64) -> Option<Instant> {
         let (sent_at, shown) = self.last_reply;
@@ -77,23 +104,42 @@ impl Server {
 
     pub(super) fn handle_connected(&mut self) {
         self.connected = true;
+        std::mem::take(&mut self.owed).into_iter().for_each(|release| self.send(release));
     }
 
     /// Returns the requests that will now get no reply.
     pub(super) fn handle_disconnected(&mut self, reason: Name) -> Vec<Request> {
         (self.connected, self.answering, self.last_failure) = (false, false, Some(reason));
         let sent = self.in_flight.drain(..).flat_map(|(_, call)| call.requests.clone());
-        sent.chain(self.outbox.drain(..).flat_map(|(_, requests)| requests)).collect()
+        let unanswered = sent.chain(self.outbox.drain(..).flat_map(|(_, requests)| requests));
+        let (releases, lost): (Vec<_>, _) =
+            unanswered.partition(|it| it.action.step() == Step::Release);
+        self.owed.extend(releases);
+        lost
     }
 
     /// Returns the call that `reply` answers: a connection keeps their order.
-    pub(super) fn handle_reply(&mut self, reply: &Reply, now: Instant) -> Option<Arc<Call>> {
+    pub(super) fn handle_reply(
+        &mut self,
+        reply: &Reply,
+        shared_for: Duration,
+        timing: Timing,
+        now: Instant,
+    ) -> Option<Arc<Call>> {
         let (sent_at, call) = self.in_flight.pop_front()?;
-        self.last_reply = (reply.named_at.map_or(sent_at, |at| at.min(sent_at)), reply.as_of);
+        self.last_reply = (reply.named.map_or(sent_at, |it| it.at.min(sent_at)), reply.as_of);
         if self.epoch != reply.epoch {
-            (self.epoch, self.epoch_seen) = (reply.epoch.clone(), now);
+            (self.epoch, self.epoch_seen, self.named) =
+                (reply.epoch.clone(), now + shared_for, None);
         }
-        self.run_id = reply.run_id.clone();
+        // Sentinels that are reset, or restart in turn, lose count of the time. We do not.
+        self.named = reply.named.map(|new| match self.named {
+            Some(old) if new.at <= old.at + timing.lease / 2 => {
+                Named { since: new.since.min(old.since), ..new }
+            }
+            _ => new,
+        });
+        (self.kind, self.run_id) = (reply.kind, reply.run_id.clone());
         self.settled = reply.settled;
         self.answering |= call.step == Step::Probe;
         Some(call)
@@ -101,10 +147,10 @@ impl Server {
 
     /// Requests of one step share a call. One election's still run in the order they were made.
     pub(super) fn send(&mut self, request: Request) {
-        if !self.connected {
-            return;
-        }
         let step = request.action.step();
+        if !self.connected {
+            return self.owed.extend((step == Step::Release).then_some(request));
+        }
         let nearest = self.outbox.iter_mut().rev().find(|(queued, requests)| {
             *queued == step || requests.iter().any(|earlier| earlier.election == request.election)
         });
@@ -126,16 +172,18 @@ impl Server {
     pub(super) fn poll_call(
         &mut self,
         now: Instant,
-        witness_age: impl FnOnce(&[Request]) -> Duration,
+        timing: Timing,
         fresh_epoch: impl FnOnce() -> Name,
     ) -> Option<Arc<Call>> {
         let (step, requests) = self.outbox.pop_front()?;
+        let needs_fresh = requests.iter().any(|it| it.action.needs_fresh_witnesses());
         let call = Arc::new(Call {
             step,
             fresh_epoch: fresh_epoch(),
             watched_epoch: self.epoch.clone(),
             epoch_watched_for: now.since(self.epoch_seen),
-            named_after: Instant(now.0.saturating_sub(witness_age(&requests))),
+            named_after: if needs_fresh { now } else { now.less(timing.witness_interval()) },
+            dialled_after: now.less(timing.longest_unconfirmed()),
             requests,
         });
         self.last_call = now;

@@ -22,6 +22,8 @@ pub(super) struct ServerView {
     pub(super) unreadable: Option<Name>,
     /// When this version of the record was first seen.
     pub(super) since: Instant,
+    /// Whether its writer has been seen to renew it.
+    pub(super) was_renewed: bool,
     /// When the server is known not to have had this version yet.
     pub(super) written_after: Option<Instant>,
     /// The server made its last report after this.
@@ -69,6 +71,10 @@ impl ServerView {
                 let was_live = !old.is_reservation() && now < self.since + old.lease * 3 / 4;
                 self.shows_release = same_epoch && has_gone && was_live;
             }
+            let claims = self.claim().zip(sighting.record.as_ref().map(|it| &it.claim));
+            self.was_renewed = same_epoch
+                && claims
+                    .is_some_and(|(old, new)| old.token == new.token && old.value == new.value);
             match (&mut self.record, &sighting.record) {
                 // A renewal. Keeping the old texts spares the allocator.
                 (Some(old), Some(new)) if same_epoch && old.claim == new.claim => {
@@ -106,9 +112,11 @@ impl ServerView {
             (Some(claim), _) if claim.is_for_site() => true,
             (_, LockKey::Absent) => false,
             (None, _) => true,
-            // A key with more than a lease to live says only that the server's clock stepped back.
+            // A live holder renews every quarter of a lease. A key with more than a lease to live
+            // says only that the server's clock stepped back.
             (Some(claim), key) => {
-                claim.token > 0 && matches!(key, LockKey::ExpiresIn(ttl) if ttl <= claim.lease)
+                let is_fresh = |ttl| (claim.lease / 2..=claim.lease).contains(&ttl);
+                claim.token > 0 && matches!(key, LockKey::ExpiresIn(ttl) if is_fresh(ttl))
             }
         };
         self.key_expires = match key {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::context::Context;
 use super::message::{Action, Name, Reply, Step, Version};
+use super::other_lists::is_of_a_longer_list;
 use super::time::Instant;
 
 /// One field of the state hash, as a sample showed it.
@@ -36,6 +37,7 @@ impl Sweeper {
             let election = Field::Election(Version::of(&reply.epoch, record));
             let (field, lapses_at) = match (record, &sighting.transfer) {
                 (Some(record), _) if record.claim.never_lapses() => continue,
+                (Some(record), _) if is_of_a_longer_list(context, &record.claim) => continue,
                 (Some(record), _) => (election, now + record.claim.key_lapses_after()),
                 (None, Some(it)) => (Field::Transfer(it.id), now + it.target_window * 2),
                 (None, None) => (election, due_at),

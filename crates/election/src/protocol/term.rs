@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::attempt::Attempt;
 use super::context::{Context, Rule};
+use super::fingerprint::Fingerprint;
 use super::message::{Action, Answer, Claim, Name, Record, Transfer, Version};
 use super::output::{Origin, Output};
 use super::quorum_view::QuorumView;
@@ -15,9 +16,10 @@ use super::time::{Instant, Now, Timing};
 struct Renewal {
     round: Round,
     started: Instant,
-    /// Rule 12: earlier than that, if a group's witnesses were asked before.
+    /// Rules 12 and 17: earlier than that, if a server was last named before.
     counts_from: Instant,
     token: u64,
+    fingerprint: Fingerprint,
 }
 
 #[derive(Debug)]
@@ -32,6 +34,9 @@ pub(super) struct Term {
     pub(super) asked_by: Option<Transfer>,
     pub(super) origin: Origin,
     pub(super) renews_at: Instant,
+    /// Rule 18: the list of its last round. Until that is the present one, the old one counts too.
+    pub(super) stored_list: Fingerprint,
+    promised_until: Instant,
     batch: u64,
     /// Oldest first. They overlap when servers take longer than the interval to answer.
     renewals: Vec<Renewal>,
@@ -43,11 +48,13 @@ impl Term {
             claim: attempt.claim.clone(),
             confirmed_token: attempt.claim.token,
             least_delay: attempt.claim.delay,
-            deadline: timing.deadline(attempt.started),
+            deadline: timing.deadline(attempt.counts_from),
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
             origin: Origin::default(),
             renews_at: timing.renews_at(attempt.started, batch),
+            stored_list: attempt.claim.fingerprint.clone(),
+            promised_until: attempt.promised_until,
             batch,
             renewals: Vec::new(),
         }
@@ -64,7 +71,15 @@ impl Term {
             matches!(context.health[*server], Health::Up { .. })
                 && views.server(*server).outranks(&self.claim, now)
         };
+        // With another list, it may need none of our other servers.
+        let leads_beside_us = |server: usize| {
+            let view = views.server(server);
+            is_lost(&server)
+                && view.was_renewed
+                && view.claim().is_some_and(|claim| !context.has_list_of(claim))
+        };
         !context.quorum.is_met(context.listed().filter(|server| !is_lost(server)))
+            || context.listed().any(leads_beside_us)
     }
 
     /// When it next renews, or ends.
@@ -81,17 +96,29 @@ impl Term {
         self.claim.token
     }
 
-    pub(super) fn renew(&mut self, context: &mut Context, election: &Name, now: Instant) {
-        let Claim { value, token, delay, .. } = &self.claim;
+    pub(super) fn renew(
+        &mut self,
+        context: &mut Context,
+        views: &QuorumView,
+        election: &Name,
+        now: Instant,
+    ) {
+        let (Claim { value, token, .. }, delay) = (&self.claim, self.stored_delay(now));
         let round = context.broadcast(election, |_, _| Action::Renew {
             value: value.clone(),
             token: *token,
-            delay: *delay,
+            delay,
             mints: *token != self.confirmed_token,
         });
         self.renews_at = context.timing().renews_at(now, self.batch);
-        self.renewals.push(Renewal { round, started: now, counts_from: now, token: *token });
-        self.conclude(context, election, self.renewals.len() - 1, now);
+        let (token, fingerprint) = (*token, self.claim.fingerprint.clone());
+        self.renewals.push(Renewal { round, started: now, counts_from: now, token, fingerprint });
+        self.conclude(context, views, election, self.renewals.len() - 1, now);
+    }
+
+    /// Rule 10: someone who is cut off may still count on the record that this term replaced.
+    fn stored_delay(&self, now: Instant) -> Duration {
+        self.claim.delay.max(self.promised_until.since(now + self.claim.lease))
     }
 
     pub(super) fn handle_answer(
@@ -116,32 +143,49 @@ impl Term {
             && (now < self.deadline || !context.keeps(Rule::ReseedInTime))
         {
             let over = Version::of(&reply.epoch, sighting.record.as_ref());
-            let reseed = Action::Reseed { claim: self.claim.clone(), over };
+            let claim = Claim { delay: self.stored_delay(now), ..self.claim.clone() };
+            let reseed = Action::Reseed { claim, over };
             context.send(answer.server, &request.election, reseed, request.round);
         } else if !self.is_over(context, now)
             && let Some(index) =
                 self.renewals.iter().position(|r| Some(r.round.id) == request.round)
         {
-            let renewal = &mut self.renewals[index];
-            renewal.round.count(answer);
-            if let Some(named_at) = answer.granted().and_then(|reply| reply.named_at)
+            // Rule 17. Our record on the server that the address led to before lapses at our deadline.
+            let alone_at = context.servers[answer.server].stands_alone_at(context.longest_lease);
+            let counts = alone_at < self.deadline || !context.keeps(Rule::ReseedAfterMove);
+            let (renewal, granted) =
+                (&mut self.renewals[index], answer.granted().filter(|_| counts));
+            renewal.round.count_as(answer, granted.map(|reply| &reply.run_id));
+            if let Some(named) = granted.and_then(|reply| reply.named)
                 && context.keeps(Rule::FreshWitnesses)
             {
-                renewal.counts_from = renewal.counts_from.min(named_at);
+                renewal.counts_from = renewal.counts_from.min(named.at);
             }
-            self.conclude(context, &request.election, index, now);
+            self.conclude(context, views, &request.election, index, now);
         }
     }
 
-    fn conclude(&mut self, context: &mut Context, election: &Name, index: usize, now: Instant) {
-        let Renewal { ref round, started, counts_from, token } = self.renewals[index];
-        match round.outcome() {
+    fn conclude(
+        &mut self,
+        context: &mut Context,
+        views: &QuorumView,
+        election: &Name,
+        index: usize,
+        now: Instant,
+    ) {
+        let Renewal { ref round, started, counts_from, token, ref fingerprint } =
+            self.renewals[index];
+        let is_stored = *fingerprint == self.stored_list;
+        match round
+            .outcome_with(|servers| is_stored || views.other_lists.are_met_by(context, servers))
+        {
             Outcome::Open => {}
             Outcome::Lost => {
                 self.renewals.remove(index);
                 context.outputs.push_back(Output::RenewalFailed);
             }
             Outcome::Won => {
+                self.stored_list.clone_from(fingerprint);
                 // Older rounds have nothing to add.
                 self.renewals.drain(..=index);
                 self.confirmed_token = token;

@@ -12,6 +12,10 @@ impl Instant {
     pub(crate) fn since(self, earlier: Self) -> Duration {
         self.0.saturating_sub(earlier.0)
     }
+
+    pub(crate) fn less(self, time: Duration) -> Self {
+        Self(self.0.saturating_sub(time))
+    }
 }
 
 impl Add<Duration> for Instant {
@@ -70,9 +74,19 @@ impl Timing {
     }
 
     /// How old an answer of a group's witnesses may be, for a call that gives out no token. This
-    /// bounds how often they are asked.
+    /// bounds how often they are asked. A plain server's address is dialled as often.
     pub(crate) fn witness_interval(self) -> Duration {
         self.renewal_interval() / 2
+    }
+
+    /// Rule 17: how old the last new connection to a plain server may be, for any call.
+    pub(crate) fn longest_unconfirmed(self) -> Duration {
+        self.witness_interval() * 2
+    }
+
+    /// How long a process that has just started waits for its last servers, before it goes on without.
+    pub(crate) fn first_hearing(self) -> Duration {
+        self.lease / 10
     }
 
     /// Longer than the renewal interval, so a standby that hears of each renewal never polls.
@@ -99,9 +113,9 @@ impl Timing {
         (self.lease / 2).min(Duration::from_secs(5))
     }
 
-    /// A vote, a commit and the first renewal must all end before the first deadline.
+    /// A renewal may have to wait for a new connection, which takes up to five.
     pub(crate) fn longest_round_trip(self) -> Duration {
-        (self.deadline(Instant::default()).0 / 3).min(self.reply_timeout())
+        (self.lease / 8).min(self.reply_timeout())
     }
 
     /// The longest pause between two dials, or two attempts. A leader gets several a lease.

@@ -18,9 +18,12 @@ use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
 use super::endpoint::{Address, Endpoint, Login, Password};
+use super::failure::Unfit;
 use super::{credentials, failure};
+use crate::clock;
+use crate::protocol::Instant;
 
-/// For DNS, TCP, TLS and the login together.
+/// For DNS, and again for TCP, TLS and the login together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// More than can pile up before a reply times out, so that no call waits for room and is overtaken.
@@ -35,26 +38,40 @@ pub(super) struct Target<'a> {
     pub(super) database: u16,
 }
 
+/// What a target's files held.
+#[derive(Clone)]
+pub(super) struct Credentials {
+    password: Option<SecretString>,
+    tls: Option<TlsConnector>,
+}
+
 pub(crate) struct Socket {
     pub(crate) redis: MultiplexedConnection,
     pub(super) pushes: mpsc::UnboundedReceiver<PushInfo>,
-    /// What its name resolved to.
-    pub(crate) resolved: Vec<SocketAddr>,
-    /// Kept so that it can be struck from error texts.
-    password: Option<SecretString>,
-    has_tls: bool,
+    /// Whether its name has other addresses too.
+    pub(super) has_siblings: bool,
+    /// Before its name was resolved.
+    pub(super) dialled_at: Instant,
+    /// The password is struck from error texts.
+    pub(super) credentials: Credentials,
     /// Owns the socket, so dropping this closes it.
     _task: JoinSet<()>,
 }
 
 impl Socket {
     pub(crate) fn describe(&self, error: &RedisError) -> String {
-        failure::describe(error, self.password.as_ref())
+        failure::describe(error, self.credentials.password.as_ref())
     }
 
     /// For an error in answer to its first command.
     pub(super) fn describe_dial(&self, error: &RedisError) -> String {
-        failure::describe_dial(error, self.has_tls, self.password.as_ref())
+        self.credentials.describe_dial(error)
+    }
+}
+
+impl Credentials {
+    fn describe_dial(&self, error: &RedisError) -> String {
+        failure::describe_dial(error, self.tls.is_some(), self.password.as_ref())
     }
 }
 
@@ -64,6 +81,39 @@ impl<'a> Target<'a> {
     }
 
     pub(super) async fn dial(self, reply_timeout: Duration) -> Result<Socket, String> {
+        self.dial_some(|_| (), reply_timeout).await
+    }
+
+    /// Otherwise the nearest of a name's addresses would always win.
+    pub(super) async fn dial_at_random(self, reply_timeout: Duration) -> Result<Socket, String> {
+        let choose = |all: &mut Vec<_>| *all = vec![all[fastrand::usize(..all.len())]];
+        self.dial_some(choose, reply_timeout).await
+    }
+
+    async fn dial_some(
+        self,
+        choose: impl FnOnce(&mut Vec<SocketAddr>),
+        reply_timeout: Duration,
+    ) -> Result<Socket, String> {
+        let (credentials, dialled_at) = (self.credentials().await?, clock::instant());
+        let resolved = self.resolve().await;
+        let mut addresses = resolved.map_err(|error| credentials.describe_dial(&error.into()))?;
+        choose(&mut addresses);
+        let socket = self.dial_among(&addresses, credentials, reply_timeout).await;
+        socket.map(|socket| Socket { dialled_at, ..socket }).map_err(|unfit| unfit.problem)
+    }
+
+    /// It gives one address at least.
+    pub(super) async fn resolve(self) -> io::Result<Vec<SocketAddr>> {
+        let lookup = lookup_host((self.address.bare_host(), self.address.port));
+        let addresses: Vec<_> = tokio::time::timeout(CONNECT_TIMEOUT, lookup).await??.collect();
+        if addresses.is_empty() {
+            return Err(io::Error::other("failed to lookup address: the name has none"));
+        }
+        Ok(addresses)
+    }
+
+    pub(super) async fn credentials(self) -> Result<Credentials, String> {
         let password = match &self.login.password {
             None => None,
             Some(Password::Given(password)) => Some(password.clone()),
@@ -76,22 +126,34 @@ impl<'a> Target<'a> {
                 Some(credentials::tls_connector(files, name).await?)
             }
         };
-        let has_tls = tls.is_some();
-        let opening = self.open(password.clone(), tls, reply_timeout);
+        Ok(Credentials { password, tls })
+    }
+
+    pub(super) async fn dial_among(
+        self,
+        addresses: &[SocketAddr],
+        credentials: Credentials,
+        reply_timeout: Duration,
+    ) -> Result<Socket, Unfit> {
+        let opening = self.open(addresses, credentials.clone(), reply_timeout);
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, opening).await;
-        opened
-            .unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into()))
-            .map_err(|error| failure::describe_dial(&error, has_tls, password.as_ref()))
+        opened.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into())).map_err(|error| {
+            Unfit {
+                problem: credentials.describe_dial(&error),
+                is_reachable: failure::is_refusal(&error),
+            }
+        })
     }
 
     /// The redis crate's own dialling loads the system's CA store, and fails on a bad entry there,
     /// even when it is given another CA.
     async fn open(
         self,
-        password: Option<SecretString>,
-        tls: Option<TlsConnector>,
+        addresses: &[SocketAddr],
+        credentials: Credentials,
         reply_timeout: Duration,
     ) -> RedisResult<Socket> {
+        let dialled_at = clock::instant();
         let mut login = RedisConnectionInfo::default()
             .set_protocol(ProtocolVersion::RESP3)
             .set_db(self.database.into())
@@ -99,20 +161,14 @@ impl<'a> Target<'a> {
         if let Some(username) = &self.login.username {
             login = login.set_username(username.expose_secret());
         }
-        if let Some(password) = &password {
+        if let Some(password) = &credentials.password {
             login = login.set_password(password.expose_secret());
         }
         // All at once, so that an address that does not answer holds up no other.
-        let mut resolved: Vec<_> =
-            lookup_host((self.address.bare_host(), self.address.port)).await?.collect();
-        if resolved.is_empty() {
-            return Err(io::Error::other("failed to lookup address: the name has none").into());
-        }
         let (tcp, _) =
-            select_ok(resolved.iter().map(|it| Box::pin(TcpStream::connect(*it)))).await?;
-        resolved.sort_unstable();
+            select_ok(addresses.iter().map(|it| Box::pin(TcpStream::connect(*it)))).await?;
         tcp.set_nodelay(true)?;
-        let stream = match &tls {
+        let stream = match &credentials.tls {
             None => Either::Left(tcp),
             Some(tls) => Either::Right(tls.connect(server_name(self.address)?, tcp).await?),
         };
@@ -124,7 +180,14 @@ impl<'a> Target<'a> {
         let (redis, driver) =
             MultiplexedConnection::new_with_config(&login, stream, config).await?;
         let _task = JoinSet::from_iter([driver]);
-        Ok(Socket { redis, pushes, resolved, password, has_tls: tls.is_some(), _task })
+        Ok(Socket {
+            redis,
+            pushes,
+            has_siblings: addresses.len() > 1,
+            dialled_at,
+            credentials,
+            _task,
+        })
     }
 }
 

@@ -11,7 +11,7 @@ use crate::redis::script::Keyspace;
 
 pub(super) const CONNECTION_CLOSED: &str = "it closed the connection";
 pub(crate) const STRANGE_REPLY: &str = "its reply is not one that our scripts give";
-const TIMED_OUT: &str = "it did not answer in time";
+pub(super) const TIMED_OUT: &str = "it did not answer in time";
 const TOO_OLD: &str = "it lacks RESP3 or script flags; redleader needs Redis 7 or later";
 /// What Redis 6 says to a script's flags, and what a server without RESP3 says to a login.
 const SIGNS_OF_AGE: [&str; 2] = ["unexpected symbol near '#'", "unknown command 'HELLO'"];
@@ -146,12 +146,26 @@ fn password_remedy(password: &str) -> &'static str {
     }
 }
 
+fn io_kind(error: &RedisError) -> Option<io::ErrorKind> {
+    let source = std::error::Error::source(error)?;
+    let source = source.downcast_ref::<Arc<dyn std::error::Error + Send + Sync>>()?;
+    source.downcast_ref().map(io::Error::kind)
+}
+
 fn is_closed(error: &RedisError) -> bool {
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-    let source = std::error::Error::source(error)
-        .and_then(|source| source.downcast_ref::<Arc<dyn std::error::Error + Send + Sync>>())
-        .and_then(|source| source.downcast_ref::<io::Error>());
-    source.is_some_and(|error| matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof))
+    matches!(io_kind(error), Some(BrokenPipe | ConnectionReset | UnexpectedEof))
+}
+
+/// Whether something answered, if only to refuse a login or a certificate.
+pub(super) fn is_refusal(error: &RedisError) -> bool {
+    !error.is_io_error() || io_kind(error) == Some(io::ErrorKind::InvalidData)
+}
+
+/// For a witness that its group lists: its address is not the user's to check.
+pub(super) fn without_advice_on_address(reason: &str) -> &str {
+    let advice = ["; check the host", "; check the address", "; if this port"];
+    &reason[..advice.iter().filter_map(|it| reason.find(it)).min().unwrap_or(reason.len())]
 }
 
 /// An unknown command is echoed with its arguments, and a script's error with its hash.

@@ -1,6 +1,5 @@
 //! One voter's connection: it carries calls in order, and is redialled after any failure.
 
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +12,13 @@ use redis::aio::MultiplexedConnection;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
+use super::group::{Group, Primary};
+use super::redial::Redial;
 use super::script::{Keyspace, RollCall};
 use super::voter::{Connection, Voter};
-use super::{failure, script, shared_name};
+use super::{failure, script};
 use crate::clock;
-use crate::protocol::{Call, Reply, Timing};
+use crate::protocol::{Call, Named, Reply, Timing};
 
 pub(crate) type CallSender = mpsc::UnboundedSender<Arc<Call>>;
 
@@ -47,6 +48,31 @@ pub(crate) struct Link {
     pub(crate) events: mpsc::UnboundedSender<(u64, Event)>,
 }
 
+/// What says that a connection's server still has the vote.
+enum Witness<'a> {
+    Group(&'a Group, &'a Primary, usize),
+    Address(Box<Redial<'a>>),
+}
+
+impl Witness<'_> {
+    async fn confirm(&self, call: &Call) -> Result<Named, String> {
+        match self {
+            Self::Group(group, primary, part) => {
+                group.confirm(*part, primary, call.named_after).await
+            }
+            Self::Address(redial) => redial.confirm(call.dialled_after).await,
+        }
+    }
+
+    /// Returns once another server has it.
+    async fn replaced(&self, timing: Timing) -> String {
+        match self {
+            Self::Group(group, primary, part) => group.replaced(*part, primary).await,
+            Self::Address(redial) => redial.run(timing.witness_interval()).await,
+        }
+    }
+}
+
 impl Link {
     pub(crate) async fn run(self) {
         let group = self.voter.group.as_ref().filter(|_| self.voter.part == 0);
@@ -66,7 +92,6 @@ impl Link {
             .without_max_times();
         let mut pauses = backoff.build();
         let mut was_subscribed = true;
-        let mut resolved = Vec::new();
         loop {
             let reason = match self.voter.dial(self.timing.reply_timeout()).await {
                 Ok(connection) => {
@@ -76,12 +101,7 @@ impl Link {
                     }
                     was_subscribed = connection.subscribed;
                     let connected = clock::instant();
-                    let is_new_name = resolved != connection.socket.resolved;
-                    resolved.clone_from(&connection.socket.resolved);
-                    let reason = tokio::select! {
-                        reason = self.carry_calls(connection) => reason,
-                        never = self.warn_of_shared_name(&resolved), if is_new_name => never,
-                    };
+                    let reason = self.carry_calls(connection).await;
                     // A server that accepts connections and fails each call is backed off from too.
                     if clock::instant().since(connected) > longest_pause {
                         pauses = backoff.build();
@@ -95,20 +115,17 @@ impl Link {
         }
     }
 
-    /// It never returns.
-    async fn warn_of_shared_name(&self, resolved: &[SocketAddr]) -> String {
-        if let Some(reason) = shared_name::warning(&self.voter, resolved).await {
-            tracing::warn!(server = %self.voter, reason, "Redis server's name is shared");
-        }
-        std::future::pending().await
-    }
-
     /// Returns why the connection is no longer of use.
     async fn carry_calls(&self, connection: Connection) -> String {
         let Connection { mut socket, keyspace, primary, .. } = connection;
-        let (named, part) = (self.voter.group.as_ref().zip(primary.as_ref()), self.voter.part);
-        let replaced = named.map(|(group, primary)| group.replaced(part, primary));
-        let mut replaced = pin!(OptionFuture::from(replaced));
+        let Voter { endpoint, group, part, .. } = &self.voter;
+        let witness = &match group.as_ref().zip(primary.as_ref()) {
+            Some((group, primary)) => Witness::Group(group, primary, *part),
+            None => {
+                Witness::Address(Redial::new(endpoint, &socket, self.timing.reply_timeout()).into())
+            }
+        };
+        let mut replaced = pin!(witness.replaced(self.timing));
         let (sender, mut calls) = mpsc::unbounded_channel();
         let direct = Direct { redis: socket.redis.clone(), keyspace: keyspace.clone() };
         self.emit(Event::Connected(sender, direct));
@@ -116,15 +133,15 @@ impl Link {
         let failure = loop {
             tokio::select! {
                 biased;
-                Some((call, result, named_at)) = replies.next() => {
+                Some((call, result, named)) = replies.next() => {
                     let call: Arc<Call> = call;
-                    let named_at = match Option::transpose(named_at) {
-                        Ok(named_at) => named_at,
+                    let named = match named {
+                        Ok(named) => Some(named),
                         Err(reason) => return reason,
                     };
                     match Result::and_then(result, Value::extract_error) {
                         Ok(value) => match script::decode_reply(&call, value) {
-                            Some(reply) => self.emit(Event::Reply(Reply { named_at, ..reply })),
+                            Some(reply) => self.emit(Event::Reply(Reply { named, ..reply })),
                             None => break failure::STRANGE_REPLY.to_owned(),
                         },
                         Err(error) => break socket.describe(&error),
@@ -132,17 +149,15 @@ impl Link {
                 }
                 Some(call) = calls.recv() => {
                     let (command, mut redis) = (keyspace.encode(&call), socket.redis.clone());
-                    // Rule 12. The witnesses are asked while the call is on its way.
-                    let confirmed = named
-                        .map(|(group, primary)| Box::pin(group.confirm(part, primary, call.named_after)));
                     // Unconstrained, so that its first poll always queues it, ahead of later calls.
                     replies.push_back(tokio::task::unconstrained(async move {
                         let sent = redis.send_packed_command(&command);
-                        let (result, named_at) = join(sent, OptionFuture::from(confirmed)).await;
-                        (call, result, named_at)
+                        // Rules 12 and 17. The witnesses are asked while the call is on its way.
+                        let (result, named) = join(sent, Box::pin(witness.confirm(&call))).await;
+                        (call, result, named)
                     }));
                 }
-                Some(reason) = &mut replaced, if named.is_some() => return reason,
+                reason = &mut replaced => return reason,
                 push = socket.pushes.recv() => match push {
                     None | Some(PushInfo { kind: PushKind::Disconnection, .. }) => {
                         break failure::CONNECTION_CLOSED.to_owned();

@@ -8,6 +8,7 @@ use super::dial::{Socket, Target};
 use super::endpoint::{Address, Endpoint, Kind};
 use super::failure::Unfit;
 use super::group::{CLUSTER_VOTERS, Group, Primary};
+use super::redial::Redial;
 use super::script::Keyspace;
 use super::wrong_kind;
 
@@ -52,20 +53,35 @@ impl Voter {
 
     /// A connection that is ready to vote.
     pub(crate) async fn dial(&self, reply_timeout: Duration) -> Result<Connection, String> {
-        self.reach(|address| async move { self.dial_at(&address, reply_timeout).await }).await
+        self.reach(
+            |address| async move { self.dial_at(&address, reply_timeout).await },
+            reply_timeout,
+        )
+        .await
     }
 
     /// One that has only logged in, for a reader. A server that refuses writes gives one too.
     pub(crate) async fn log_in(&self, reply_timeout: Duration) -> Result<Connection, String> {
-        self.reach(|address| async move { self.log_in_at(&address, reply_timeout).await }).await
+        self.reach(
+            |address| async move { self.log_in_at(&address, reply_timeout).await },
+            reply_timeout,
+        )
+        .await
     }
 
     async fn reach<F: Future<Output = Result<Connection, String>>>(
         &self,
         dial_at: impl FnOnce(Address) -> F,
+        reply_timeout: Duration,
     ) -> Result<Connection, String> {
         let Some(group) = &self.group else {
-            return dial_at(self.endpoint.address.clone()).await;
+            let connection = dial_at(self.endpoint.address.clone()).await?;
+            if connection.socket.has_siblings {
+                Redial::new(&self.endpoint, &connection.socket, reply_timeout)
+                    .check_alone()
+                    .await?;
+            }
+            return Ok(connection);
         };
         let primary = group.find(self.part).await?;
         let connection = tokio::select! {
@@ -78,7 +94,7 @@ impl Voter {
         Ok(Connection { keyspace, primary: Some(primary), ..connection })
     }
 
-    pub(super) async fn dial_at(
+    async fn dial_at(
         &self,
         address: &Address,
         reply_timeout: Duration,

@@ -23,7 +23,7 @@ pub(super) async fn advice(socket: &mut Socket, endpoint: &Endpoint) -> Option<S
         }
         _ => return None,
     };
-    let testimony = group::ask(socket, &kind, &endpoint.address).await;
+    let testimony = group::ask(socket, (endpoint, &kind), &endpoint.address, &mut None).await;
     let others = testimony.iter().flat_map(|Testimony { others, .. }| others.values().flatten());
     let mut others: Vec<_> = others.map(|address| format!("addr={address}")).collect();
     others.sort_unstable();

@@ -1,20 +1,36 @@
 //! Rule 14: processes that run a copy of their site's work, and leaders that wait for those.
 
+use std::time::Duration;
+
 use super::ELECTION;
 use super::process::{Clock, Process};
 use super::trace::{note, process_name};
 use super::world::World;
-use crate::protocol::{Candidacy, Config, Follower, Now, Output, copies_of};
+use crate::protocol::{Candidacy, Config, Follower, Now, Output, Timing, copies_of};
 
 impl World {
     /// Returns its index. From then on, each leader waits for other sites' copies.
     pub(super) fn add_copy(&mut self, site: &str, clock: Clock) -> usize {
+        self.add_copy_with_lease(site, clock, self.processes[0].config.timing.lease)
+    }
+
+    pub(super) fn add_copy_with_lease(
+        &mut self,
+        site: &str,
+        clock: Clock,
+        lease: Duration,
+    ) -> usize {
         let index = self.processes.len();
         let identity = process_name(index).to_string().into();
-        let config =
-            Config { identity, seed: self.rng.u128(..), ..self.processes[0].config.clone() };
-        let candidacy = Candidacy::of_copy(&site.into(), config.timing.lease);
-        self.processes.push(Process { candidacy, is_copy: true, ..Process::new(config, clock) });
+        let config = Config {
+            identity,
+            timing: Timing { lease },
+            seed: self.rng.u128(..),
+            ..self.processes[0].config.clone()
+        };
+        let candidacy = Candidacy::of_copy(&site.into(), lease);
+        let process = Process::new(config, clock, self.servers.len());
+        self.processes.push(Process { candidacy, is_copy: true, ..process });
         self.groups.iter_mut().for_each(|group| group.add_process());
         index
     }

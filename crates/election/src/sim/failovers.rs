@@ -6,7 +6,7 @@ use super::NEVER;
 use super::server::{Server, random_id};
 use super::trace::{note, process_name, server_name};
 use super::world::World;
-use crate::protocol::{Instant, Rule};
+use crate::protocol::{Call, Instant, Named, Rule};
 
 /// What a link does.
 impl World {
@@ -16,11 +16,11 @@ impl World {
         process: usize,
         server: usize,
         since: Instant,
-    ) -> Option<(u64, Instant)> {
-        let asked_at = self.processes[process].clock.read(self.now).instant;
+    ) -> Option<(u64, Named)> {
+        let clock = self.processes[process].clock;
         let group = &mut self.groups[server];
-        if group.tallies[process].named(0).is_none_or(|(_, at)| *at < since) {
-            group.ask(process, self.now, asked_at);
+        if group.tallies[process].named(0).is_none_or(|(_, named)| named.at < since) {
+            group.ask(process, self.now, clock);
         }
         group.tallies[process].named(0).map(|(primary, at)| (primary.config_epoch, *at))
     }
@@ -30,19 +30,29 @@ impl World {
         &mut self,
         process: usize,
         server: usize,
-        since: Instant,
-    ) -> Result<Option<Instant>, ()> {
+        call: &Call,
+    ) -> Result<Option<Named>, ()> {
         let dialled = self.processes[process].routes[server].config_epoch;
-        if dialled.is_none() || self.setup.without == Some(Rule::Witnesses) {
+        if dialled.is_none() {
+            return self.confirm_address(process, server, call);
+        } else if self.setup.without == Some(Rule::Witnesses) {
             return Ok(None);
         }
-        let named = self.named(process, server, since).filter(|(it, _)| Some(*it) == dialled);
+        let named =
+            self.named(process, server, call.named_after).filter(|(it, _)| Some(*it) == dialled);
         named.map(|(_, at)| Some(at)).ok_or(())
     }
 
-    pub(super) fn node_at(&self, server: usize, config_epoch: Option<u64>) -> &Server {
-        let former =
-            config_epoch.and_then(|it| self.groups[server].former_primaries.get(it as usize));
+    pub(super) fn node_at(
+        &self,
+        server: usize,
+        config_epoch: Option<u64>,
+        moves: usize,
+    ) -> &Server {
+        let former = match config_epoch {
+            Some(epoch) => self.groups[server].former_primaries.get(epoch as usize),
+            None => self.addresses[server].former.get(moves),
+        };
         former.unwrap_or(&self.servers[server])
     }
 }
@@ -76,6 +86,18 @@ impl World {
         for (learns_at, lag) in group.learns_at.iter_mut().zip(lags) {
             learns_at.push(self.now + *lag);
         }
+    }
+
+    /// It starts from its first file, and names the first primary until it hears of the others.
+    pub(super) fn restart_witness(&mut self, server: usize, witness: usize, lag: Duration) {
+        note!(
+            self,
+            "witness {witness} of {} starts from its first file, for {lag:.1?}",
+            server_name(server)
+        );
+        let group = &mut self.groups[server];
+        group.started_at[witness] = Some(self.now);
+        group.learns_at[witness].iter_mut().for_each(|at| *at = self.now + lag);
     }
 
     pub(super) fn cut_witness(

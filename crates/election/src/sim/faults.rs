@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::route::{Inbound, Pipe, Sent};
-use super::server::{Server, random_id};
+use super::route::{Inbound, Pipe, Route, Sent};
+use super::server::random_id;
 use super::trace::{note, process_name, server_name};
 use super::world::{Stray, World};
 use super::{ELECTION, PREFIX};
@@ -101,28 +101,8 @@ impl World {
         let server = &mut self.servers[server];
         server.command(self.now, &["LOAD"]);
         server.set_replid(&random_id(&mut self.rng));
+        server.set_promoted(true);
         server.replica_until = self.now + time;
-    }
-
-    /// An empty replica takes over the address, for all but `left_behind`. This breaks an assumption.
-    pub(super) fn split_address(&mut self, server: usize, left_behind: usize) {
-        note!(
-            self,
-            "{} fails over, and {} stays with the old one",
-            server_name(server),
-            process_name(left_behind)
-        );
-        let id = random_id(&mut self.rng);
-        let promoted = Server::new(self.setup.without, &id, &id);
-        self.old_primary = Some(std::mem::replace(&mut self.servers[server], promoted));
-        for process in 0..self.processes.len() {
-            self.lead_address(process, server, process == left_behind);
-        }
-    }
-
-    pub(super) fn lead_address(&mut self, process: usize, server: usize, to_old_primary: bool) {
-        self.reset(process, server);
-        self.processes[process].routes[server].reaches_old_primary = to_old_primary;
     }
 
     pub(super) fn jump_clock(&mut self, server: usize, by_ms: i64) {
@@ -133,6 +113,7 @@ impl World {
     fn restart(&mut self, server: usize, downtime: Duration, loading: &str) {
         self.servers[server].command(self.now, &[loading]);
         self.servers[server].set_run_id(&random_id(&mut self.rng));
+        self.servers[server].set_promoted(false);
         self.servers[server].down_until = self.now + downtime;
         // When its machine went too, nobody is told.
         let is_silent = self.rng.u8(..4) == 0;
@@ -181,8 +162,8 @@ impl World {
         let term = self.processes[process].guard.as_ref().unwrap();
         let call = Call::lone_release(&ELECTION.into(), term, server).into();
         let mut calls = Pipe::new();
-        let config_epoch = self.processes[process].routes[server].config_epoch;
-        let sent = Sent { at: self.now, call, config_epoch, named_at: Ok(None) };
+        let Route { config_epoch, moves, .. } = self.processes[process].routes[server];
+        let sent = Sent { at: self.now, call, config_epoch, moves, named: Ok(None) };
         calls.queue.push_back((self.now + lag, sent));
         self.strays.push(Stray { process, server, calls });
     }

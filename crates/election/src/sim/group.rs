@@ -2,16 +2,18 @@
 //! simulated, and their answers are counted by the real tally.
 
 use super::Time;
+use super::process::Clock;
 use super::server::Server;
-use crate::protocol::Instant;
 use crate::redis::endpoint::Address;
-use crate::redis::group::{Heard, Primary, Tally, Testimony, Witness};
+use crate::redis::group::{Heard, OfSentinel, Primary, Tally, Testimony, Witness};
 
 pub(super) struct Group {
     /// By config epoch. The present primary is in `World::servers`.
     pub(super) former_primaries: Vec<Server>,
     /// For each witness, when it learns of each failover.
     pub(super) learns_at: Vec<Vec<Time>>,
+    /// For each witness that has started again, when.
+    pub(super) started_at: Vec<Option<Time>>,
     /// For each process, until when it cannot reach each witness.
     pub(super) cut_until: Vec<Vec<Time>>,
     pub(super) tallies: Vec<Tally>,
@@ -24,8 +26,8 @@ fn address(index: usize) -> Address {
 impl Group {
     pub(super) fn new(witnesses: usize, processes: usize) -> Self {
         let (former_primaries, cut_until, tallies) = Default::default();
-        let mut group =
-            Self { former_primaries, learns_at: vec![Vec::new(); witnesses], cut_until, tallies };
+        let (learns_at, started_at) = (vec![Vec::new(); witnesses], vec![None; witnesses]);
+        let mut group = Self { former_primaries, learns_at, started_at, cut_until, tallies };
         (0..processes).for_each(|_| group.add_process());
         group
     }
@@ -42,7 +44,8 @@ impl Group {
     }
 
     /// They answer at once, which is the earliest that the rule allows, and so the least safe.
-    pub(super) fn ask(&mut self, process: usize, now: Time, asked_at: Instant) {
+    pub(super) fn ask(&mut self, process: usize, now: Time, clock: Clock) {
+        let asked_at = clock.read(now).instant;
         for (index, learns_at) in self.learns_at.iter().enumerate() {
             let config_epoch = learns_at.iter().rposition(|at| *at <= now).map_or(0, |it| it + 1);
             let others = (0..self.learns_at.len()).filter(|other| *other != index);
@@ -51,7 +54,10 @@ impl Group {
                 config_epoch: config_epoch as u64,
                 address: address(0),
             };
+            let learnt_at = learns_at.iter().copied().filter(|at| *at <= now).max();
+            let since = learnt_at.max(self.started_at[index]).map(|at| clock.read(at).instant);
             let testimony = Testimony {
+                of_sentinel: Some(OfSentinel { quorum: 2, since: since.unwrap_or_default() }),
                 id: index.to_string(),
                 others: others.map(|other| (other.to_string(), None)).collect(),
                 primaries: vec![Some(primary)],

@@ -32,6 +32,8 @@ pub(super) enum Fault {
     MoveSlot,
     LoseWitness,
     CutWitnesses,
+    RestartWitness,
+    MoveAddress,
 }
 
 impl Fault {
@@ -82,7 +84,11 @@ impl Mix {
             3 => mix.late_leaders(rng),
             _ => mix,
         };
-        let mix = if rng.u8(..4) == 0 { mix.with_groups(rng) } else { mix };
+        let mix = match rng.u8(..8) {
+            0 | 1 => mix.with_groups(rng),
+            2 => mix.with_moving_addresses(rng),
+            _ => mix,
+        };
         if rng.u8(..3) == 0 { mix.with_sites(rng) } else { mix }
     }
 
@@ -105,8 +111,21 @@ impl Mix {
         };
         self.faults.truncate(rng.usize(..4));
         self.faults.push(FailOver);
-        self.faults.extend([MoveSlot, LoseWitness, CutWitnesses].iter().filter(|_| rng.bool()));
-        // A failover loses data, so what the docs assume of that must hold.
+        self.faults.extend(
+            [MoveSlot, LoseWitness, CutWitnesses, RestartWitness].iter().filter(|_| rng.bool()),
+        );
+        self.losing_data()
+    }
+
+    fn with_moving_addresses(mut self, rng: &mut Rng) -> Self {
+        self.setup.servers = pick(rng, &[1, 1, 3]);
+        self.faults.truncate(rng.usize(..4));
+        self.faults.push(Fault::MoveAddress);
+        self.losing_data()
+    }
+
+    /// What the docs assume of servers that lose their data must then hold.
+    fn losing_data(mut self) -> Self {
         for (lease, clock) in &mut self.setup.processes {
             (*lease, clock.wall_ahead) = (self.lease, clock.wall_ahead.min(self.lease * 99 / 100));
         }
@@ -177,6 +196,7 @@ impl Mix {
             groups: Vec::new(),
             processes,
             sites: Vec::new(),
+            lists: Vec::new(),
             are_servers_settled: rng.u8(..8) > 0,
             has_pub_sub: rng.u8(..3) > 0,
             latency: slowest / 10..=slowest,

@@ -1,6 +1,7 @@
 //! The real protocol and the real scripts, on simulated servers, networks and clocks.
 //! Everything follows from a seed. `docs/safety.md` says what it checks.
 
+mod addresses;
 mod checker;
 mod copies;
 mod failovers;

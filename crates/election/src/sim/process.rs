@@ -76,10 +76,10 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn new(config: Config, clock: Clock) -> Self {
+    pub(super) fn new(config: Config, clock: Clock, routes: usize) -> Self {
         Self {
             node: Node::new(config.clone()),
-            routes: (0..config.servers).map(|_| Route::new()).collect(),
+            routes: (0..routes).map(|_| Route::new()).collect(),
             config,
             clock,
             frozen_until: Time::ZERO,
@@ -103,7 +103,7 @@ impl Process {
         let routes = std::mem::take(&mut self.routes);
         let config = Config { seed, ..self.config.clone() };
         let (candidacy, observes, is_copy) = (self.candidacy.clone(), self.observes, self.is_copy);
-        *self = Self { routes, candidacy, observes, is_copy, ..Self::new(config, self.clock) };
+        *self = Self { routes, candidacy, observes, is_copy, ..Self::new(config, self.clock, 0) };
     }
 
     /// What `Leadership::remaining` would say at this true time, frozen or not.

@@ -2,7 +2,7 @@
 
 use super::ELECTION;
 use super::trace::{note, process_name};
-use super::world::World;
+use super::world::{World, fingerprint};
 use crate::protocol::Precedence;
 
 impl World {
@@ -69,6 +69,20 @@ impl World {
             process.node.stop_transfer(&ELECTION.into(), now);
             process.is_transferring = false;
             process.update_node(now);
+        });
+    }
+
+    /// Rule 13: the next server joins its list.
+    pub(super) fn grow_list(&mut self, index: usize) {
+        note!(self, "{} adds a server", process_name(index));
+        let at = self.now;
+        self.drive(index, |process, now| {
+            process.routes[process.config.servers].dials_at = Some(at);
+            process.config.servers += 1;
+            process.config.fingerprint = fingerprint(process.config.servers);
+            process.node.add_server(None, now);
+            let order = Vec::from_iter(0..process.config.servers);
+            process.node.set_fingerprint(process.config.fingerprint.clone(), &order, now);
         });
     }
 

@@ -215,7 +215,7 @@ impl RandomRun {
             Fault::RestartFromSnapshot => world.restart_from_snapshot(server, time / 4),
             Fault::Promote => world.demote_and_promote(server, time / 4),
             // Each costs standbys a lease, so most are passed over.
-            Fault::FailOver | Fault::MoveSlot
+            Fault::FailOver | Fault::MoveSlot | Fault::MoveAddress | Fault::RestartWitness
                 if rng.f64() > mix.tempo.div_duration_f64(mix.lease) * 2.0 =>
             {
                 world.save(group);
@@ -228,6 +228,14 @@ impl RandomRun {
                     _ => world.fail_over(group, rng.bool(), pick(rng, &[time, NEVER]), &lags),
                 }
             }
+            Fault::MoveAddress => {
+                // Only a promoted server is given time, because a new one must stay quick.
+                let is_promoted = rng.u8(..4) > 0;
+                let longest = mix.lease * 99 / 100 * is_promoted.into();
+                let lags = Vec::from_iter((0..5).map(|_| longest * pick(rng, &[0, 0, 1, 4]) / 4));
+                world.move_address(server, is_promoted, &lags);
+            }
+            Fault::RestartWitness => world.restart_witness(group, rng.usize(..witnesses), time * 2),
             Fault::LoseWitness => {
                 let witness = rng.usize(..witnesses);
                 (0..world.processes.len())

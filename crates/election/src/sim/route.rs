@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{NEVER, Time};
-use crate::protocol::{Call, Instant, Reply};
+use crate::protocol::{Call, Named, Reply};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 
@@ -14,8 +14,10 @@ pub(super) struct Sent {
     pub(super) call: Arc<Call>,
     /// In a group, that of the primary which it goes to.
     pub(super) config_epoch: Option<u64>,
-    /// `Err` when the witnesses have not named that primary.
-    pub(super) named_at: Result<Option<Instant>, ()>,
+    /// Otherwise, how many moves of the address its connection has followed.
+    pub(super) moves: usize,
+    /// `Err` when the witnesses have not named that server, or the address has left it.
+    pub(super) named: Result<Option<Named>, ()>,
 }
 
 pub(super) enum Inbound {
@@ -52,8 +54,8 @@ pub(super) struct Route {
     pub(super) dials_at: Option<Time>,
     /// The server's end is gone, though the process may not know.
     pub(super) is_severed: bool,
-    /// Its address leads this process to `World::old_primary`.
-    pub(super) reaches_old_primary: bool,
+    /// How many moves of a plain server's address its connection has followed.
+    pub(super) moves: usize,
     /// In a group, that of the primary which it has dialled.
     pub(super) config_epoch: Option<u64>,
     /// When each open call times out.
@@ -69,7 +71,7 @@ impl Route {
             replies: Pipe::new(),
             dials_at: Some(Time::ZERO),
             is_severed: true,
-            reaches_old_primary: false,
+            moves: 0,
             config_epoch: None,
             timeouts: VecDeque::new(),
             connected_at: Time::ZERO,

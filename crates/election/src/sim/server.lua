@@ -23,7 +23,7 @@ local commands = {}
 function commands.INFO()
   return '# Server\r\nrun_id:' .. server.run_id .. string.format('\r\nserver_time_usec:%.0f000', now_ms)
     .. '\r\n# Replication\r\nrole:' .. server.role
-    .. '\r\nmaster_replid:' .. server.replid .. '\r\n'
+    .. '\r\nmaster_replid:' .. server.replid .. '\r\nmaster_replid2:' .. server.replid2 .. '\r\n' .. (server.statistics or '')
 end
 
 local TYPES = { ['nil'] = { ok = 'none' }, string = { ok = 'string' }, table = { ok = 'hash' } }

@@ -116,6 +116,7 @@ impl Server {
         };
         server.set_run_id(run_id);
         server.set_replid(replid);
+        server.set_promoted(false);
         server.command(Time::ZERO, &["FLUSHALL"]);
         server
     }
@@ -126,6 +127,19 @@ impl Server {
 
     pub(super) fn set_replid(&self, replid: &str) {
         self.state.raw_set("replid", replid).unwrap();
+    }
+
+    pub(super) fn set_promoted(&self, is_promoted: bool) {
+        self.set_replid2(&if is_promoted { "f" } else { "0" }.repeat(40));
+    }
+
+    pub(super) fn set_replid2(&self, replid: &str) {
+        self.state.raw_set("replid2", replid).unwrap();
+    }
+
+    /// More of `INFO`, which it does not simulate.
+    pub(super) fn set_statistics(&self, text: &str) {
+        self.state.raw_set("statistics", text).unwrap();
     }
 
     pub(super) fn load_snapshot_of(&self, primary: &Self) {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use super::addresses::Address;
 use super::checker::{Checker, Violation};
 use super::group::Group;
 use super::process::{Clock, Process};
@@ -12,7 +13,9 @@ use super::route::{Inbound, Pipe, Sent};
 use super::server::{Server, random_id};
 use super::trace::{Trace, note, process_name, server_name};
 use super::{NEVER, PREFIX, Time};
-use crate::protocol::{Candidacy, Config, Hold, Instant, Now, Output, Reply, Rule, Step, Timing};
+use crate::protocol::{
+    Candidacy, Config, Fingerprint, Hold, Instant, Now, Output, Reply, Rule, Step, Timing,
+};
 use crate::redis::script::{self, Keyspace};
 
 const MOST_EVENTS_IN_AN_INSTANT: u32 = 10_000;
@@ -26,6 +29,8 @@ pub(super) struct Setup {
     pub(super) processes: Vec<(Duration, Clock)>,
     /// The site and delay of each process. Empty when there are no sites.
     pub(super) sites: Vec<(&'static str, Duration)>,
+    /// How many of the first servers each of the first processes lists. The others list all.
+    pub(super) lists: Vec<usize>,
     pub(super) are_servers_settled: bool,
     pub(super) has_pub_sub: bool,
     /// Of one message.
@@ -65,8 +70,7 @@ pub(super) struct World {
     pub(super) rng: Rng,
     pub(super) servers: Vec<Server>,
     pub(super) groups: Vec<Group>,
-    /// A server that has been replaced at its address, and goes on taking writes.
-    pub(super) old_primary: Option<Server>,
+    pub(super) addresses: Vec<Address>,
     pub(super) processes: Vec<Process>,
     pub(super) strays: Vec<Stray>,
     /// The calls sent since this was last emptied: process, server and step.
@@ -94,24 +98,25 @@ impl World {
         });
         let servers = servers.collect();
         let processes = setup.processes.iter().enumerate().map(|(index, &(lease, clock))| {
+            let servers = setup.lists.get(index).copied().unwrap_or(setup.servers);
             let config = Config {
-                servers: setup.servers,
+                servers,
                 timing: Timing { lease },
                 identity: process_name(index).to_string().into(),
-                fingerprint: "servers".into(),
+                fingerprint: fingerprint(servers),
                 seed: rng.u128(..),
                 without: setup.without,
             };
             let (site, delay) = setup.sites.get(index).copied().unwrap_or_default();
             let candidacy =
                 Candidacy { site: site.into(), delay, settling: delay, ..Candidacy::default() };
-            Process { candidacy, ..Process::new(config, clock) }
+            Process { candidacy, ..Process::new(config, clock, setup.servers) }
         });
         Self {
             processes: processes.collect(),
             servers,
             groups: setup.groups.iter().map(|it| Group::new(*it, setup.processes.len())).collect(),
-            old_primary: None,
+            addresses: (0..setup.servers).map(|_| Address::default()).collect(),
             setup,
             now: Time::ZERO,
             rng,
@@ -200,17 +205,17 @@ impl World {
         self.handle_outputs(index, now);
         self.review_copies(index, now);
         self.handle_outputs(index, now);
-        for server in 0..self.servers.len() {
+        for server in 0..self.processes[index].node.health().len() {
             while let Some(call) = self.processes[index].node.poll_call(server, now) {
                 let arrives_at = self.arrival();
-                let named_at = self.confirm_primary(index, server, call.named_after);
+                let named = self.confirm_primary(index, server, &call);
                 let Process { routes, config, .. } = &mut self.processes[index];
                 let route = &mut routes[server];
                 route.timeouts.push_back(self.now + config.timing.reply_timeout());
                 if !route.is_severed {
                     self.sent.push((index, server, call.step));
-                    let sent =
-                        Sent { at: self.now, call, config_epoch: route.config_epoch, named_at };
+                    let (config_epoch, moves) = (route.config_epoch, route.moves);
+                    let sent = Sent { at: self.now, call, config_epoch, moves, named };
                     route.calls.queue.push_back((arrives_at, sent));
                 }
             }
@@ -295,26 +300,18 @@ impl World {
     }
 
     fn run_call(&mut self, process: usize, server: usize, sent: &Sent, is_connected: bool) {
-        if self.now < self.node_at(server, sent.config_epoch).down_until {
+        if self.now < self.node_at(server, sent.config_epoch, sent.moves).down_until {
             return;
         }
         self.calls_run += 1;
-        let is_old =
-            |world: &Self, it: usize| world.processes[it].routes[server].reaches_old_primary;
-        let is_on_old = is_old(self, process);
-        let reached = self
-            .old_primary
-            .as_ref()
-            .filter(|_| is_on_old)
-            .unwrap_or(self.node_at(server, sent.config_epoch));
+        let reached = self.node_at(server, sent.config_epoch, sent.moves);
         let in_group = sent.config_epoch.map(|it| self.keyspace.at_config_epoch(it));
         let outcome = reached
             .evalsha(self.now, &in_group.as_ref().unwrap_or(&self.keyspace).encode(&sent.call));
         let inbound = outcome.reply.map_or(Inbound::Failure, |value| {
             let reply = script::decode_reply(&sent.call, value).unwrap();
             self.trace.note_call(self.now, (process, server), sent, &reply);
-            sent.named_at
-                .map_or(Inbound::Failure, |named_at| Inbound::Reply(Reply { named_at, ..reply }))
+            sent.named.map_or(Inbound::Failure, |named| Inbound::Reply(Reply { named, ..reply }))
         });
         if is_connected {
             self.send_back(process, server, inbound);
@@ -322,8 +319,8 @@ impl World {
         if let Some(message) = outcome.published.filter(|_| self.setup.has_pub_sub) {
             for process in 0..self.processes.len() {
                 let reader = self.processes[process].node.process();
-                if is_old(self, process) == is_on_old
-                    && self.processes[process].routes[server].config_epoch == sent.config_epoch
+                let route = &self.processes[process].routes[server];
+                if (route.config_epoch, route.moves) == (sent.config_epoch, sent.moves)
                     && let Some(notice) = script::decode_notice(reader, message.as_bytes())
                 {
                     self.send_back(process, server, Inbound::Notice(notice));
@@ -364,11 +361,16 @@ impl World {
     }
 
     fn dial(&mut self, index: usize, server: usize) {
+        if server >= self.processes[index].node.health().len() {
+            self.processes[index].routes[server].dials_at = Some(NEVER);
+            return;
+        }
+        let moves = self.addresses[server].leads_to(index, self.now);
         let now = self.processes[index].clock.read(self.now).instant;
         let named = (server < self.groups.len()).then(|| self.named(index, server, now));
         let config_epoch = named.flatten().map(|(config_epoch, _)| config_epoch);
         let is_down =
-            named == Some(None) || self.now < self.node_at(server, config_epoch).down_until;
+            named == Some(None) || self.now < self.node_at(server, config_epoch, moves).down_until;
         let Process { routes, config, .. } = &mut self.processes[index];
         let route = &mut routes[server];
         let ends_at = route.cut_until();
@@ -382,7 +384,7 @@ impl World {
             self.disconnect(index, server);
         } else {
             route.connect(self.now);
-            route.config_epoch = config_epoch;
+            (route.config_epoch, route.moves) = (config_epoch, moves);
             self.drive(index, |process, _| process.node.handle_connected(server));
         }
     }
@@ -413,6 +415,11 @@ impl World {
         let (least, most) = (*self.setup.latency.start(), *self.setup.latency.end());
         self.now + least + (most - least).mul_f64(self.rng.f64())
     }
+}
+
+/// That of the first servers.
+pub(super) fn fingerprint(servers: usize) -> Fingerprint {
+    Fingerprint::of(&Vec::from_iter((0..servers).map(|it| (server_name(it).to_string(), 1))))
 }
 
 /// What is left of a time that someone with a fast clock waits out.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::protocol::{
-    Call, Candidacy, Config, Instant, Name, Node, Now, Output, Reply, Step, Timing,
+    Call, Candidacy, Config, Fingerprint, Instant, Name, Node, Now, Output, Reply, Step, Timing,
 };
 use crate::redis::script::{self, Keyspace};
 use testkit::redis_server::Redis;
@@ -76,7 +76,7 @@ impl Fixture {
                 servers: 3,
                 timing: Timing { lease },
                 identity: ["X", "Y", "Z"][index].into(),
-                fingerprint: "abc".into(),
+                fingerprint: Fingerprint("abc".into()),
                 seed: index as u128 + 1,
                 without: None,
             }),

@@ -48,32 +48,50 @@ impl Inquiry {
     }
 
     async fn follow(mut self, witness: Witness, news: mpsc::UnboundedSender<(Witness, Heard)>) {
-        let (mut socket, mut asked_at) = (None, Instant::default());
+        let (mut connection, mut asked_at) = (None::<(Socket, _)>, Instant::default());
+        // An address in the URL may lead to several, and the first may be a stray.
+        let mut redial = JoinSet::new();
         while self.wanted.wait_for(|wanted| *wanted > asked_at).await.is_ok() {
+            if let Some(Ok(Ok(socket))) = redial.try_join_next() {
+                connection = Some((socket, None));
+            }
             let answer = async {
-                let socket = match &mut socket {
-                    Some(socket) => socket,
-                    None => socket.insert(self.dial(&witness).await?),
+                let (socket, uses_hostnames) = match &mut connection {
+                    Some(connection) => connection,
+                    None => connection.insert((self.dial(&witness, Target::dial).await?, None)),
                 };
                 asked_at = clock::instant();
-                ask(socket, &self.endpoint.kind, &witness.address).await
+                let group = (&*self.endpoint, &self.endpoint.kind);
+                ask(socket, group, &witness.address, uses_hostnames).await
             };
-            match answer.await {
+            let answer = answer.await;
+            let is_doubtful = answer.as_ref().ok().is_none_or(|it| it.others.is_empty());
+            if let (None, Some((socket, _)), true) = (&witness.id, &connection, redial.is_empty())
+                && (is_doubtful || socket.dialled_at + self.reply_timeout < asked_at)
+            {
+                let (inquiry, witness) = (self.clone(), witness.clone());
+                redial.spawn(async move { inquiry.dial(&witness, Target::dial_at_random).await });
+            }
+            match answer {
                 Ok(testimony) => {
                     let _ = news.send((witness.clone(), Heard::Answer(asked_at, testimony)));
                 }
                 Err(reason) => {
                     let _ = news.send((witness.clone(), Heard::Failure(reason)));
-                    (socket, asked_at) = (None, clock::instant());
+                    (connection, asked_at) = (None, clock::instant());
                     tokio::time::sleep(PAUSE).await;
                 }
             }
         }
     }
 
-    async fn dial(&self, witness: &Witness) -> Result<Socket, String> {
+    async fn dial<'a, F: Future<Output = Result<Socket, String>>>(
+        &'a self,
+        witness: &'a Witness,
+        dial: impl Fn(Target<'a>, Duration) -> F,
+    ) -> Result<Socket, String> {
         let target = Target { database: 0, ..Target::of(&self.endpoint, &witness.address) };
-        let dial = |login| Target { login, ..target }.dial(self.reply_timeout);
+        let dial = |login| dial(Target { login, ..target }, self.reply_timeout);
         let Kind::Sentinel { login: own, .. } = &self.endpoint.kind else {
             return dial(target.login).await;
         };

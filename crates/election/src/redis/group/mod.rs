@@ -15,12 +15,15 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::endpoint::{Endpoint, Kind};
-use crate::protocol::Instant;
+use super::failure;
+use crate::protocol::{Instant, Named};
 use crate::{Witnesses, clock};
 use inquiry::Inquiry;
-pub(crate) use tally::Tally;
 #[cfg(test)]
-pub(crate) use tally::{Heard, Witness};
+pub(crate) use tally::Heard;
+pub(crate) use tally::{Tally, Witness};
+#[cfg(test)]
+pub(crate) use testimony::OfSentinel;
 pub(crate) use testimony::{CLUSTER_VOTERS, Primary, Testimony, ask};
 
 /// Between two questions, while the witnesses disagree or their primary does not answer.
@@ -34,6 +37,7 @@ pub(crate) struct Group {
     reply_timeout: Duration,
     /// What its witnesses are called.
     pub(crate) noun: &'static str,
+    endpoint: Arc<Endpoint>,
     _task: Arc<JoinSet<()>>,
 }
 
@@ -42,9 +46,10 @@ impl Group {
         let noun = if endpoint.kind == Kind::Cluster { "nodes" } else { "Sentinels" };
         let (publisher, tally) = watch::channel(Tally::new(endpoint.addresses().cloned()));
         let wanted = watch::Sender::default();
-        let inquiry = Inquiry { endpoint, reply_timeout, wanted: wanted.subscribe() };
+        let inquiry =
+            Inquiry { endpoint: endpoint.clone(), reply_timeout, wanted: wanted.subscribe() };
         let _task = Arc::new(JoinSet::from_iter([inquiry.run(publisher)]));
-        Self { tally, wanted, reply_timeout, noun, _task }
+        Self { tally, wanted, reply_timeout, noun, endpoint, _task }
     }
 
     /// The present primary of one of its voters.
@@ -58,9 +63,9 @@ impl Group {
         part: usize,
         primary: &Primary,
         since: Instant,
-    ) -> Result<Instant, String> {
-        let (named, asked_at) = self.named_after(part, since).await?;
-        if named.is(primary) { Ok(asked_at) } else { Err(self.moved_to(&named)) }
+    ) -> Result<Named, String> {
+        let (named, when) = self.named_after(part, since).await?;
+        if named.is(primary) { Ok(when) } else { Err(self.moved_to(&named)) }
     }
 
     /// Returns once a majority names another. It asks nothing itself.
@@ -90,8 +95,8 @@ impl Group {
         let (since, mut tally) = (clock::instant(), self.tally.clone());
         self.ask();
         let _ = timeout(self.reply_timeout, tally.wait_for(|tally| !tally.awaits(since))).await;
-        let describe = |(address, reason)| format!("{address}: {reason}");
-        self.tally.borrow().failures().map(describe).collect()
+        let tally = self.tally.borrow();
+        tally.failures().map(|(witness, reason)| self.describe(&tally, witness, reason)).collect()
     }
 
     /// Logs each witness that goes down or comes back. It never returns.
@@ -100,7 +105,7 @@ impl Group {
         while tally.changed().await.is_ok() {
             let tally = tally.borrow_and_update();
             let was_down = std::mem::take(&mut down);
-            for (witness, reason) in tally.failures() {
+            for (Witness { address: witness, .. }, reason) in tally.failures() {
                 if down.insert(witness.clone()) && !was_down.contains(witness) {
                     warn!(%server, %witness, reason, "a witness of the Redis server is down");
                 }
@@ -117,8 +122,13 @@ impl Group {
         Witnesses { up: tally.answering(), total: tally.size() }
     }
 
-    async fn named_after(&self, part: usize, since: Instant) -> Result<(Primary, Instant), String> {
-        let named = |tally: &Tally| tally.named(part).filter(|(_, at)| *at >= since).cloned();
+    /// How many witnesses must name a primary.
+    pub(crate) fn needed(&self) -> usize {
+        self.tally.borrow().needed()
+    }
+
+    async fn named_after(&self, part: usize, since: Instant) -> Result<(Primary, Named), String> {
+        let named = |tally: &Tally| tally.named(part).filter(|(_, it)| it.at >= since).cloned();
         if let Some(named) = named(&self.tally.borrow()) {
             return Ok(named);
         }
@@ -156,16 +166,46 @@ impl Group {
         format!("its {} now name {} as primary, in a new epoch", self.noun, primary.address)
     }
 
+    /// Once some witness answers, the URL is right, and one that is silent may be gone for good.
+    fn describe(&self, tally: &Tally, witness: &Witness, reason: &str) -> String {
+        match tally.answering() {
+            0 => format!("{}: {reason}", witness.address),
+            _ => {
+                let reason = failure::without_advice_on_address(reason);
+                format!("{}: {reason}; {}", witness.address, self.cure())
+            }
+        }
+    }
+
+    fn cure(&self) -> String {
+        match &self.endpoint.kind {
+            Kind::Sentinel { name, .. } => format!(
+                "if it is gone for good, run SENTINEL RESET {name} on each Sentinel that is left, \
+                 and list only those"
+            ),
+            _ => "if it is gone for good, run CLUSTER FORGET with its id on each node that is left"
+                .to_owned(),
+        }
+    }
+
     fn no_majority(&self, since: Instant) -> String {
         let tally = self.tally.borrow();
+        let (size, needed) = (tally.size(), tally.needed());
         let cause = match tally.failures().next() {
-            Some((address, reason)) => format!("{address}: {reason}"),
+            _ if needed > size && tally.answering() > 0 => {
+                return format!(
+                    "{needed} Sentinels must name its primary, and those that answer know of only \
+                     {size}, as after a reset; if the group has shrunk for good, lower its quorum, \
+                     list only those, and restart this process"
+                );
+            }
+            Some((witness, reason)) => self.describe(&tally, witness, reason),
             None if tally.awaits(since) => "some do not answer in time".to_owned(),
-            None if tally.answering() < tally.size() => {
-                "some are not known to the others".to_owned()
+            None if tally.answering() < size => {
+                format!("one is listed that cannot be reached; {}", self.cure())
             }
             None => "they disagree, as during a failover".to_owned(),
         };
-        format!("no majority of its {} {} names one primary; {cause}", tally.size(), self.noun)
+        format!("no majority of its {size} {} names one primary; {cause}", self.noun)
     }
 }

@@ -1,10 +1,18 @@
 //! Rule 12's count: which primary a majority of the witnesses names, and since when. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::testimony::{Primary, Testimony};
-use crate::protocol::{Instant, majority};
+use crate::protocol::{Instant, Named, majority};
 use crate::redis::endpoint::Address;
+
+/// Witnesses that were asked within this time of each other have answered one question.
+const ONE_QUESTION: Duration = Duration::from_millis(100);
+
+/// Sentinels go on listing the dead until they are reset. So a majority that never answered is
+/// remembered only up to that of five, or a reset could never help.
+const MOST_UNPROVEN: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Witness {
@@ -27,16 +35,29 @@ pub(crate) struct Tally {
     pub(crate) witnesses: BTreeMap<Witness, Heard>,
     /// The group's size: every witness that any answer knows of.
     size: usize,
-    /// For each voter. A majority named it when asked at that time or later.
-    named: Vec<Option<(Primary, Instant)>>,
+    /// Those that answer for a smaller group, which has no witness in common with ours.
+    strays: BTreeSet<String>,
+    /// The majority that Sentinels have needed. They forget each other, so it falls only when so many agree.
+    remembered: usize,
+    needed: usize,
+    /// For each voter.
+    named: Vec<Option<(Primary, Named)>>,
 }
 
 impl Tally {
     pub(crate) fn new(listed: impl IntoIterator<Item = Address>) -> Self {
         let unheard = |address| (Witness { id: None, address }, Heard::Nothing);
         let witnesses = listed.into_iter().map(unheard).collect();
-        let mut tally = Self { witnesses, size: 0, named: Vec::new() };
+        let mut tally = Self {
+            witnesses,
+            size: 0,
+            strays: BTreeSet::new(),
+            remembered: 0,
+            needed: 0,
+            named: Vec::new(),
+        };
         tally.count_members();
+        tally.count_needed();
         tally
     }
 
@@ -59,15 +80,20 @@ impl Tally {
             self.follow_membership();
             self.count_members();
         }
+        self.count_needed();
         self.count_names();
     }
 
-    pub(crate) fn named(&self, part: usize) -> Option<&(Primary, Instant)> {
+    pub(crate) fn named(&self, part: usize) -> Option<&(Primary, Named)> {
         self.named.get(part)?.as_ref()
     }
 
     pub(crate) fn size(&self) -> usize {
         self.size
+    }
+
+    pub(crate) fn needed(&self) -> usize {
+        self.needed
     }
 
     pub(crate) fn answering(&self) -> usize {
@@ -83,9 +109,9 @@ impl Tally {
         })
     }
 
-    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Address, &str)> {
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Witness, &str)> {
         self.witnesses.iter().filter_map(|(witness, heard)| match heard {
-            Heard::Failure(reason) => Some((&witness.address, &**reason)),
+            Heard::Failure(reason) => Some((witness, &**reason)),
             _ => None,
         })
     }
@@ -102,7 +128,7 @@ impl Tally {
         let mut answers: Vec<_> = self.answers().map(|(_, at, it)| (at, it)).collect();
         answers.sort_by_key(|(asked_at, _)| std::cmp::Reverse(*asked_at));
         let mut ids = BTreeSet::new();
-        answers.retain(|(_, testimony)| ids.insert(&testimony.id));
+        answers.retain(|(_, it)| !self.strays.contains(&it.id) && ids.insert(&it.id));
         answers
     }
 
@@ -131,21 +157,57 @@ impl Tally {
     }
 
     fn count_members(&mut self) {
-        let ids = self.answers().flat_map(|(_, _, it)| it.others.keys().chain([&it.id]));
-        // A Sentinel that has just started knows no other. It is a group only if the URL says so too.
-        let in_url = self.witnesses.keys().filter(|witness| witness.id.is_none()).count();
-        self.size = ids.collect::<BTreeSet<_>>().len().max(in_url.min(2));
+        let views: Vec<_> = self.answers().map(|(_, _, it)| (&it.id, it.members())).collect();
+        let largest = views.iter().map(|(_, view)| view).max_by_key(|view| view.len());
+        let is_stray = |view: &BTreeSet<_>| {
+            largest.is_some_and(|largest| view.len() < largest.len() && view.is_disjoint(largest))
+        };
+        let (strays, ours): (Vec<_>, Vec<_>) = views.iter().partition(|(_, view)| is_stray(view));
+        let members: BTreeSet<_> = ours.iter().flat_map(|(_, view)| view).collect();
+        let agreeing = ours.iter().filter(|(_, view)| view.len() == members.len());
+        let agreeing = agreeing.map(|(id, _)| id).collect::<BTreeSet<_>>().len();
+        let (size, strays) = (members.len(), strays.iter().map(|(id, _)| (*id).clone()).collect());
+        if agreeing >= self.remembered {
+            self.remembered = self.remembered.min(majority(size));
+        }
+        // One that knows no other is a group only if the URL says so too.
+        (self.size, self.strays) = (size.max(self.in_url().min(2)), strays);
+    }
+
+    fn in_url(&self) -> usize {
+        self.witnesses.keys().take_while(|witness| witness.id.is_none()).count()
+    }
+
+    fn count_needed(&mut self) {
+        let (answers, usual) = (self.newest_answers(), majority(self.size));
+        self.needed = match answers.iter().filter_map(|(_, it)| Some(it.of_sentinel?.quorum)).max()
+        {
+            None => usual,
+            Some(quorum) => {
+                let proven = if answers.len() >= usual { usual } else { usual.min(MOST_UNPROVEN) };
+                self.remembered = self.remembered.max(proven);
+                usual.max(quorum).max(majority(self.in_url())).max(self.remembered)
+            }
+        };
     }
 
     fn count_names(&mut self) {
-        let (answers, size) = (self.newest_answers(), self.size);
+        let (answers, last) = (self.newest_answers(), self.needed - 1);
         let named_by_majority = |part: usize| {
-            let named =
-                answers.iter().filter_map(|(at, it)| Some((it.primaries[part].as_ref()?, *at)));
-            named.clone().find_map(|(primary, _)| {
-                let (_, asked_at) =
-                    named.clone().filter(|(it, _)| it.is(primary)).nth(majority(size) - 1)?;
-                Some((primary.clone(), asked_at))
+            let named = answers
+                .iter()
+                .filter_map(|(at, it)| Some((it.primaries[part].as_ref()?, *at, *it)));
+            named.clone().find_map(|(primary, ..)| {
+                let agreeing = named.clone().filter(|(it, ..)| it.is(primary));
+                let (_, at, _) = agreeing.clone().nth(last)?;
+                let recent =
+                    agreeing.clone().filter(|(_, asked_at, _)| *asked_at + ONE_QUESTION >= at);
+                let mut since: Vec<_> =
+                    recent.filter_map(|(.., it)| Some(it.of_sentinel?.since)).collect();
+                since.sort_unstable();
+                // A node that has restarted at a new address still gives its old one for itself.
+                let (primary, ..) = agreeing.min_by_key(|(named, _, it)| named.node == it.id)?;
+                Some((primary.clone(), Named { at, since: since.get(last).copied() }))
             })
         };
         let parts = answers.first().map_or(0, |(_, testimony)| testimony.primaries.len());
@@ -155,8 +217,7 @@ impl Tally {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
+    use super::super::OfSentinel;
     use super::*;
 
     fn address(name: &str) -> Address {
@@ -172,12 +233,13 @@ mod tests {
             id: id.into(),
             others: others.map(|id| (id.clone(), Some(address(&id)))).collect(),
             primaries: vec![Some(primary)],
+            of_sentinel: Some(OfSentinel { quorum: 1, since: Instant::default() }),
         };
         tally.record(&witness, Heard::Answer(Instant(Duration::from_secs(second)), testimony));
     }
 
     fn named(tally: &Tally) -> Option<(u64, u64)> {
-        tally.named(0).map(|(primary, at)| (primary.config_epoch, at.0.as_secs()))
+        tally.named(0).map(|(primary, named)| (primary.config_epoch, named.at.0.as_secs()))
     }
 
     #[test]
@@ -201,6 +263,52 @@ mod tests {
             tell(&mut tally, "two", ('a', all), 1, 10);
             assert_eq!(named(&tally), None);
         }
+    }
+
+    fn lose(tally: &mut Tally, at: &str) {
+        let witness = tally.witnesses.keys().find(|it| it.address == address(at)).unwrap().clone();
+        tally.record(&witness, Heard::Failure(String::new()));
+    }
+
+    fn tell_all(tally: &mut Tally, ids: &str, all: &str) {
+        ids.chars().for_each(|id| tell(tally, &id.to_string(), (id, all), 1, 10));
+    }
+
+    #[test]
+    fn a_minority_that_forgets_the_others_is_no_group_and_a_majority_may_shrink_it() {
+        let mut tally = Tally::new([address("a")]);
+        tell_all(&mut tally, "abcde", "abcde");
+        ["c", "d", "e"].into_iter().for_each(|at| lose(&mut tally, at));
+        tell_all(&mut tally, "ab", "ab");
+        assert_eq!((named(&tally), tally.needed()), (None, 3));
+        tell_all(&mut tally, "abc", "abc");
+        lose(&mut tally, "c");
+        assert_eq!((named(&tally), tally.needed()), (Some((1, 10)), 2));
+    }
+
+    #[test]
+    fn sentinels_that_list_more_dead_than_living_count_again_once_they_are_reset() {
+        let mut tally = Tally::new([address("a")]);
+        tell_all(&mut tally, "abc", "abcwxyz");
+        assert_eq!(named(&tally), None);
+        tell_all(&mut tally, "abc", "abc");
+        assert_eq!((named(&tally), tally.needed()), (Some((1, 10)), 2));
+    }
+
+    #[test]
+    fn most_of_the_listed_sentinels_are_needed_whatever_they_know() {
+        let mut tally = Tally::new(["a", "b", "c", "d", "e"].map(address));
+        tell_all(&mut tally, "ab", "ab");
+        assert_eq!((named(&tally), tally.needed()), (None, 3));
+    }
+
+    #[test]
+    fn a_stray_at_the_urls_address_neither_counts_nor_costs_a_witness() {
+        let mut tally = Tally::new([address("service")]);
+        tell(&mut tally, "service", ('a', "abc"), 1, 10);
+        tell_all(&mut tally, "bc", "abc");
+        tell(&mut tally, "service", ('x', "x"), 0, 20);
+        assert_eq!((named(&tally), tally.size()), (Some((1, 10)), 3));
     }
 
     #[test]

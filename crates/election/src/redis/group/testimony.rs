@@ -1,11 +1,14 @@
 //! Asks one Sentinel or Cluster node who the primaries are, and who the other witnesses are.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
-use redis::RedisResult;
+use redis::{RedisResult, Value};
 
-use crate::redis::dial::Socket;
-use crate::redis::endpoint::{Address, Kind};
+use crate::clock;
+use crate::protocol::Instant;
+use crate::redis::dial::{Socket, Target};
+use crate::redis::endpoint::{Address, Endpoint, Kind};
 
 /// A Cluster's voters: a hash tag and its slot, one in each third of the slots.
 pub(crate) const CLUSTER_VOTERS: [(&str, u16); 3] = [("{b}", 3300), ("{c}", 7365), ("{a}", 15495)];
@@ -17,6 +20,23 @@ pub(crate) struct Testimony {
     pub(crate) others: BTreeMap<String, Option<Address>>,
     /// For each of the group's voters.
     pub(crate) primaries: Vec<Option<Primary>>,
+    /// A Cluster's nodes have none: they keep their files, and forget a node only when told to.
+    pub(crate) of_sentinel: Option<OfSentinel>,
+}
+
+/// What still holds of a Sentinel that was reset, or has started from an old file.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct OfSentinel {
+    pub(crate) quorum: usize,
+    /// It has named this primary since then, at least.
+    pub(crate) since: Instant,
+}
+
+impl Testimony {
+    /// Every witness that it knows, with itself.
+    pub(super) fn members(&self) -> BTreeSet<&String> {
+        self.others.keys().chain([&self.id]).collect()
+    }
 }
 
 /// One node's time as primary.
@@ -40,18 +60,16 @@ impl Primary {
     }
 }
 
-/// `address` is the witness's own.
+/// `address` is the witness's own. `uses_hostnames` keeps what was found out on this connection.
 pub(crate) async fn ask(
     socket: &mut Socket,
-    kind: &Kind,
+    (endpoint, kind): (&Endpoint, &Kind),
     address: &Address,
+    uses_hostnames: &mut Option<bool>,
 ) -> Result<Testimony, String> {
     let answer = match kind {
         Kind::Sentinel { name, .. } => ask_sentinel(socket, name).await,
-        Kind::Cluster | Kind::Plain => {
-            let nodes = redis::cmd("CLUSTER").arg("NODES").query_async(&mut socket.redis).await;
-            nodes.map(|nodes: String| read_cluster_nodes(&nodes, address))
-        }
+        Kind::Cluster | Kind::Plain => ask_node(socket, endpoint, address, uses_hostnames).await,
     };
     let testimony = answer.map_err(|error| socket.describe_dial(&error))?;
     let testimony = testimony.ok_or("its answer cannot be read")?;
@@ -82,12 +100,54 @@ async fn ask_sentinel(socket: &mut Socket, name: &str) -> RedisResult<Option<Tes
         let config_epoch = group.get("config-epoch")?.parse().ok()?;
         let primary = Primary { node: address.to_string(), config_epoch, address };
         let others = others.iter().map(other).collect::<Option<_>>()?;
-        Some(Testimony { id, others, primaries: vec![Some(primary)] })
+        // It starts again with the Sentinel, and needs no right to INFO.
+        let age = Duration::from_millis(group.get("role-reported-time")?.parse().unwrap_or(0));
+        let is_of_named = (group.get("ip")?, group.get("port")?) == (&host, &port);
+        let since = clock::instant().less(age * is_of_named.into());
+        let of_sentinel = Some(OfSentinel { quorum: group.get("quorum")?.parse().ok()?, since });
+        Some(Testimony { id, others, primaries: vec![Some(primary)], of_sentinel })
     };
     Ok(read())
 }
 
-fn read_cluster_nodes(nodes: &str, own_address: &Address) -> Option<Testimony> {
+async fn ask_node(
+    socket: &mut Socket,
+    endpoint: &Endpoint,
+    address: &Address,
+    uses_hostnames: &mut Option<bool>,
+) -> RedisResult<Option<Testimony>> {
+    let nodes: String = redis::cmd("CLUSTER").arg("NODES").query_async(&mut socket.redis).await?;
+    let announced = nodes.lines().filter_map(|line| line.split(' ').nth(1));
+    let named =
+        announced.filter(|it| hostname(it).is_some()).filter_map(|it| read_announced(it, true));
+    let named: Vec<_> = named.collect();
+    if uses_hostnames.is_none() && !named.is_empty() {
+        *uses_hostnames = Some(should_use_hostnames(socket, endpoint, &named).await);
+    }
+    Ok(read_cluster_nodes(&nodes, address, *uses_hostnames == Some(true)))
+}
+
+/// `CLUSTER SLOTS` has what the Cluster prefers, which is what its other clients dial.
+async fn should_use_hostnames(socket: &mut Socket, endpoint: &Endpoint, named: &[Address]) -> bool {
+    let slots = redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut socket.redis).await;
+    let is_preferred = slots.map(|slots: Vec<Vec<Value>>| {
+        let hosts = slots.iter().flatten().filter_map(|node| node.as_sequence()?.first());
+        let mut hosts = hosts.filter_map(|host| redis::from_redis_value_ref::<String>(host).ok());
+        hosts.any(|host| named.iter().any(|it| it.bare_host().eq_ignore_ascii_case(&host)))
+    });
+    match is_preferred {
+        Ok(true) => true,
+        Ok(false) if endpoint.tls.is_none() => false,
+        // A certificate may list only the hostname, and a user may lack the right to ask.
+        _ => Target::of(endpoint, &named[0]).resolve().await.is_ok(),
+    }
+}
+
+fn read_cluster_nodes(
+    nodes: &str,
+    own_address: &Address,
+    uses_hostnames: bool,
+) -> Option<Testimony> {
     let (mut own_id, mut others, mut primaries) = (None, BTreeMap::new(), vec![None; 3]);
     for line in nodes.lines() {
         let words: Vec<_> = line.split(' ').collect();
@@ -95,7 +155,7 @@ fn read_cluster_nodes(nodes: &str, own_address: &Address) -> Option<Testimony> {
             return None;
         };
         let has_flag = |flag| flags.split(',').any(|it| it == flag);
-        let mut address = read_announced(announced);
+        let mut address = read_announced(announced, uses_hostnames);
         if has_flag("myself") {
             own_id = Some(id.to_string());
             // A node that has met no other does not know its address.
@@ -112,14 +172,17 @@ fn read_cluster_nodes(nodes: &str, own_address: &Address) -> Option<Testimony> {
             }
         }
     }
-    Some(Testimony { id: own_id?, others, primaries })
+    Some(Testimony { id: own_id?, others, primaries, of_sentinel: None })
 }
 
 /// `ip:port@bus-port`, and then maybe `,hostname` and `,name=value`.
-fn read_announced(text: &str) -> Option<Address> {
-    let mut parts = text.split(',');
-    let (ip, port) = parts.next()?.split('@').next()?.rsplit_once(':')?;
-    Address::announced(parts.next().filter(|name| !name.is_empty()).unwrap_or(ip), port)
+fn read_announced(text: &str, uses_hostnames: bool) -> Option<Address> {
+    let (ip, port) = text.split([',', '@']).next()?.rsplit_once(':')?;
+    Address::announced(hostname(text).filter(|_| uses_hostnames).unwrap_or(ip), port)
+}
+
+fn hostname(announced: &str) -> Option<&str> {
+    announced.split(',').nth(1).filter(|name| !name.is_empty())
 }
 
 /// A slot that is being imported stands in brackets, and is not yet the node's.
@@ -141,7 +204,8 @@ mod tests {
             n4 :0@0 master,noaddr - 0 0 0 disconnected\n\
             n5 10.0.0.5:7005@17005 handshake - 0 0 0 connected\n";
         let own = Address::announced("seed", "7001").unwrap();
-        let Testimony { id, others, primaries } = read_cluster_nodes(nodes, &own).unwrap();
+        let Testimony { id, others, primaries, .. } =
+            read_cluster_nodes(nodes, &own, true).unwrap();
         let text = |address: &Option<Address>| address.as_ref().map(Address::to_string);
         let others: Vec<_> = others.values().map(text).collect();
         assert_eq!(id, "n1");

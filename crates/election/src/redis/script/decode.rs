@@ -6,7 +6,8 @@ use std::time::Duration;
 use redis::Value;
 
 use crate::protocol::{
-    Call, Claim, LockKey, Mark, Name, Place, Record, Reply, Sighting, Step, Transfer,
+    Call, Claim, Fingerprint, LockKey, Mark, Name, Place, Record, Reply, ServerKind, Sighting,
+    Step, Transfer,
 };
 
 /// `None` when the value is not what a script answers to `call`.
@@ -48,6 +49,7 @@ pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, V
                 queue: decode_queue(queue)?,
                 transfer: None,
                 mark: None,
+                kept_for: Duration::ZERO,
             })
         };
         match read() {
@@ -82,20 +84,26 @@ fn is_plain(record: &str, queue: &str) -> bool {
 
 fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-    let mut lines = text.split('\n').skip(1);
+    let mut lines = text.split('\n');
     let mut reply = Reply {
+        kind: match lines.next()?.split_once('\t') {
+            Some((_, "group")) => ServerKind::InGroup,
+            Some((_, "promoted")) => ServerKind::Promoted,
+            _ => ServerKind::Plain,
+        },
         epoch: lines.next()?.into(),
         run_id: lines.next()?.into(),
         settled: Duration::from_millis(lines.next()?.parse().ok()?),
         highest_token: lines.next()?.parse().ok()?,
         as_of: lines.next()?.parse().ok()?,
-        named_at: None,
+        named: None,
         sightings: Vec::with_capacity(expected_sightings),
     };
     let mut records = Records::new();
     while let Some(election) = lines.next() {
         let outcome = lines.next()?;
-        let (outcome, mark) = outcome.split_once('\t').unwrap_or((outcome, ""));
+        let (outcome, of_mark) = outcome.split_once('\t').unwrap_or((outcome, "0\t"));
+        let (kept_ms, mark) = of_mark.split_once('\t')?;
         reply.sightings.push(Sighting {
             election: election.into(),
             done: outcome == "1",
@@ -109,6 +117,7 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
             queue: decode_queue(lines.next()?)?,
             transfer: decode_transfer(lines.next()?)?,
             mark: if mark.is_empty() { None } else { Some(decode_mark(mark)?) },
+            kept_for: Duration::from_millis(kept_ms.parse().ok()?),
         });
     }
     Some(reply)
@@ -141,6 +150,7 @@ impl<'a> Records<'a> {
             self.labels = (labels, names.try_into().ok()?);
         }
         let [fingerprint, site, identity] = self.labels.1.clone();
+        let fingerprint = Fingerprint(fingerprint);
         let claim = Claim { value, token, lease, delay, fingerprint, site, identity };
         Some(Some(Record { version, claim }))
     }

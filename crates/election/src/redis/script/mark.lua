@@ -1,10 +1,10 @@
--- Rule 16. With no `text`, it is done if this server has kept its data since `kept_since_ms`.
+-- Rule 16. It shows the mark, and for how long this server cannot have lost one.
 local MARK_FIELD, DATE_FIELD = 'mark:', 'epoch_seen'
 local SAMPLE_SIZE, KEPT_MS = 128, 24 * 3600 * 1000
 
-local function until_ms(text)
-  local ends_ms, written_ms = match(text, '^(%d+)\t(%d+)\t[^\t\n]*$')
-  return is_number(ends_ms) and is_number(written_ms) and tonumber(ends_ms)
+local function parse_mark(text)
+  local ends_ms, written_ms, identity = match(text, '^(%d+)\t(%d+)\t([^\t\n]*)$')
+  return is_number(ends_ms) and is_number(written_ms) and { ends_ms = ends_ms, written_ms = written_ms, identity = identity }
 end
 
 local function read(field)
@@ -22,14 +22,27 @@ local function epoch_began_ms(caller_ms)
   return math.min(known_ms, caller_ms - state.settled_ms * 0.99)
 end
 
+-- It dates a first use, and a restart or a failover that no process saw.
+local function undisturbed_ms(named_ms)
+  local stats = redis.call('INFO', 'stats', 'commandstats')
+  if not find(stats, '\nevicted_keys:0\r', 1, true) or find(stats, '\ncmdstat_flush%a+:calls=[1-9]')
+    or find(stats, '\ncmdstat_swapdb:calls=[1-9]') then
+    return 0
+  end
+  -- It counts from the start of the second in which the server began.
+  local up_ms = (tonumber(match(info, '\nuptime_in_seconds:(%d+)') or 0) - 1) * 1000 + now_ms() % 1000
+  local has_followed = was_replica or find(stats, '\ncmdstat_replicaof:', 1, true) or find(stats, '\ncmdstat_slaveof:', 1, true)
+  return has_followed and math.min(up_ms, state.epoch == watched_epoch and named_ms or 0) or up_ms
+end
+
 -- By both clocks, so that one that is wrong deletes nothing.
 local function sweep(caller_ms)
   local before_ms = math.min(caller_ms, now_ms()) - KEPT_MS
   local sample = redis.call('HRANDFIELD', state_key, SAMPLE_SIZE, 'WITHVALUES')
   for index = 1, #sample, 2 do
     local field = sample[index]
-    local ends_ms = find(field, '^' .. MARK_FIELD) and not changes[field] and until_ms(sample[index + 1])
-    if ends_ms and ends_ms < before_ms then
+    local mark = find(field, '^' .. MARK_FIELD) and not changes[field] and parse_mark(sample[index + 1])
+    if mark and tonumber(mark.ends_ms) < before_ms then
       changes[field] = ''
     end
   end
@@ -37,18 +50,21 @@ end
 
 local sweeps_at_ms
 for first = HEADER_ARGS + 1, #ARGV, width do
-  local name, kept_since_ms, caller_ms, text = unpack(ARGV, first, first + width - 1)
+  local name, named_ms, caller_ms, text = unpack(ARGV, first, first + width - 1)
   local election, field = elections[name], MARK_FIELD .. name
   local mark = read(field)
-  local unreadable = election.unreadable or mark ~= '' and not until_ms(mark) and MARK_FIELD
+  local old, new = parse_mark(mark), parse_mark(text)
+  local unreadable = election.unreadable or mark ~= '' and not old and MARK_FIELD
   if unreadable then
     show(name, unreadable, NO_KEY, false, '', '')
   else
-    if text ~= '' and until_ms(text) > (until_ms(mark) or 0) then
-      mark, changes[field], sweeps_at_ms = text, text, tonumber(caller_ms)
+    if new and (not old or tonumber(new.written_ms) > tonumber(old.written_ms)) then
+      -- A shorter period must not get a longer tick's mark swept early.
+      mark = higher(old and old.ends_ms or '0', new.ends_ms) .. '\t' .. new.written_ms .. '\t' .. new.identity
+      changes[field], sweeps_at_ms = mark, tonumber(caller_ms)
     end
-    local done = epoch_began_ms(tonumber(caller_ms)) <= tonumber(kept_since_ms) or text ~= ''
-    local outcome = (done and '1\t' or '0\t') .. mark
+    local kept_ms = math.max(0, caller_ms - epoch_began_ms(tonumber(caller_ms)), new and 0 or undisturbed_ms(tonumber(named_ms)))
+    local outcome = string.format('1\t%.0f\t', math.floor(kept_ms)) .. mark
     show(name, outcome, key_ttl_ms(election), election.record, election.queue, election.transfer)
   end
 end

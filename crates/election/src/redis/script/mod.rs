@@ -284,9 +284,12 @@ fn encode_action(command: &mut Cmd, action: &Action) {
             command.arg(id).arg("").arg(millis(*lasts));
         }
         Action::Sweep { version } => encode_version(command, version),
-        Action::Mark { kept_since_ms, now_ms, new } => {
+        Action::Mark { named_for, now_ms, new } => {
             let text = |it: &Mark| format!("{}\t{}\t{}", it.until_ms, it.written_ms, it.identity);
-            command.arg(kept_since_ms).arg(now_ms).arg(new.as_ref().map(text).unwrap_or_default());
+            command
+                .arg(millis(*named_for))
+                .arg(now_ms)
+                .arg(new.as_ref().map(text).unwrap_or_default());
         }
     }
 }
@@ -294,7 +297,7 @@ fn encode_action(command: &mut Cmd, action: &Action) {
 fn encode_claim(command: &mut Cmd, claim: &Claim) {
     command.arg(&*claim.value).arg(claim.token);
     command.arg(millis(claim.lease)).arg(millis(claim.delay));
-    command.arg([&*claim.fingerprint, &*claim.site, &*claim.identity].join("\t"));
+    command.arg([&*claim.fingerprint.0, &*claim.site, &*claim.identity].join("\t"));
 }
 
 fn encode_transfer(Transfer { id, target_window, from, to, accepted_by }: &Transfer) -> String {

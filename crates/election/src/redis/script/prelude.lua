@@ -202,7 +202,7 @@ local function save()
 end
 
 -- `reply` fills in the first lines.
-local lines, line_count = { fresh_epoch, state.epoch, voter, state.settled_ms, '', '' }, 6
+local lines, line_count = { first_line, state.epoch, voter, state.settled_ms, '', '' }, 6
 
 local function show(name, outcome, ttl_ms, record, queue, transfer)
   local at = line_count

@@ -47,6 +47,8 @@ end
 -- A Cluster's voters may share a node.
 local hash_tag = config_epoch ~= '' and find(info, '_mode:cluster', 1, true) and match(state_key, '{.-}')
 local voter = hash_tag and run_id .. hash_tag or run_id
+local was_replica = id_in_info('\nmaster_replid2:')
+local first_line = config_epoch ~= '' and fresh_epoch .. '\tgroup' or was_replica and fresh_epoch .. '\tpromoted' or fresh_epoch
 local PUBLISH = hash_tag and 'SPUBLISH' or 'PUBLISH'
 
 -- A command costs more than its arguments do, so one reads every field, and `reply` writes them.

@@ -34,6 +34,9 @@ fn when_every_token_is_lost_wall_clocks_must_agree_to_within_99_percent_of_a_lea
         world.elect(X);
         world.step_down(X);
         world.flush(A);
+        // Or it would remember the token.
+        world.crash(Y, Duration::ZERO);
+        world.rejoin(Y, A);
         world.elect(Y);
         assert_eq!(world.checker.elected, [X, Y]);
         world.checker.violations
@@ -43,7 +46,7 @@ fn when_every_token_is_lost_wall_clocks_must_agree_to_within_99_percent_of_a_lea
 }
 
 #[test]
-fn a_server_that_loses_its_data_protects_a_holder_only_for_the_challengers_lease() {
+fn a_server_that_loses_its_data_protects_a_holder_only_for_the_lease_of_one_that_never_saw_it() {
     let violations = |lease| {
         let mut setup = Setup { servers: 1, ..Setup::plain() };
         setup.processes[Y].0 = lease;
@@ -57,4 +60,36 @@ fn a_server_that_loses_its_data_protects_a_holder_only_for_the_challengers_lease
     };
     assert_eq!(violations(LEASE), []);
     assert_eq!(violations(LEASE / 2), [Violation::TwoLeaders(X, Y)]);
+}
+
+#[test]
+fn an_address_may_lead_to_the_old_primary_for_a_lease_after_a_promotion() {
+    let violations = |lag| {
+        let mut world = Setup::lone_server().begin();
+        world.elect(X);
+        world.move_address(A, true, &[lag, Duration::ZERO]);
+        world.reset(Y, A);
+        world.stand(Y);
+        world.pass(lag - LEASE / 100);
+        world.renew(X);
+        world.freeze(X, LONG);
+        world.pass(LEASE * 2);
+        assert_eq!(world.checker.elected, [X, Y]);
+        world.checker.violations
+    };
+    assert_eq!(violations(LEASE), []);
+    assert_eq!(violations(LEASE * 11 / 10), [Violation::TwoLeaders(X, Y)]);
+}
+
+#[test]
+fn a_token_that_a_candidate_has_seen_outlives_the_servers_data() {
+    let mut setup = Setup::lone_server();
+    setup.processes[X].1.wall_ahead = LONG;
+    let mut world = setup.begin();
+    world.elect(X);
+    world.challenge(Y);
+    world.crash(X, LONG);
+    world.restart_empty(A, MOMENT);
+    world.pass(LEASE * 3);
+    assert_eq!((&world.checker.elected[..], &world.checker.violations[..]), (&[X, Y][..], &[][..]));
 }

@@ -108,3 +108,23 @@ fn a_copy_that_wins_late_does_not_start_on_an_old_renewal() {
     world.pass(LEASE);
     assert!(!world.may_run(copy) && world.checker.violations.is_empty(), "{}", world.story());
 }
+
+#[test]
+fn a_copy_with_a_shorter_lease_does_not_shorten_the_hold_of_one_that_is_cut_off() {
+    let mut world = Setup::sites().begin();
+    let long = world.add_copy_with_lease("east", Clock::default(), LEASE * 2);
+    world.elect(X);
+    world.assert_starts(long);
+    let short = world.add_copy_with_lease("east", Clock::default(), LEASE / 4);
+    world.stand(Z);
+    world.pass(LEASE);
+    world.part_from_all(long);
+    world.until(|world| world.processes[short].copies.term.is_some());
+    world.pass(LEASE / 8);
+    world.release(X);
+    world.pass(LEASE / 2);
+    assert!(world.may_run(long) && world.checker.started.is_none(), "{}", world.story());
+    world.pass(LEASE * 4);
+    assert_eq!(world.checker.violations, [], "{}", world.story());
+    assert_eq!(world.checker.started, Some((Z, "west".into())));
+}

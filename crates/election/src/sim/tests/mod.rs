@@ -3,6 +3,7 @@ mod copies;
 mod differential;
 mod fairness;
 mod groups;
+mod lists;
 mod orphans;
 mod priorities;
 mod rules;

@@ -63,9 +63,11 @@ fn the_highest_wins_after_a_crash_and_from_afar() {
     let far = Duration::from_millis(50);
     let mut world =
         x_leads_and_these_wait(Setup { latency: far / 10..=far, ..Setup::plain() }, &[Y, Z]);
+    // So that both count from one renewal.
+    world.pass(LEASE / 2);
     world.crash(X, LONG);
     world.until(|world| world.checker.elected.len() == 2);
-    assert_eq!(world.checker.elected, [X, Z]);
+    assert_eq!(world.checker.elected, [X, Z], "{}", world.story());
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! For each safety rule, an order of events that gives an overlap without it, and none with it.
 //! `cargo test --lib sim::tests::rules -- --nocapture` prints each trace.
 
+use std::time::Duration;
+
 use super::scenario::*;
 use crate::protocol::{Rule, Step};
 
@@ -19,6 +21,13 @@ const _: fn(Rule) -> fn() = |rule| match rule {
     Rule::SettlingForDelay => settling_for_the_delay_too,
     Rule::Witnesses => the_witnesses,
     Rule::FreshWitnesses => counting_from_when_the_witnesses_were_asked,
+    Rule::SteadyWitnesses => waiting_until_the_witnesses_have_named_it_for_a_lease,
+    Rule::Redial => dialling_the_address_again,
+    Rule::SettlingAfterPromotion => settling_for_longer_after_a_promotion,
+    Rule::ReseedAfterMove => not_carrying_a_term_over_a_moved_address_too_late,
+    Rule::OtherLists => outvoting_other_lists,
+    Rule::LongestLease => settling_for_the_longest_lease,
+    Rule::InheritedHold => keeping_the_hold_that_a_term_took_over,
 };
 
 /// With no pub/sub, a process knows only what it has asked.
@@ -251,5 +260,99 @@ fn counting_from_when_the_witnesses_were_asked() {
         world.pass(LEASE / 8);
         world.freeze(X, LONG);
         world.pass(LEASE);
+    });
+}
+
+#[test]
+fn waiting_until_the_witnesses_have_named_it_for_a_lease() {
+    needs_in(Setup::lone_group(), Rule::SteadyWitnesses, |world| {
+        world.fail_over(A, true, LONG, &[MOMENT; 3]);
+        world.pass(LEASE * 2);
+        world.elect(X);
+        world.freeze(X, LONG);
+        (0..2).for_each(|witness| world.restart_witness(A, witness, LONG));
+        world.crash(Y, MOMENT);
+        world.pass(LEASE / 4);
+        world.challenge(Y);
+    });
+}
+
+#[test]
+fn dialling_the_address_again() {
+    needs_in(Setup::lone_server(), Rule::Redial, |world| {
+        world.elect(X);
+        world.move_address(A, true, &[Duration::ZERO]);
+        world.reset(Y, A);
+        world.elect(Y);
+    });
+}
+
+#[test]
+fn settling_for_longer_after_a_promotion() {
+    needs_in(Setup::lone_server(), Rule::SettlingAfterPromotion, |world| {
+        world.elect(X);
+        world.move_address(A, true, &[LEASE * 9 / 10, Duration::ZERO]);
+        world.reset(Y, A);
+        world.stand(Y);
+        world.pass(LEASE * 8 / 10);
+        world.freeze(X, LONG);
+        world.pass(LEASE * 2);
+    });
+}
+
+#[test]
+fn not_carrying_a_term_over_a_moved_address_too_late() {
+    needs_in(Setup::lone_server(), Rule::ReseedAfterMove, |world| {
+        world.elect(X);
+        world.challenge(Y);
+        world.pass(LEASE / 8);
+        world.move_address(A, true, &[Duration::ZERO, LEASE * 9 / 10]);
+        world.reset(X, A);
+        world.pass(LEASE);
+    });
+}
+
+#[test]
+fn outvoting_other_lists() {
+    let setup = Setup { lists: vec![1], ..Setup::plain() };
+    needs_in(setup.clone(), Rule::OtherLists, |world| {
+        world.elect(X);
+        world.elect(Y);
+    });
+    needs_in(setup, Rule::OtherLists, |world| {
+        world.elect(Y);
+        world.part(Y, A);
+        world.elect(X);
+    });
+}
+
+#[test]
+fn settling_for_the_longest_lease() {
+    let mut setup = Setup::lone_server();
+    setup.processes[Y].0 = LEASE / 4;
+    needs_in(setup, Rule::LongestLease, |world| {
+        world.elect(X);
+        world.challenge(Y);
+        world.part(X, A);
+        world.flush(A);
+        world.pass(LEASE * 2);
+    });
+}
+
+#[test]
+fn keeping_the_hold_that_a_term_took_over() {
+    let mut setup = Setup::sites();
+    (setup.processes[Y].0, setup.sites[Y].1) = (LEASE / 4, DELAY / 8);
+    needs_in(setup, Rule::InheritedHold, |world| {
+        world.elect(X);
+        let promised_until = world.now + LEASE + DELAY;
+        world.freeze(X, LONG);
+        world.elect(Y);
+        world.renew(Y);
+        // X is cut off, and its work goes on for as long as its own record said.
+        world.checker.confirm_hold(&"east".into(), world.now, promised_until - LEASE / 10);
+        world.freeze(Y, LONG);
+        world.stand(Z);
+        world.pass(DELAY * 2);
     });
 }

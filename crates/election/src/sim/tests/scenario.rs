@@ -29,11 +29,16 @@ impl Setup {
             groups: Vec::new(),
             processes: vec![(LEASE, Clock::default()); 3],
             sites: Vec::new(),
+            lists: Vec::new(),
             are_servers_settled: true,
             has_pub_sub: true,
             latency: MOMENT / 20..=MOMENT / 20,
             without: None,
         }
+    }
+
+    pub(super) fn lone_server() -> Self {
+        Self { servers: 1, ..Self::plain() }
     }
 
     /// A is the only voter, and has three witnesses.

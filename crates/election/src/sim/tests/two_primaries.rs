@@ -1,5 +1,7 @@
 //! One address leads X and Y to two servers, so both lead. Then it leads both to one.
 
+use std::time::Duration;
+
 use fastrand::Rng;
 
 use super::scenario::*;
@@ -20,7 +22,8 @@ fn play(seed: u64) {
     let cuts = || (1..servers).map(|server| ([X, Y][server % 2], server));
     cuts().for_each(|(process, server)| world.part(process, server));
     world.elect(X);
-    world.split_address(A, X);
+    world.move_address(A, false, &[LONG, Duration::ZERO, Duration::ZERO]);
+    world.reset(Y, A);
     world.elect(Y);
     world.pass(LEASE.mul_f64(rng.f64()));
     let renewing = |world: &World| [X, Y].map(|process| world.processes[process].is_renewing);

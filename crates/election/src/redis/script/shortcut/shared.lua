@@ -15,7 +15,7 @@ local function take_shortcut(run)
   local settled_ms = has_settled_further and watched_ms or state.settled_ms
   local version = string.format('%.0f', state.version + 1)
   local words = { 'token', state.token, 'version', version, 'settled_ms', settled_ms }
-  local lines = { fresh_epoch, state.epoch, voter, settled_ms, state.token, version }
+  local lines = { first_line, state.epoch, voter, settled_ms, state.token, version }
   local is_done, is_news = run(words, lines, version, settled_ms)
   if is_done then
     redis.call('HSET', state_key, unpack(words))
