@@ -12,7 +12,7 @@ CLUSTER_THREADS ?= 8
 # tests/main.rs has the rule.
 NEEDS_CONTROL_PLANE := controller:: sites:: ::cluster::
 # These take a minute or two each, so `make check` leaves them to `make test`.
-SLOW := faults::failovers:: small_bounds counterexample
+SLOW := faults::failovers:: faults::moving_address:: small_bounds counterexample
 # With --workspace throughout, every run uses one build.
 TEST := cargo test --locked --workspace --no-fail-fast
 END_TO_END := $(TEST) --test end_to_end --
@@ -97,7 +97,8 @@ simulate-copies:
 simulate-without-rules:
 	$(SIMULATE) --ignored count_the_seeds
 
-# Takes FAULT_SECONDS=600 and FAULT_SEED=0.
+# Takes FAULT_SECONDS=600, FAULT_SEED=0 and FAULT_MOVES=200.
+faults: export FAULT_MOVES ?= 200
 faults:
 	scripts/tools.sh redis-server valkey-server faketime
 	cargo build --locked --example contender

@@ -1,5 +1,6 @@
 //! Certificates and names as people have them.
 
+use std::io::Write;
 use std::process::Command;
 
 use serde_json::json;
@@ -58,12 +59,12 @@ async fn a_self_signed_certificate_is_its_own_ca_file_and_is_still_verified() {
 }
 
 #[tokio::test]
-async fn a_name_with_unrelated_servers_behind_it_gets_a_warning_and_one_with_replicas_does_not() {
+async fn a_name_with_two_primaries_behind_it_has_no_vote_and_one_with_a_replica_has() {
     let first = Redis::start().await;
     let port = first.port.number.to_string();
     let second = Redis::start_with(&["--bind", "127.0.0.2", "--port", &port]).await;
     let hosts = second.directory.path().join("hosts");
-    std::fs::write(&hosts, "127.0.0.1 headless\n127.0.0.2 headless\n").unwrap();
+    std::fs::write(&hosts, "127.0.0.1 headless\n").unwrap();
     let with_hosts = |words: &[&str]| -> Command {
         let (mut sandbox, mut command) = (program("bwrap"), redleader());
         sandbox
@@ -74,11 +75,20 @@ async fn a_name_with_unrelated_servers_behind_it_gets_a_warning_and_one_with_rep
         command.env("RESOLV_MULTI", "on");
         wrapped(sandbox, &command)
     };
-    let warning = "2 unrelated servers behind it";
-    assert!(Outcome::of(with_hosts(&["check"])).await.success().contains(warning));
-    let words = ["sidecar", "--election=job", "--listen=127.0.0.1:0", "--log-format=json"];
-    Controller::start(&mut with_hosts(&words)).await.process.until_logged(warning).await;
+    let words =
+        ["sidecar", "--election=job", "--lease=3s", "--listen=127.0.0.1:0", "--log-format=json"];
+    let sidecar = Controller::start(&mut with_hosts(&words)).await;
+    sidecar.until_status("/leader", 200).await;
 
-    first.run(&["REPLICAOF", "127.0.0.2", &port]);
-    assert!(!Outcome::of(with_hosts(&["check"])).await.stdout.contains("unrelated"));
+    let mut file = std::fs::File::options().append(true).open(&hosts).unwrap();
+    file.write_all(b"127.0.0.2 headless\n").unwrap();
+    let problem = "its name has several primaries behind it";
+    sidecar.process.until_logged(problem).await;
+    sidecar.until_status("/leader", 503).await;
+    let report = Outcome::of(with_hosts(&["check"])).await;
+    assert!(report.code == Some(1) && report.stdout.contains(problem), "{report:?}");
+
+    let mut second = redis::Client::open(format!("redis://127.0.0.2:{port}")).unwrap();
+    redis::cmd("REPLICAOF").arg("127.0.0.1").arg(&port).exec(&mut second).unwrap();
+    sidecar.until_status("/leader", 200).await;
 }

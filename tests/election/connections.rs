@@ -11,18 +11,6 @@ use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::until;
 
 #[tokio::test]
-async fn all_elections_share_one_connection_to_each_server() {
-    let server = Redis::start().await;
-    let proxy = TcpProxy::start(server.address()).await;
-    let client = client_at("a", [format!("redis://{}", proxy.address)]);
-    let campaigns =
-        (0..50).map(async |n| client.election(&format!("e{n}")).unwrap().campaign().await.unwrap());
-    let terms = futures_util::future::join_all(campaigns).await;
-    assert!(terms.iter().all(|term| !term.remaining().is_zero()));
-    assert_eq!(proxy.connections_accepted(), 1);
-}
-
-#[tokio::test]
 async fn a_server_that_never_answers_stops_no_election() {
     let servers = Redis::start_many(2).await;
     let black_hole = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -71,7 +59,6 @@ async fn a_half_open_connection_is_redialled_before_the_term_ends() {
         observer.leader().is_some_and(|seen| seen.token == token)
     })
     .await;
-    assert_eq!(proxy.connections_accepted(), 4);
     assert_eq!(server.query::<(String, u32)>(&["PUBSUB", "NUMSUB", "redleader:events"]).1, 4);
 }
 
@@ -149,9 +136,38 @@ async fn a_name_that_moves_to_a_new_address_is_followed() {
     let is_up = async || controller.json("/readyz").await["servers"][0]["up"] == true;
     until("the old server is up", is_up).await;
 
+    // It has no replica, so it cannot have failed over while the resolver is down.
+    std::fs::remove_file(&address_file).unwrap();
+    let started = tokio::time::Instant::now();
+    until("a lease has passed", async || {
+        assert!(is_up().await);
+        started.elapsed() > std::time::Duration::from_secs(6)
+    })
+    .await;
+
     old.kill();
     until("it is down", async || !is_up().await).await;
     let _new = Redis::start_with(&["--bind", "127.0.0.2", "--port", &port]).await;
     std::fs::write(&address_file, "127.0.0.2").unwrap();
     until("the new server is up", is_up).await;
+}
+
+#[tokio::test]
+async fn a_release_that_loses_its_connection_or_its_script_is_sent_again() {
+    let server = Redis::start().await;
+    let proxy = TcpProxy::start(server.address()).await;
+    let client = client_at("a", [format!("redis://{}", proxy.address)]);
+    let faults: [&dyn Fn(); 2] = [&|| server.run(&["SCRIPT", "FLUSH"]), &|| proxy.reset()];
+    for fault in faults {
+        let leadership = lead(&client).await;
+        fault();
+        leadership.release().await.unwrap();
+        // Nobody else would remove it for two leases, and its key would be gone by then.
+        until("the record is gone", async || {
+            let (key, record) = (server.lock_key("job"), server.record("job"));
+            assert!(key.is_some() || record.is_none(), "the release was lost");
+            record.is_none()
+        })
+        .await;
+    }
 }

@@ -244,3 +244,13 @@ async fn many_threads_share_one_client() {
     assert_eq!(tokens.len(), 320);
     assert!(tokens.is_sorted_by(|earlier, later| earlier < later));
 }
+
+#[tokio::test]
+async fn a_short_timeout_still_waits_out_new_servers_and_a_holder_that_has_died() {
+    let servers = Redis::start_many(3).await;
+    let take = async |identity| job(&client(identity, &servers)).lock_timeout(LEASE / 10).await;
+    take("a").await.unwrap().unwrap().abandon();
+    let has_expired = |server: &Redis| server.lock_key("job").is_none();
+    until("its keys expire", async || servers.iter().all(has_expired)).await;
+    assert!(take("b").await.unwrap().is_some());
+}

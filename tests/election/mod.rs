@@ -7,6 +7,8 @@ mod credentials;
 mod junk;
 mod leadership;
 mod lock;
+mod moving_address;
+mod other_settings;
 mod redis_cluster;
 mod refusals;
 mod reports;
@@ -14,6 +16,7 @@ mod sentinel;
 mod server_list;
 mod slots;
 mod two_primaries;
+mod witnesses;
 
 use std::time::Duration;
 
@@ -49,6 +52,14 @@ async fn outlast_a_lease(client: &Client, leadership: &Leadership) {
         elapsed > client.lease()
     })
     .await;
+}
+
+/// Fails if the next term begins while this one lasts.
+async fn succeed(client: &Client, old: &Leadership) -> Leadership {
+    let next = lead(client).await;
+    assert!(old.remaining().is_zero(), "two lead");
+    assert!(next.token() > old.token());
+    next
 }
 
 async fn until_up(client: &Client, server: usize) {

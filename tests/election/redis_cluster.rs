@@ -11,7 +11,7 @@ use testkit::controller::redleader;
 use testkit::pki::Pki;
 use testkit::process::{Outcome, Port};
 use testkit::redis_cluster::{Layout, ONE_BUSY_SHARD, SLOTS, THREE_SHARDS};
-use testkit::redis_server::{documented_rules, set_user};
+use testkit::redis_server::{Redis, documented_rules, set_user};
 use testkit::wait::until;
 
 fn at_the_default_lease(identity: &str, url: &str) -> Client {
@@ -129,7 +129,8 @@ async fn each_rule_of_the_documented_cluster_acl_is_needed_and_together_they_are
     let set_rules_but = |missing: &str| {
         node.run(&set_user(rules.iter().copied().filter(|rule| *rule != missing)));
     };
-    for rule in rules.iter().filter(|rule| rule.starts_with('+')) {
+    // That one is used only where nodes announce hostnames.
+    for rule in rules.iter().filter(|rule| rule.starts_with('+') && **rule != "+cluster|slots") {
         set_rules_but(rule);
         let report = check(json!(url), &[]).await;
         assert!(
@@ -140,7 +141,7 @@ async fn each_rule_of_the_documented_cluster_acl_is_needed_and_together_they_are
     set_rules_but("");
     node.run(&["ACL", "LOG", "RESET"]);
     let report = check(json!(url), &[]).await.lines.join("\n");
-    assert!(report.contains("no replica") && report.contains("votes are not on three"), "{report}");
+    assert!(report.contains("no replica") && report.ends_with("it can lose 0"), "{report}");
     lead(&client_at("a", [url])).await.release().await.unwrap();
     assert_eq!(node.query::<Vec<redis::Value>>(&["ACL", "LOG"]), []);
 }
@@ -162,4 +163,32 @@ async fn a_cluster_can_speak_tls() {
     let endpoint: Endpoint = format!("rediss+cluster://127.0.0.1:{port}").parse().unwrap();
     let endpoint = endpoint.ca_file(&ca).unwrap().client_certificate_files(&certificate, &key);
     drop(lead(&builder("a", [endpoint.unwrap()]).build().unwrap()).await);
+}
+
+#[tokio::test]
+async fn a_node_is_dialled_by_its_hostname_only_if_the_cluster_prefers_that() {
+    // A label of over 63 bytes fails in the resolver, so no query leaves the machine.
+    let unknown = "x".repeat(64);
+    let cluster = Layout { has_replicas: false, ..Layout::of(&[0, 8192]) }.start().await;
+    let rules = documented_rules("On a Cluster");
+    for (hostname, preferred, missing, dialled) in [
+        (&*unknown, "ip", "", "127.0.0.1"),
+        (&*unknown, "ip", "+cluster|slots", "127.0.0.1"),
+        ("localhost", "ip", "", "127.0.0.1"),
+        ("localhost", "hostname", "", "localhost"),
+        ("localhost", "hostname", "+cluster|slots", "localhost"),
+    ] {
+        for node in &cluster.nodes {
+            node.run(&["CONFIG", "SET", "cluster-announce-hostname", hostname]);
+            node.run(&["CONFIG", "SET", "cluster-preferred-endpoint-type", preferred]);
+            node.run(&set_user(rules.iter().copied().filter(|rule| *rule != missing)));
+        }
+        let knows_both = |node: &Redis| {
+            node.query::<String>(&["CLUSTER", "NODES"]).matches(hostname).count() == 2
+        };
+        until("each knows the other's name", async || cluster.nodes.iter().all(knows_both)).await;
+        let report = check(json!(cluster.url("redleader:PASSWORD@")), &[]).await;
+        assert!(report.passed, "{report:#?}");
+        report.assert_line(0, &[&format!(" at {dialled}:")]);
+    }
 }

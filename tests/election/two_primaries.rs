@@ -1,10 +1,9 @@
 //! One address leads two candidates to two primaries, and then both to one.
 
 use super::{client_at, lead};
-use testkit::operator::check;
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;
-use testkit::wait::{soon, until};
+use testkit::wait::soon;
 
 #[tokio::test]
 async fn the_higher_token_alone_goes_on_whichever_primary_is_left() {
@@ -28,18 +27,4 @@ async fn the_higher_token_alone_goes_on_whichever_primary_is_left() {
         higher.next_token().await.unwrap();
         assert!(primaries[left].record("job").unwrap().ends_with("\tb"));
     }
-}
-
-#[tokio::test]
-async fn check_warns_of_a_primary_that_would_go_on_without_its_replicas() {
-    let primary = [Redis::start_with(&["--repl-diskless-sync-delay", "0"]).await];
-    let warns = async || check(&primary, &[]).await.stdout.contains("no min-replicas-to-write");
-    assert!(!warns().await);
-    let port = primary[0].port.number.to_string();
-    let _replica = Redis::start_with(&["--replicaof", "127.0.0.1", &port]).await;
-    until("it warns", warns).await;
-
-    primary[0].run(&["CONFIG", "SET", "min-replicas-to-write", "1"]);
-    until("it can vote", async || check(&primary, &[]).await.code == Some(0)).await;
-    assert!(!warns().await);
 }

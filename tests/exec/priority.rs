@@ -83,3 +83,14 @@ async fn with_slots_a_failback_takes_that_of_the_lowest() {
     fixture.until_ticks("a").await;
     assert_eq!((b.exit().await.code(), fixture.count("overlap")), (Some(75), 0));
 }
+
+#[tokio::test]
+async fn a_command_that_hangs_after_a_failbacks_term_is_killed() {
+    let fixture = Fixture::new().await;
+    let mut a = fixture.leader(&["--drain-timeout=1s"], "trap 'note term' TERM; tick").await;
+    let _b = fixture.spawn("b", &["--priority=1", "--failback=0s"], "tick");
+    fixture.until_noted("term").await;
+    assert_eq!(a.exit().await.code(), Some(75));
+    fixture.until_ticks("b").await;
+    assert_eq!(fixture.runs(), ["a", "b"]);
+}

@@ -36,6 +36,7 @@ async fn bad_settings_exit_2_and_name_the_place_but_no_password() {
         ("--priority=256", "--priority: expected a whole number from 0 to 255"),
         ("--failback=2", "--failback: expected a duration with its unit"),
         ("--once-per=99ms", "--once-per: the period must be from 100ms to 366d"),
+        ("--assume-not-run", "--assume-not-run: it needs --once-per"),
         ("--once-per=2y", "--once-per: the period must be from 100ms to 366d"),
         ("--once-per=1m --slots=2", "--once-per: it cannot go with --slots"),
         ("--once-per=1m --failback=1m", "--once-per: it cannot go with --failback"),

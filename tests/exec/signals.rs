@@ -167,6 +167,24 @@ async fn as_pid_1_it_reaps_orphans_and_forwards_sigterm() {
 }
 
 #[tokio::test]
+async fn as_pid_1_a_standby_ends_on_its_images_own_stop_signal_and_not_on_a_reload() {
+    let fixture = Fixture::new().await;
+    let _a = fixture.leader(&[], "tick").await;
+    for stop in [Signal::USR1, Signal::WINCH] {
+        let mut sandbox = program("bwrap");
+        sandbox.args(["--die-with-parent", "--unshare-pid", "--as-pid-1", "--dev-bind", "/", "/"]);
+        sandbox.args(["--proc", "/proc"]);
+        let mut b = Process::spawn("b", &mut wrapped(sandbox, &fixture.script("b", &[], "tick")));
+        b.until_logged("up and settled").await;
+        let init = only_child(b.pid()).await;
+        // The lower number is read first.
+        [Signal::HUP, stop].into_iter().for_each(|signal| kill_process(init, signal).unwrap());
+        assert_eq!(b.exit().await.code(), Some(128 + stop.as_raw()));
+    }
+    assert_eq!(fixture.runs(), ["a"]);
+}
+
+#[tokio::test]
 async fn it_refuses_to_stand_where_it_could_not_find_the_commands_descendants() {
     let fixture = Fixture::new().await;
     let mut sandbox = program("bwrap");

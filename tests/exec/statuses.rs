@@ -88,9 +88,20 @@ async fn a_timeout_during_an_outage_says_so() {
     for timeout in ["--timeout=0", "--timeout=500ms"] {
         let outcome =
             Outcome::of(fixture.script("a", &[timeout, "--log-level=warn"], "true")).await;
-        assert_eq!(outcome.code, Some(124));
+        assert_eq!(outcome.code, Some(68));
         assert!(outcome.stderr.contains("no majority of the Redis servers is up"), "{outcome:?}");
     }
+}
+
+#[tokio::test]
+async fn a_timeout_gives_up_only_on_a_leader_that_lives() {
+    let fixture = Fixture::new().await;
+    let run = async || Outcome::of(fixture.script("b", &["--timeout=2s"], "true")).await.code;
+    assert_eq!(run().await, Some(0));
+    let leader = fixture.leader(&[], "tick").await;
+    assert_eq!(run().await, Some(124));
+    leader.signal(rustix::process::Signal::STOP);
+    assert_eq!(run().await, Some(0));
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! `--once-per`.
 
+use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
@@ -9,11 +10,13 @@ use rustix::process::Signal;
 use super::fixture::Fixture;
 use testkit::process::{Outcome, at_time};
 use testkit::redis_server::Redis;
-use testkit::sentinels::Sentinels;
+use testkit::sentinels::{NAME, Sentinel, Sentinels};
 use testkit::wait::until;
 
 /// No test sees its end.
 const YEARLY: &str = "--once-per=366d";
+/// For servers that are newer than the tick.
+const ASSUME: &str = "--assume-not-run";
 const WORK: &str = r#"note "ran $REDLEADER_TICK""#;
 const ALREADY_RAN: Option<i32> = Some(73);
 const NO_QUORUM: Option<i32> = Some(68);
@@ -41,7 +44,7 @@ fn mark(server: &Redis, election: &str) -> Option<String> {
 /// As if candidates had watched the servers since long before the tick.
 async fn old_servers() -> Fixture {
     let fixture = Fixture::new().await;
-    run(&fixture, &["--election=another"]).await.success();
+    run(&fixture, &["--election=another", ASSUME]).await.success();
     let two_years_ms = (2 * 366 * 86_400_000_u64).to_string();
     for server in &fixture.redis {
         server.run(&["HSET", "redleader:state", "settled_ms", &two_years_ms]);
@@ -53,7 +56,7 @@ async fn old_servers() -> Fixture {
 #[tokio::test]
 async fn of_machines_that_start_together_or_later_one_runs_and_the_others_say_so() {
     let fixture = Fixture::new().await;
-    let together = join_all((0..4).map(|_| run(&fixture, &["--timeout=1m"]))).await;
+    let together = join_all((0..4).map(|_| run(&fixture, &["--timeout=1m", ASSUME]))).await;
     let mut statuses = Vec::from_iter(together.iter().map(|it| it.code));
     statuses.sort_unstable();
     assert_eq!(statuses, [Some(0), ALREADY_RAN, ALREADY_RAN, ALREADY_RAN]);
@@ -67,11 +70,11 @@ async fn of_machines_that_start_together_or_later_one_runs_and_the_others_say_so
 #[tokio::test]
 async fn a_run_that_fails_or_is_stopped_or_killed_is_not_repeated() {
     let fixture = Fixture::new().await;
-    assert_eq!(Outcome::of(command(&fixture, &[], "exit 3")).await.code, Some(3));
+    assert_eq!(Outcome::of(command(&fixture, &[ASSUME], "exit 3")).await.code, Some(3));
     assert_eq!(run(&fixture, &[]).await.code, ALREADY_RAN);
     for (name, signal) in [("stopped", Signal::TERM), ("killed", Signal::KILL)] {
         let election = format!("--election={name}");
-        let mut first = fixture.spawn(name, &[YEARLY, &election], "tick");
+        let mut first = fixture.spawn(name, &[YEARLY, ASSUME, &election], "tick");
         fixture.until_ticks(name).await;
         assert!(fixture.redis.iter().filter(|it| mark(it, name).is_some()).count() >= 2);
         assert_eq!(run(&fixture, &[&election]).await.code, ALREADY_RAN);
@@ -85,7 +88,7 @@ async fn a_run_that_fails_or_is_stopped_or_killed_is_not_repeated() {
 async fn a_run_that_outlasts_its_tick_is_left_alone_and_the_next_is_skipped_or_late() {
     let fixture = Fixture::new().await;
     let flags = ["--once-per=1s"];
-    let long = fixture.leader(&flags, "tick").await;
+    let long = fixture.leader(&[flags[0], ASSUME], "tick").await;
     fixture.outlast_a_lease().await;
     let skipped = run(&fixture, &flags).await;
     assert!(skipped.code == Some(124) && skipped.stderr.contains("WARN"), "{skipped:?}");
@@ -99,7 +102,7 @@ async fn a_run_that_outlasts_its_tick_is_left_alone_and_the_next_is_skipped_or_l
 #[tokio::test]
 async fn each_tick_runs_once_whatever_the_machines_clocks_say() {
     let fixture = Fixture::new().await;
-    let hourly = ["--once-per=1h"];
+    let hourly = ["--once-per=1h", ASSUME];
     for (time, status) in [
         ("2030-01-01 03:00:00", Some(0)),
         ("2030-01-01 03:59:00", ALREADY_RAN),
@@ -112,8 +115,13 @@ async fn each_tick_runs_once_whatever_the_machines_clocks_say() {
         assert_eq!(run_at(&fixture, time, &hourly).await.code, status, "{time}");
     }
     assert_eq!(ticks(&fixture), ["03", "04", "05"].map(|it| format!("2030-01-01T{it}:00:00Z")));
-    // A shorter period starts once the longer tick has ended.
-    assert_eq!(run_at(&fixture, "2030-01-01 05:45:00", &["--once-per=1m"]).await.code, ALREADY_RAN);
+    for (time, period, status) in [
+        ("2030-01-01 05:45:00", "--once-per=1m", Some(0)),
+        ("2030-01-01 05:45:30", "--once-per=1m", ALREADY_RAN),
+        ("2030-01-01 05:50:00", "--once-per=1h", ALREADY_RAN),
+    ] {
+        assert_eq!(run_at(&fixture, time, &[period]).await.code, status, "{time}");
+    }
 
     run_at(&fixture, "2099-01-01 00:00:00", &hourly).await.success();
     let blocked = run_at(&fixture, "2030-01-01 06:00:00", &hourly).await;
@@ -151,9 +159,9 @@ async fn a_server_that_has_lost_the_mark_makes_no_majority_with_one_that_never_h
 }
 
 #[tokio::test]
-async fn a_tick_repeats_only_once_every_server_that_had_its_mark_has_lost_it() {
+async fn any_server_that_has_the_mark_keeps_the_tick_from_repeating_and_gives_it_back() {
     let mut fixture = Fixture::new().await;
-    run(&fixture, &[]).await.success();
+    run(&fixture, &[ASSUME]).await.success();
     for lost in [[0, 1], [1, 2]] {
         for server in lost {
             fixture.redis[server].restart().await;
@@ -165,9 +173,37 @@ async fn a_tick_repeats_only_once_every_server_that_had_its_mark_has_lost_it() {
         })
         .await;
     }
-    fixture.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
-    run(&fixture, &[]).await.success();
-    assert_eq!(ticks(&fixture).len(), 2);
+    assert_eq!(ticks(&fixture).len(), 1);
+}
+
+#[tokio::test]
+async fn a_lone_server_vouches_only_for_a_tick_that_began_after_it_last_lost_its_data() {
+    let mut fixture = Fixture::new().await;
+    fixture.redis.truncate(1);
+    let unknown = run(&fixture, &[]).await;
+    assert!(unknown.code == NO_QUORUM && unknown.stderr.contains(ASSUME), "{unknown:?}");
+    run(&fixture, &[ASSUME]).await.success();
+
+    // The machine's clock is set, so that the tick began this long ago. No process sees the restart.
+    fixture.redis[0].restart().await;
+    let (server, hourly) = (&fixture.redis[0], ["--once-per=1h"]);
+    until("it is older", async || server.info("uptime_in_seconds").parse::<u8>().unwrap() > 4)
+        .await;
+    run_at(&fixture, "2030-01-01 03:00:00", &hourly).await.success();
+    server.run(&["FLUSHALL"]);
+    assert_eq!(run_at(&fixture, "2030-01-01 03:00:01", &hourly).await.code, NO_QUORUM);
+    run_at(&fixture, "2030-01-01 04:00:00", &hourly).await.success();
+    fixture.redis[0].restart().await;
+    assert_eq!(run_at(&fixture, "2030-01-01 04:10:00", &hourly).await.code, NO_QUORUM);
+    assert_eq!(ticks(&fixture).len(), 3);
+}
+
+#[tokio::test]
+async fn a_tick_waits_out_a_dead_holder_that_had_a_longer_lease() {
+    let fixture = Fixture::new().await;
+    let holder = fixture.leader(&["--lease=6s"], "tick").await;
+    holder.signal(Signal::STOP);
+    run(&fixture, &["--lease=2s", ASSUME]).await.success();
 }
 
 #[tokio::test]
@@ -177,7 +213,7 @@ async fn a_mark_is_swept_a_day_after_its_tick_by_both_clocks_and_junk_is_left() 
     let server = &fixture.redis[0];
     let run_job = async |name: &str, time: &str, servers_time: &str| {
         server.set_clock(&format!("@2030-01-{servers_time}"));
-        let flags = ["--once-per=1h", &format!("--election={name}")];
+        let flags = ["--once-per=1h", ASSUME, &format!("--election={name}")];
         run_at(&fixture, &format!("2030-01-{time}"), &flags).await
     };
     let (first, too_soon, later) = ("01 03:00:00", "02 03:30:00", "02 04:30:00");
@@ -195,9 +231,28 @@ async fn a_mark_is_swept_a_day_after_its_tick_by_both_clocks_and_junk_is_left() 
 }
 
 #[tokio::test]
-async fn it_works_on_a_sentinel_group() {
+async fn a_planned_failover_repeats_no_tick_and_costs_none_that_begins_after_it() {
     let (fixture, group) = (Fixture::new().await, Sentinels::start(Duration::from_secs(30)).await);
     let servers = format!("--redis={}", group.url(""));
-    run(&fixture, &[&servers]).await.success();
-    assert_eq!(run(&fixture, &[&servers]).await.code, ALREADY_RAN);
+    let run = async |time: &str, flags: &[&str]| {
+        let flags = [&["--once-per=1h", &servers], flags].concat();
+        run_at(&fixture, &format!("2030-01-01 {time}"), &flags).await.code
+    };
+    assert_eq!(run("03:00:00", &[ASSUME]).await, Some(0));
+    assert_eq!(run("03:10:00", &[]).await, ALREADY_RAN);
+    let new = &group.nodes[group.fail_over().await];
+    // As if the replica had lagged.
+    new.run(&["HDEL", "redleader:state", "mark:job"]);
+    assert_eq!(run("03:20:00", &[]).await, NO_QUORUM);
+
+    // As if no process had seen the failover.
+    new.run(&["HDEL", "redleader:state", "epoch_seen"]);
+    let has_named_it_for_a_while = |sentinel: &Sentinel| {
+        let primary: HashMap<String, String> =
+            sentinel.try_query(&["SENTINEL", "MASTER", NAME]).unwrap();
+        primary["port"] == new.port.number.to_string()
+            && primary["role-reported-time"].parse::<u64>().unwrap() > 3000
+    };
+    until("it is older", async || group.sentinels.iter().all(has_named_it_for_a_while)).await;
+    assert_eq!(run("04:00:00", &[]).await, Some(0));
 }

@@ -81,7 +81,7 @@ impl Fixture {
         Process::spawn("a contender", command.env("FREEZES", freezes.to_string()))
     }
 
-    /// Ends the primary first, as `docs/redis.md` asks.
+    /// It ends the primary first. `moving_address.rs` does not.
     pub fn promote(&self, replica: Redis, server: usize, primary: &mut Redis) {
         primary.kill();
         replica.run(&["REPLICAOF", "NO", "ONE"]);

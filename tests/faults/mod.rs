@@ -5,6 +5,7 @@ mod fixture;
 mod groups;
 mod hazards;
 mod history;
+mod moving_address;
 mod random_faults;
 mod slots;
 mod ticks;

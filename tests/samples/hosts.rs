@@ -9,6 +9,7 @@ use testkit::cluster::sample;
 use testkit::controller::redleader;
 use testkit::process::{Outcome, Process, at_time};
 use testkit::redis_server::Redis;
+use testkit::wait::until;
 
 fn line_after(file: &str, start: &str) -> String {
     let text = std::fs::read_to_string(sample(file)).unwrap();
@@ -39,6 +40,13 @@ async fn the_unit_runs_one_program_and_counts_a_stopped_standby_as_a_success() {
     assert!(!standby.log().contains("elected"));
 }
 
+#[test]
+fn systemd_never_gives_up_on_the_unit() {
+    let unit = std::fs::read_to_string(sample("sample.service")).unwrap();
+    // Under [Service] it would be ignored.
+    assert!(unit.split_once("[Service]").unwrap().0.contains("\nStartLimitIntervalSec=0\n"));
+}
+
 #[tokio::test]
 async fn the_crontab_line_keeps_a_late_machine_from_running_a_quick_job_again() {
     let (server, etc) = (Redis::start().await, TempDir::new().unwrap());
@@ -51,6 +59,8 @@ async fn the_crontab_line_keeps_a_late_machine_from_running_a_quick_job_again() 
         let outcome = Outcome::of(at_time(&format!("2030-01-{time}"), &shell(&line))).await;
         (outcome.code, outcome.stdout + &outcome.stderr)
     };
+    let uptime = || server.info("uptime_in_seconds").parse::<u8>().unwrap();
+    until("the server is older than the tick", async || uptime() > 3).await;
     assert_eq!(run_at("01 03:00:00").await, (Some(0), "reported\n".to_owned()));
     assert_eq!(run_at("01 03:20:00").await, (Some(73), String::new()));
     assert_eq!(run_at("02 03:00:00").await, (Some(0), "reported\n".to_owned()));

@@ -171,6 +171,11 @@ async fn each_program_reads_the_mark_and_the_history_that_the_other_wrote() {
             Outcome::of(version.of(operator::command(&servers, arguments))).await
         };
         let once = ["exec", "--election=job", LEASE, "--once-per=366d", "--", "/bin/true"];
+        run(one, &["exec", "--election=first", LEASE, "--", "/bin/true"]).await.success();
+        // As if they had been watched since before the tick.
+        servers
+            .iter()
+            .for_each(|it| it.run(&["HSET", "redleader:state", "settled_ms", "99000000000"]));
         assert_eq!((run(one, &once).await.code, run(other, &once).await.code), (Some(0), Some(73)));
         let history = run(other, &["history", "job"]).await.success();
         assert!(history.contains("the command exited with status 0"), "{history}");

@@ -173,7 +173,7 @@ fn survives(
             "it has a replica; a failover behind this address ends the term, and the next starts two \
              leases later; if Sentinels manage it, redis+sentinel:// is quicker"
         }
-        Kind::Cluster if !can_fail_over => "resharding costs no term",
+        Kind::Cluster if !can_fail_over => "resharding costs no term, and a primary's death can",
         Kind::Sentinel { .. } if !can_fail_over => "it survives no failover",
         _ if primaries < 3 && facts().any(|it| it.needs_replica) => {
             "even a planned failover can end the term, because min-replicas-to-write makes the new \

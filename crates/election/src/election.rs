@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::sync::watch;
 
-use crate::driver::{Command, Handle, Observed, Registration, Waiter};
+use crate::driver::{Command, Handle, Holder, Observed, Registration, Waiter};
 use crate::protocol::{Candidacy, Name, Precedence};
-use crate::{Error, Failover, Leadership, Observer, Transfer, failback, limits};
+use crate::{Error, Failover, Leadership, Observer, Transfer, clock, failback, limits};
 
 /// One named election. `redleader history` lists its terms, and `redleader status` its candidates.
 ///
@@ -159,7 +159,14 @@ impl Election {
     /// # Panics
     /// Outside a tokio runtime.
     pub async fn campaign_within(&self, timeout: Duration) -> Result<Option<Leadership>, Error> {
-        wait_then_try(self.campaign(), timeout, self.stand(true)).await
+        let observer = self.observe();
+        let try_once = async {
+            // It has just been seen to renew, so the answer needs no round trip.
+            let is_held = matches!(&observer.observed.borrow().holder, Holder::Rival(it)
+                if it.was_renewed && clock::instant() + it.claim.lease / 2 < it.until);
+            if is_held { Ok(None) } else { self.stand(true).await }
+        };
+        wait_then_try(self.campaign(), timeout, try_once).await
     }
 
     /// Asks the leader to step down: for the identity or site `to`, or else for anyone.

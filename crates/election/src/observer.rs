@@ -55,7 +55,7 @@ impl Observer {
                     same_servers: true,
                 })
             }
-            Holder::Rival(Rival { claim, until, has_our_list }) => {
+            Holder::Rival(Rival { claim, until, has_our_list, .. }) => {
                 let remaining = until.since(clock::instant());
                 (!remaining.is_zero() && *claim.identity != *driver.identity()).then(|| Leader {
                     identity: claim.identity.to_string(),

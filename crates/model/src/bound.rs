@@ -22,6 +22,12 @@ pub enum Rule {
     EpochOfConfig,
     SharedVote,
     WaitAfterStop,
+    SteadyWitnesses,
+    Redial,
+    LeaseFromDial,
+    SettlingAfterPromotion,
+    ReseedAfterMove,
+    OtherLists,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +36,15 @@ pub enum Servers {
     /// The first voter is a group, whose primary changes this often between the nodes A and B.
     Group {
         failovers: u8,
+        /// How often a witness may start from its first file.
+        restarts: u8,
     },
+    /// The first voter's address moves from the node A to the node B, and A goes on.
+    Moving {
+        is_promoted: bool,
+    },
+    /// Every other attempt, with the first, lists only the node A. Each knows the last term's list.
+    TwoLists,
     /// Each attempt may, at any time, change its list from the node A to the node B.
     Replacing,
 }
@@ -53,16 +67,26 @@ const THREE: Bound = bound(3, Servers::Plain, &[0, 0, 0], 0);
 const FOUR: Bound = bound(3, Servers::Plain, &[0, 0, 0, 0], 0);
 const TWO_SITES: Bound = bound(3, Servers::Plain, &[1, 2], 1);
 const SITES_ON_ONE: Bound = bound(1, Servers::Plain, &[1, 1, 2], 1);
-const LONE_GROUP: Bound = bound(1, Servers::Group { failovers: 2 }, &[0, 0], 0);
+const LONE_GROUP: Bound = bound(1, Servers::Group { failovers: 2, restarts: 0 }, &[0, 0], 0);
+const FORGETFUL: Bound = bound(1, Servers::Group { failovers: 1, restarts: 2 }, &[0, 0], 0);
+const PROMOTED: Bound = bound(1, Servers::Moving { is_promoted: true }, &[0, 0], 0);
+const SWAPPED: Bound = bound(1, Servers::Moving { is_promoted: false }, &[0, 0], 1);
+const TWO_LISTS: Bound = bound(3, Servers::TwoLists, &[0, 0], 0);
 const REPLACING: Bound = bound(3, Servers::Replacing, &[0, 0], 0);
 
 /// These take seconds.
-pub const SMALL: [Bound; 6] = [TWO, THREE, TWO_SITES, SITES_ON_ONE, LONE_GROUP, REPLACING];
+pub const SMALL: [Bound; 9] =
+    [TWO, THREE, TWO_SITES, SITES_ON_ONE, LONE_GROUP, REPLACING, PROMOTED, SWAPPED, TWO_LISTS];
 
-pub const LARGE: [Bound; 6] = [
+pub const LARGE: [Bound; 11] = [
     FOUR,
-    bound(1, Servers::Group { failovers: 1 }, &[1, 2], 0),
-    bound(3, Servers::Group { failovers: 1 }, &[0, 0], 0),
+    FORGETFUL,
+    bound(1, Servers::Moving { is_promoted: true }, &[1, 2], 0),
+    bound(1, Servers::Moving { is_promoted: false }, &[0, 0, 0], 0),
+    bound(3, Servers::Moving { is_promoted: true }, &[0, 0], 0),
+    bound(3, Servers::TwoLists, &[0, 0, 0, 0], 0),
+    bound(1, Servers::Group { failovers: 1, restarts: 0 }, &[1, 2], 0),
+    bound(3, Servers::Group { failovers: 1, restarts: 0 }, &[0, 0], 0),
     bound(1, Servers::Replacing, &[1, 2], 0),
     bound(3, Servers::Plain, &[0, 0, 0], 1),
     bound(3, Servers::Plain, &[1, 1, 2], 0),
@@ -80,13 +104,22 @@ impl Rule {
             Reservation => SITES_ON_ONE,
             Witnesses | MajorityOfWitnesses | FreshWitnesses | EpochOfConfig => LONE_GROUP,
             SharedVote | WaitAfterStop => REPLACING,
+            SteadyWitnesses => FORGETFUL,
+            Redial | SettlingAfterPromotion | ReseedAfterMove => PROMOTED,
+            LeaseFromDial => SWAPPED,
+            OtherLists => TWO_LISTS,
         }
     }
 }
 
 impl Bound {
     pub fn nodes(&self) -> usize {
-        self.voters + usize::from(self.servers != Servers::Plain)
+        self.voters + usize::from(self.shares_first_vote())
+    }
+
+    /// Whether the nodes A and B have one vote between them.
+    pub fn shares_first_vote(&self) -> bool {
+        !matches!(self.servers, Servers::Plain | Servers::TwoLists)
     }
 
     pub fn delay(&self) -> u8 {

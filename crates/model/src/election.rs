@@ -19,6 +19,8 @@ pub enum Step {
     LoseData { node: usize, keeps_record: bool },
     FailOver { keeps_record: bool },
     WitnessLearns(usize),
+    WitnessRestarts(usize),
+    MoveAddress { keeps_record: bool },
     StopOldServer,
     Candidate(usize, Move),
     Call(usize, Call, usize),
@@ -34,6 +36,7 @@ pub enum Move {
     Dial(u8),
     AskWitness(usize),
     ChangeList,
+    DialAddress(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,8 +77,15 @@ impl Model for Election {
             }
         }
         match self.bound.servers {
-            Servers::Plain => {}
-            Servers::Group { failovers } => {
+            Servers::Plain | Servers::TwoLists => {}
+            Servers::Moving { .. } => {
+                steps.extend([false, true].map(|keeps_record| Step::MoveAddress { keeps_record }));
+                for it in [0, 1].map(DialAddress) {
+                    steps.extend(attempts.clone().map(|who| Step::Candidate(who, it)));
+                }
+            }
+            Servers::Group { failovers, .. } => {
+                steps.extend((0..WITNESSES).map(Step::WitnessRestarts));
                 steps.extend([false, true].map(|keeps_record| Step::FailOver { keeps_record }));
                 steps.extend((0..WITNESSES).map(Step::WitnessLearns));
                 for it in (0..=failovers).map(Dial).chain((0..WITNESSES).map(AskWitness)) {
@@ -107,12 +117,12 @@ impl Model for Election {
 }
 
 /// `None` where the step cannot be taken.
-fn only_if(condition: bool) -> Option<()> {
+pub fn only_if(condition: bool) -> Option<()> {
     condition.then_some(())
 }
 
 impl Election {
-    fn keeps(&self, rule: Rule) -> bool {
+    pub fn keeps(&self, rule: Rule) -> bool {
         self.without != Some(rule)
     }
 
@@ -122,6 +132,18 @@ impl Election {
 
     fn is_group(&self) -> bool {
         matches!(self.bound.servers, Servers::Group { .. })
+    }
+
+    /// How often a witness may restart.
+    fn restarts(&self) -> u8 {
+        if let Servers::Group { restarts, .. } = self.bound.servers { restarts } else { 0 }
+    }
+
+    /// Rule 12. Where no witness goes back, this makes no difference, so it is not kept count of.
+    fn unsettle_witness(&self, state: &mut State, witness: usize) {
+        if self.restarts() > 0 && self.keeps(Rule::SteadyWitnesses) {
+            state.unsteady_for[witness] = self.longest_wait() + 1;
+        }
     }
 
     fn take(&self, state: &mut State, step: Step) -> Option<()> {
@@ -134,7 +156,9 @@ impl Election {
                 self.begin_epoch(node, node.record.filter(|_| keeps_record));
             }
             Step::FailOver { keeps_record } => {
-                only_if(self.bound.servers != Servers::Group { failovers: state.config })?;
+                only_if(
+                    matches!(self.bound.servers, Servers::Group { failovers, .. } if state.config < failovers),
+                )?;
                 // The old primary goes on taking writes.
                 let record = state.nodes[usize::from(state.config % 2)].record;
                 state.config += 1;
@@ -145,7 +169,14 @@ impl Election {
             Step::WitnessLearns(witness) => {
                 only_if(state.witnesses[witness] < state.config)?;
                 state.witnesses[witness] += 1;
+                self.unsettle_witness(state, witness);
             }
+            Step::WitnessRestarts(witness) => {
+                only_if(state.restarts < self.restarts() && state.witnesses[witness] > 0)?;
+                (state.witnesses[witness], state.restarts) = (0, state.restarts + 1);
+                self.unsettle_witness(state, witness);
+            }
+            Step::MoveAddress { keeps_record } => self.move_address(state, keeps_record)?,
             Step::StopOldServer => state.stopped_for = state.stopped_for.or(Some(0)),
             Step::Candidate(who, step) => self.make_move(state, who, step)?,
             Step::Call(who, call, node) => self.run_call(state, who, call, node)?,
@@ -160,6 +191,8 @@ impl Election {
             node.record.iter_mut().for_each(|record| age(&mut record.age));
         }
         state.stopped_for.iter_mut().for_each(age);
+        state.unsteady_for.iter_mut().for_each(|left| *left = left.saturating_sub(1));
+        self.age_address(state);
         state.hold = state.hold.map(|(who, left)| (who, left - 1)).filter(|(_, left)| *left > 0);
         for attempt in &mut state.attempts {
             attempt.left = attempt.left.saturating_sub(1);
@@ -180,7 +213,7 @@ impl Election {
     }
 
     /// Rule 1.
-    fn begin_epoch(&self, node: &mut Node, record: Option<Record>) {
+    pub fn begin_epoch(&self, node: &mut Node, record: Option<Record>) {
         node.write(record.map(|record| Record { age: 0, ..record }));
         node.settled = if self.keeps(Rule::Settling) { 0 } else { self.longest_wait() };
         for calls in &mut node.calls {
@@ -234,8 +267,15 @@ impl Election {
                 let attempt = &mut state.attempts[who];
                 only_if(matches!(phase, Phase::Committing | Phase::Leading))?;
                 only_if(attempt.round.is_some() && state.witnesses[witness] == config)?;
+                // It must have been steady when the attempt began, up to a tick ago.
+                let is_steady = state.unsteady_for[witness] + attempt.round? <= 1;
+                only_if(phase == Phase::Leading || is_steady)?;
                 attempt.named_by[witness] = true;
                 self.conclude(state, who);
+            }
+            Move::DialAddress(node) => {
+                only_if(may_connect)?;
+                self.dial_address(state, who, node)?;
             }
             Move::ChangeList => {
                 let wait = if self.keeps(Rule::WaitAfterStop) { self.longest_wait() } else { 0 };
@@ -286,6 +326,8 @@ impl Election {
     fn run_call(&self, state: &mut State, who: usize, call: Call, index: usize) -> Option<()> {
         let Attempt { phase, round, left, config, .. } = state.attempts[who];
         only_if(index > 0 || state.stopped_for.is_none())?;
+        only_if(index != 1 || !self.is_moving() || state.moved_for.is_some())?;
+        only_if(index == 0 || !self.has_short_list(who))?;
         let is_listed = self.lists(&state.attempts[who], index);
         let node = &mut state.nodes[index];
         if self.is_group() && index < 2 && is_listed && phase != Phase::Idle {
@@ -345,10 +387,26 @@ impl Election {
 
     fn lists(&self, attempt: &Attempt, node: usize) -> bool {
         match self.bound.servers {
-            Servers::Group { .. } if node < 2 => node == usize::from(attempt.config % 2),
+            Servers::Group { .. } | Servers::Moving { .. } if node < 2 => {
+                node == usize::from(attempt.config % 2)
+            }
             Servers::Replacing if node < 2 => attempt.list != [List::New, List::Old][node],
             _ => true,
         }
+    }
+
+    fn has_short_list(&self, who: usize) -> bool {
+        self.bound.servers == Servers::TwoLists && who.is_multiple_of(2)
+    }
+
+    /// Rule 18, for an attempt whose list is not the last term's.
+    fn outvotes_other_list(&self, state: &State, who: usize) -> bool {
+        let has_same_list = state.last_term_had_long_list != self.has_short_list(who);
+        self.bound.servers != Servers::TwoLists
+            || !self.keeps(Rule::OtherLists)
+            || has_same_list
+            || state.attempts[who].phase == Phase::Leading
+            || !self.has_short_list(who) && state.nodes[0].calls[who].has_agreed
     }
 
     fn witnesses_needed(&self) -> usize {
@@ -362,14 +420,19 @@ impl Election {
         let is_named = !(self.is_group() && self.keeps(Rule::Witnesses))
             || attempt.phase == Phase::Voting
             || attempt.named_by.iter().filter(|it| **it).count() >= self.witnesses_needed();
+        let is_named = is_named
+            && (!self.is_moving()
+                || attempt.phase == Phase::Voting
+                || self.has_address(state, attempt, attempt.phase == Phase::Leading));
         let counts =
             |node: &usize| state.nodes[*node].calls[who].has_agreed && (*node > 1 || is_named);
         // Rule 13: the old server and the new one share one vote.
-        let shares = if self.bound.servers == Servers::Plain { 0 } else { 2 };
+        let shares = if self.bound.shares_first_vote() { 2 } else { 0 };
         let has_shared_vote =
             shares > 0 && (0..shares).filter(|it| self.lists(attempt, *it)).all(|it| counts(&it));
         let votes = (shares..self.bound.nodes()).filter(counts).count();
-        votes + usize::from(has_shared_vote) > self.bound.voters / 2
+        let voters = if self.has_short_list(who) { 1 } else { self.bound.voters };
+        votes + usize::from(has_shared_vote) > voters / 2 && self.outvotes_other_list(state, who)
     }
 
     /// Rules 3 and 5. A reply that is late only makes a term start later, so none is late here.
@@ -383,8 +446,11 @@ impl Election {
 
     /// Rule 4.
     fn win(&self, state: &mut State, who: usize) -> Option<()> {
-        let left = LEASE - state.attempts[who].round?;
-        state.attempts[who].left = left;
+        let attempt = &mut state.attempts[who];
+        let left = attempt.left.max(LEASE - attempt.round?.max(self.age_of_dial(attempt)));
+        attempt.left = left;
+        state.last_term_had_long_list =
+            self.bound.servers == Servers::TwoLists && !self.has_short_list(who);
         self.begin_round(state, who, Phase::Leading, None);
         if self.bound.delay() > 0 {
             let sites = self.bound.attempts;
@@ -425,7 +491,11 @@ impl Election {
                 };
             }
         }
-        let first_alike = if self.bound.servers == Servers::Plain { 0 } else { 2 };
+        let first_alike = match self.bound.servers {
+            Servers::Plain => 0,
+            Servers::TwoLists => 1,
+            _ => 2,
+        };
         state.nodes[first_alike..self.bound.nodes()].sort_unstable();
     }
 }

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod addresses;
 mod bound;
 mod election;
 mod state;

@@ -20,6 +20,12 @@ pub struct State {
     /// The group's newest configuration, and the one that each witness names.
     pub config: u8,
     pub witnesses: [u8; WITNESSES],
+    /// For how much longer each one's word is too new for a vote, and how many have restarted.
+    pub unsteady_for: [u8; WITNESSES],
+    pub restarts: u8,
+    /// Since the address began to move.
+    pub moved_for: Option<u8>,
+    pub last_term_had_long_list: bool,
     /// For how long the server that is being replaced has been stopped.
     pub stopped_for: Option<u8>,
 }
@@ -72,11 +78,13 @@ pub struct Attempt {
     pub round: Option<u8>,
     /// Until its deadline.
     pub left: u8,
-    /// The group's configuration that it has dialled.
+    /// The group's configuration that it has dialled, or how many moves of an address it has followed.
     pub config: u8,
     /// The witnesses that have named that configuration.
     pub named_by: [bool; WITNESSES],
     pub list: List,
+    /// The age of the last new connection that reached its server, while that is young enough.
+    pub dialled: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

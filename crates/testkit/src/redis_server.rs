@@ -124,6 +124,13 @@ impl Redis {
         format!("redis://redleader:PASSWORD@{}", self.address())
     }
 
+    /// Returns once it has the primary's data.
+    pub async fn follow(&self, primary: &Self) {
+        primary.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]);
+        self.run(&["REPLICAOF", "127.0.0.1", &primary.port.number.to_string()]);
+        until("the replica has its data", async || self.info("master_link_status") == "up").await;
+    }
+
     /// As if candidates had watched it for a day, which spares a test a site's whole delay.
     pub async fn age(&self) {
         let has_state = async || self.query(&["EXISTS", "redleader:state"]);

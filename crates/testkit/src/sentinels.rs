@@ -19,6 +19,7 @@ pub struct Sentinel {
     pub process: Process,
     pub port: Port,
     directory: TempDir,
+    settings: String,
 }
 
 pub struct Sentinels {
@@ -31,14 +32,21 @@ impl Sentinel {
     pub async fn start(settings: &str) -> Self {
         let (port, directory) = (Port::claim(), TempDir::new().unwrap());
         let settings = format!("bind 127.0.0.1\nport {}\n{settings}\n", port.number);
-        std::fs::write(directory.path().join("sentinel.conf"), settings).unwrap();
-        Self { process: launch(&directory).await, port, directory }
+        std::fs::write(directory.path().join("sentinel.conf"), &settings).unwrap();
+        Self { process: launch(&directory).await, port, directory, settings }
     }
 
     /// It has saved what it knew.
     pub async fn restart(&mut self) {
         self.process.kill();
         self.process = launch(&self.directory).await;
+    }
+
+    /// As a pod does whose file is a ConfigMap's.
+    pub async fn restart_from_first_file(&mut self) {
+        self.process.kill();
+        std::fs::write(self.directory.path().join("sentinel.conf"), &self.settings).unwrap();
+        self.restart().await;
     }
 
     pub fn address(&self) -> String {

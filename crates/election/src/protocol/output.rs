@@ -121,6 +121,8 @@ pub(crate) struct Rival {
     pub(crate) claim: Claim,
     /// When that stops being known, unless it renews.
     pub(crate) until: Instant,
+    /// Otherwise it may have died long before its record was first seen.
+    pub(crate) was_renewed: bool,
     pub(crate) has_our_list: bool,
 }
 

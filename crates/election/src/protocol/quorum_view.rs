@@ -341,9 +341,11 @@ impl QuorumView {
             let agreeing = live.iter().filter(|(_, claim, _)| claim.value == newest.value);
             let times = agreeing.clone().map(|(until, _, server)| (*until, *server));
             let until = context.quorum.reached_beside(presumed, times)?;
+            let was_renewed =
+                agreeing.clone().any(|(.., server)| self.servers[*server].was_renewed);
             let (_, claim, _) = agreeing.max_by_key(|(_, claim, _)| claim.token)?;
             let has_our_list = context.has_list_of(claim);
-            Some(Rival { claim: (*claim).clone(), until, has_our_list })
+            Some(Rival { claim: (*claim).clone(), until, was_renewed, has_our_list })
         })
     }
 }

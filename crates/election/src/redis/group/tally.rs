@@ -10,8 +10,8 @@ use crate::redis::endpoint::Address;
 /// Witnesses that were asked within this time of each other have answered one question.
 const ONE_QUESTION: Duration = Duration::from_millis(100);
 
-/// Sentinels go on listing the dead until they are reset. So a majority that never answered is
-/// remembered only up to that of five, or a reset could never help.
+/// Sentinels go on listing the dead until they are reset. So a majority that does not answer is
+/// remembered only until one has, and only up to that of five. Otherwise a reset could never help.
 const MOST_UNPROVEN: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,7 @@ pub(crate) struct Tally {
     strays: BTreeSet<String>,
     /// The majority that Sentinels have needed. They forget each other, so it falls only when so many agree.
     remembered: usize,
+    has_had_majority: bool,
     needed: usize,
     /// For each voter.
     named: Vec<Option<(Primary, Named)>>,
@@ -53,6 +54,7 @@ impl Tally {
             size: 0,
             strays: BTreeSet::new(),
             remembered: 0,
+            has_had_majority: false,
             needed: 0,
             named: Vec::new(),
         };
@@ -184,8 +186,11 @@ impl Tally {
         {
             None => usual,
             Some(quorum) => {
-                let proven = if answers.len() >= usual { usual } else { usual.min(MOST_UNPROVEN) };
-                self.remembered = self.remembered.max(proven);
+                if answers.len() >= usual.max(quorum) {
+                    (self.remembered, self.has_had_majority) = (self.remembered.max(usual), true);
+                } else if !self.has_had_majority {
+                    self.remembered = self.remembered.max(usual.min(MOST_UNPROVEN));
+                }
                 usual.max(quorum).max(majority(self.in_url())).max(self.remembered)
             }
         };
