@@ -247,7 +247,7 @@ tests:
         exp_alerts: &lists-differ
           - exp_labels: {severity: warning, namespace: system}
             exp_annotations:
-              summary: The controllers do not all list the same Redis servers, so two could lead.
+              summary: The controllers do not all list the same Redis servers.
       - {eval_time: 19m, alertname: RedleaderServerListsDiffer}
       - {eval_time: 25m, alertname: RedleaderServerListsDiffer, exp_alerts: *lists-differ}
       - {eval_time: 39m, alertname: RedleaderServerListsDiffer}

@@ -232,4 +232,4 @@
   labels:
     severity: warning
   annotations:
-    summary: The controllers do not all list the same Redis servers, so two could lead.
+    summary: The controllers do not all list the same Redis servers.

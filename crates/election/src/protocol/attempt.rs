@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
 use super::message::{Action, Answer, Claim, Name};
+use super::other_lists::OtherLists;
 use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
@@ -21,6 +22,8 @@ pub(super) struct Attempt {
     settling: Duration,
     pub(super) outwaited_transfer: u64,
     pub(super) gives_up_at: Instant,
+    /// Rule 18: it hears every server's vote, because one with another list may be starting too.
+    pub(super) is_first: bool,
     /// Failed attempts in a row before this one.
     failures: u32,
     ticket: u64,
@@ -28,9 +31,11 @@ pub(super) struct Attempt {
     /// On these, its vote replaces its site's hold.
     held: ServerSet,
     /// These hold no vote to give back.
-    refused: ServerSet,
+    pub(super) refused: ServerSet,
     /// The servers that have voted, each with the epoch that it voted in.
     votes: Vec<(usize, Name)>,
+    /// Those that it knew of when it decided.
+    other_lists: OtherLists,
     round: Round,
 }
 
@@ -49,7 +54,9 @@ impl Attempt {
             views.vote(context, server, (candidacy, &claim), ticket, now)
         });
         let is_held = |server: &usize| views.server(*server).own_hold(candidacy, now).is_some();
+        let (is_first, timing) = (!context.has_seen_term && failures == 0, context.timing());
         Self {
+            is_first,
             claim,
             started: now,
             counts_from: now,
@@ -57,12 +64,13 @@ impl Attempt {
             settling: views.settling(context, candidacy),
             outwaited_transfer: views.outwaited_transfer(context, candidacy),
             held: context.servers_up().filter(is_held).collect(),
-            gives_up_at: now + context.timing().reply_timeout(),
+            gives_up_at: now + timing.reply_timeout(),
             failures,
             ticket,
             asked: round.awaited(),
             refused: ServerSet::default(),
             votes: Vec::new(),
+            other_lists: OtherLists::default(),
             round,
         }
     }
@@ -83,7 +91,7 @@ impl Attempt {
         }
         if matches!(answer.request.action, Action::Commit { .. }) {
             self.count_commit(context, answer);
-            return self.outcome(context, views);
+            return self.outcome(context, &self.other_lists);
         }
         self.round.count(answer);
         if let Some((reply, sighting)) = answer.reply {
@@ -98,8 +106,14 @@ impl Attempt {
                     self.gives_up_at.min(now.instant + self.few_round_trips(now.instant));
             }
         }
-        match self.outcome(context, views) {
+        match self.outcome(context, &views.other_lists) {
+            Outcome::Won if self.is_first && self.round.awaited().len() > 0 => {
+                self.gives_up_at =
+                    self.gives_up_at.min(now.instant + context.timing().first_hearing());
+                Outcome::Open
+            }
             Outcome::Won if context.keeps(Rule::CommitRound) => {
+                self.other_lists.clone_from(&views.other_lists);
                 self.commit(context, &answer.request.election, now);
                 Outcome::Open
             }
@@ -116,8 +130,8 @@ impl Attempt {
         }
     }
 
-    fn outcome(&self, context: &Context, views: &QuorumView) -> Outcome {
-        self.round.outcome_with(|servers| views.other_lists.are_met_by(context, servers))
+    fn outcome(&self, context: &Context, other_lists: &OtherLists) -> Outcome {
+        self.round.outcome_with(|servers| other_lists.are_met_by(context, servers))
     }
 
     /// Only the votes that are in by now count: at this instant they all stand together.

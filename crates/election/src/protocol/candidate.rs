@@ -157,6 +157,7 @@ impl Candidate {
                     Outcome::Open => {}
                     Outcome::Lost => attempt.gives_up_at = now.instant,
                     Outcome::Won => {
+                        context.has_seen_term = true;
                         let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
                         let mut term = Term::new(attempt, context.timing(), batch);
                         term.origin.after = self.hold_before.take();
@@ -269,6 +270,7 @@ impl Candidate {
             return;
         }
         if let Some(rival) = &rival {
+            context.has_seen_term = true;
             self.views.other_lists.keep_only(&rival.claim.fingerprint);
             // That race is settled, so the next starts afresh.
             (self.failures, self.retries_at) = (0, now);
@@ -307,7 +309,8 @@ impl Candidate {
             }
             let open_at = views.open_at(context, candidacy, queue_entry.ticket);
             let not_before = self.retries_at.max(context.has_heard_all_at());
-            attempts_at = open_at.map(|open| open.max(not_before));
+            attempts_at = open_at
+                .map(|open| views.with_last_servers(context, candidacy, open.max(not_before), now));
             self.attempts_at = attempts_at;
             if attempts_at.take_if(|at| *at <= now).is_some()
                 && candidacy.campaign.is_none_or(|it| context.slot_turns.take(it, election))

@@ -70,6 +70,8 @@ pub(super) struct Context {
     /// Of all that it has seen, with its own. Servers that lose their data forget both.
     pub(super) longest_lease: Duration,
     pub(super) highest_token: u64,
+    /// Whether it has led, or seen anyone lead.
+    pub(super) has_seen_term: bool,
     first_reply_at: Option<Instant>,
     last_round: u64,
 }
@@ -91,6 +93,7 @@ impl Context {
             slot_turns: SlotTurns::default(),
             longest_lease: config.timing.lease,
             highest_token: 0,
+            has_seen_term: false,
             first_reply_at: None,
             last_round: 0,
             config,

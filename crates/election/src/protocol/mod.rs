@@ -178,6 +178,12 @@ impl Node {
         id
     }
 
+    /// For a test of any attempt but a process's first.
+    #[cfg(test)]
+    pub(crate) fn pretend_to_have_seen_a_term(&mut self) {
+        self.context.has_seen_term = true;
+    }
+
     pub(crate) fn health(&self) -> &[Health] {
         &self.context.health
     }

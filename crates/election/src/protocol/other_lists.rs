@@ -7,7 +7,7 @@ use super::output::Disagreement;
 use super::quorum::majority;
 use super::server_set::ServerSet;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct OtherList {
     fingerprint: Fingerprint,
     /// Of the first that was seen to have it.
@@ -18,7 +18,7 @@ struct OtherList {
 }
 
 /// Those seen in one election, since a term last stood on a majority.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct OtherLists(Vec<OtherList>);
 
 impl OtherList {
@@ -56,10 +56,15 @@ impl OtherLists {
             return;
         }
         let known = self.0.iter().position(|it| it.fingerprint.is_same_list(&claim.fingerprint));
-        let index = known.unwrap_or_else(|| {
-            self.0.push(OtherList::of(context, &claim.fingerprint, &claim.identity));
-            self.0.len() - 1
-        });
+        let Some(index) = known else {
+            let mut list = OtherList::of(context, &claim.fingerprint, &claim.identity);
+            // Or with other names for the same servers, each split vote would fail both sides.
+            if claim.token > 0 || list.shared.len() > 0 || list.size != context.listed().count() {
+                list.shared.insert(server);
+                self.0.push(list);
+            }
+            return;
+        };
         self.0[index].shared.insert(server);
     }
 

@@ -143,6 +143,22 @@ impl QuorumView {
         self.on_enough_servers(context, |server| Some(context.settles_at(server, settling)))
     }
 
+    /// Rule 18: new servers settle a moment apart, and a first attempt is for all of them.
+    pub(super) fn with_last_servers(
+        &self,
+        context: &Context,
+        candidacy: &Candidacy,
+        open_at: Instant,
+        now: Instant,
+    ) -> Instant {
+        let (settling, latest) = (
+            self.settling(context, candidacy),
+            open_at.max(now) + context.timing().first_hearing(),
+        );
+        let times = context.servers_up().map(|server| context.settles_at(server, settling));
+        times.filter(|at| !context.has_seen_term && *at <= latest).fold(open_at, Instant::max)
+    }
+
     /// Whether their votes would elect it.
     fn are_enough(&self, context: &Context, servers: ServerSet) -> bool {
         context.quorum.is_met_by(servers) && self.other_lists.are_met_by(context, servers)

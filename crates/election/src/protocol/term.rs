@@ -52,7 +52,11 @@ impl Term {
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
             origin: Origin::default(),
-            renews_at: timing.renews_at(attempt.started, batch),
+            // Rule 18: a candidate with another list must soon see it on the other servers too.
+            renews_at: match attempt.is_first && attempt.refused.len() > 0 {
+                true => attempt.started,
+                false => timing.renews_at(attempt.started, batch),
+            },
             stored_list: attempt.claim.fingerprint.clone(),
             promised_until: attempt.promised_until,
             batch,

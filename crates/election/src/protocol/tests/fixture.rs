@@ -100,6 +100,7 @@ impl Fixture {
         (fixture.connections, fixture.subscriptions) =
             (0..3).map(|server| fixture.open(server)).unzip();
         for who in [X, Y, Z] {
+            fixture.processes[who].node.pretend_to_have_seen_a_term();
             fixture.connect(who, &[A, B, C]);
         }
         fixture

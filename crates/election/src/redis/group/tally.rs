@@ -186,12 +186,14 @@ impl Tally {
         {
             None => usual,
             Some(quorum) => {
-                if answers.len() >= usual.max(quorum) {
+                if answers.len() >= usual && self.size >= quorum {
                     (self.remembered, self.has_had_majority) = (self.remembered.max(usual), true);
                 } else if !self.has_had_majority {
                     self.remembered = self.remembered.max(usual.min(MOST_UNPROVEN));
                 }
-                usual.max(quorum).max(majority(self.in_url())).max(self.remembered)
+                // Fewer than their own quorum must have forgotten the rest.
+                let unknown = if self.size < quorum { quorum } else { 0 };
+                usual.max(unknown).max(majority(self.in_url())).max(self.remembered)
             }
         };
     }

@@ -52,3 +52,22 @@ fn a_longer_list_takes_over_and_then_needs_only_its_own_majority() {
     world.step_down(Y);
     assert_eq!((world.leader(), &world.checker.elected[..]), (Some(Z), &[X, Y, Z][..]));
 }
+
+#[test]
+fn two_lists_that_start_together_on_new_servers_give_one_leader() {
+    for seed in 0..200 {
+        let mut rng = Rng::with_seed(seed);
+        let latency = MOMENT / 40..=MOMENT * pick(&mut rng, &[1, 20]);
+        let (lists, are_servers_settled) = (vec![1], rng.bool());
+        let setup = Setup { lists, latency, are_servers_settled, ..Setup::plain() };
+        let mut world = World::new(setup, rng.fork());
+        world.trace.text = Some(String::new());
+        for process in pick(&mut rng, &[[X, Y], [Y, X]]) {
+            world.stand(process);
+            world.pass(MOMENT.mul_f64(rng.f64()));
+        }
+        world.pass(LEASE * 3 / 2);
+        assert_eq!(world.checker.violations, [], "seed {seed}:\n{}", world.story());
+        assert!(world.leader().is_some(), "seed {seed}:\n{}", world.story());
+    }
+}

@@ -38,6 +38,7 @@ fn needs(rule: Rule, story: impl Fn(&mut World)) {
 fn needs_in(setup: Setup, rule: Rule, story: impl Fn(&mut World)) {
     let play = |without| {
         let mut world = Setup { without, has_pub_sub: false, ..setup.clone() }.begin();
+        world.processes.iter_mut().for_each(|it| it.node.pretend_to_have_seen_a_term());
         story(&mut world);
         world
     };
