@@ -13,12 +13,14 @@ use crate::redis::group::CLUSTER_VOTERS;
 use crate::redis::script::Keyspace;
 use crate::redis::voter::{Connection, Voter};
 use crate::survey::read::{Reading, read_over};
-use crate::{Client, Witnesses, clock};
+use crate::{Witnesses, clock};
 
 /// As long as any lease allows, so that a slow server is measured rather than given up on.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Their median counts, so one stall is no finding.
 const ROUND_TRIPS: usize = 5;
+/// A whole Cluster stops for a second or two when a primary dies.
+const OUTLASTS_CLUSTER_PAUSE: Duration = Duration::from_secs(5);
 /// With fewer in a lease, a short stall costs a term.
 const ROUND_TRIPS_IN_A_LEASE: u32 = 20;
 
@@ -91,12 +93,12 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
         let down = group.and(down_witnesses[index].as_ref()).into_iter().flatten();
         warnings.extend(down.map(|failure| format!("a witness is down, {failure}")));
         let parts = if voter.endpoint.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 };
-        let parts: Vec<_> = facts[index - voter.part..][..parts].iter().copied().collect();
+        let parts = &facts[index - voter.part..][..parts];
         let is_covered = voting.saturating_sub(parts.len()) > voters.len() / 2;
         let survives = (is_last_part && vote.is_ok())
-            .then(|| survives(voter, &parts, is_covered, timing))
+            .then(|| survives(voter, parts, is_covered, timing))
             .flatten();
-        let votes_at_stake = votes_at_stake(&parts, voter.part) * usize::from(vote.is_ok());
+        let votes_at_stake = votes_at_stake(parts, voter.part) * usize::from(vote.is_ok());
         let witnesses = voter.group.as_ref().map(|group| group.witnesses());
         ServerCheck {
             address: voter.to_string(),
@@ -184,7 +186,7 @@ fn survives(
             "resharding or a planned failover costs no term, but one primary's death can, because \
              the votes are not on three"
         }
-        Kind::Cluster if timing.lease < Client::DEFAULT_LEASE => {
+        Kind::Cluster if timing.lease < OUTLASTS_CLUSTER_PAUSE => {
             "resharding or a planned failover costs no term, but one primary's death can, because \
              the whole Cluster pauses then, and the lease is short"
         }

@@ -114,20 +114,22 @@ impl Mix {
         self.faults.extend(
             [MoveSlot, LoseWitness, CutWitnesses, RestartWitness].iter().filter(|_| rng.bool()),
         );
-        self.losing_data()
+        self.losing_data(99)
     }
 
     fn with_moving_addresses(mut self, rng: &mut Rng) -> Self {
         self.setup.servers = pick(rng, &[1, 1, 3]);
         self.faults.truncate(rng.usize(..4));
         self.faults.push(Fault::MoveAddress);
-        self.losing_data()
+        // The old server can give out a token for a quarter of a lease more.
+        self.losing_data(70)
     }
 
     /// What the docs assume of servers that lose their data must then hold.
-    fn losing_data(mut self) -> Self {
+    fn losing_data(mut self, skew_percent: u32) -> Self {
         for (lease, clock) in &mut self.setup.processes {
-            (*lease, clock.wall_ahead) = (self.lease, clock.wall_ahead.min(self.lease * 99 / 100));
+            (*lease, clock.wall_ahead) =
+                (self.lease, clock.wall_ahead.min(self.lease * skew_percent / 100));
         }
         self
     }
