@@ -5,7 +5,7 @@ use std::time::Duration;
 use tracing::{info, warn};
 
 use super::links::Links;
-use crate::protocol::{Health, Node};
+use crate::protocol::{Disagreement, Health, Node};
 use crate::redis::failure;
 use crate::{ServerStatus, Status};
 
@@ -70,4 +70,17 @@ impl Links {
             Health::SameAs(first) => Some(failure::same_as(&self.running[first].voter)),
         }
     }
+}
+
+pub(super) fn log_other_list(election: &str, other: &Disagreement) {
+    let Disagreement { identity, servers, keeps_out } = other;
+    let consequence = match keeps_out {
+        false => "so this one needs their votes too; give every candidate the same list",
+        true => {
+            "and too few of those are here, so this one does not stand; give it the same list, or \
+             if that list is gone for good, see docs/redis.md#lists-that-differ"
+        }
+    };
+    let candidate = &**identity;
+    warn!(election, candidate, servers, "a candidate lists other Redis servers, {consequence}");
 }

@@ -1,9 +1,9 @@
 //! Takes up a new list of servers, if it is one safe step from the list in use (rule 13).
 
-use tracing::{info, warn};
+use tracing::info;
 
 use super::{Driver, Wanted, fingerprint};
-use crate::protocol::{Disagreement, Health, Leaving};
+use crate::protocol::{Health, Leaving};
 use crate::redis::endpoint::Kind;
 use crate::redis::failure;
 use crate::redis::voter::Voter;
@@ -133,17 +133,4 @@ impl Driver {
             None => Ok(()),
         }
     }
-}
-
-pub(super) fn log_other(election: &str, other: &Disagreement) {
-    let Disagreement { identity, servers, keeps_out } = other;
-    let consequence = match keeps_out {
-        false => "so this one needs their votes too; give every candidate the same list",
-        true => {
-            "and too few of those are here, so this one does not stand; give it the same list, or \
-             if that list is gone for good, see docs/redis.md#lists-that-differ"
-        }
-    };
-    let candidate = &**identity;
-    warn!(election, candidate, servers, "a candidate lists other Redis servers, {consequence}");
 }

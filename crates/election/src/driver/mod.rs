@@ -287,7 +287,7 @@ impl Driver {
                     self.update(&election, Subscribers::revoke_term);
                 }
                 Output::Unreadable { server, field } => self.links.log_unreadable(server, &field),
-                Output::OtherList { election, other } => list::log_other(&election, &other),
+                Output::OtherList { election, other } => health::log_other_list(&election, &other),
                 Output::Released { term } => {
                     if let Some(reply) = self.releases.remove(&term) {
                         let _ = reply.send(());

@@ -1,13 +1,13 @@
 //! How a record names its writer's list of servers.
 
-use super::message::Name;
+use std::sync::Arc;
 
 const LIST_DIGITS: usize = 12;
 const MEMBER_DIGITS: usize = 4;
 
 /// A hash of the whole list, and then a shorter one of each voter's address.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Fingerprint(pub(crate) Name);
+pub(crate) struct Fingerprint(pub(crate) Arc<str>);
 
 impl Fingerprint {
     /// Each address comes with its number of votes.

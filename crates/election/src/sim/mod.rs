@@ -1,13 +1,14 @@
 //! The real protocol and the real scripts, on simulated servers, networks and clocks.
 //! Everything follows from a seed. `docs/safety.md` says what it checks.
 
-mod addresses;
+mod address;
 mod checker;
 mod copies;
 mod failovers;
 mod faults;
 mod group;
 mod mix;
+mod moves;
 mod process;
 mod program;
 mod random_faults;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::addresses::Address;
+use super::address::Address;
 use super::checker::{Checker, Violation};
 use super::group::Group;
 use super::process::{Clock, Process};
