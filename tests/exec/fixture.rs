@@ -78,11 +78,14 @@ impl Fixture {
         let queued = || {
             let queue: Option<String> =
                 self.redis[0].query(&["HGET", "redleader:state", "queue:job"]);
-            queue.unwrap_or_default().matches(':').count()
+            let places = queue.iter().flat_map(|queue| queue.split_whitespace());
+            Vec::from_iter(places.filter_map(|it| Some(it.split_once(':')?.0.to_owned())))
         };
         let before = queued();
         let standby = self.spawn(identity, flags, script);
-        until("the standby is in the queue", async || queued() > before).await;
+        // Not by the count: one that has just won another slot may be leaving meanwhile.
+        let has_joined = async || queued().iter().any(|ticket| !before.contains(ticket));
+        until("the standby is in the queue", has_joined).await;
         standby
     }
 
