@@ -11,7 +11,6 @@ use super::fixture::{Fixture, Lock};
 use super::groups::{Fault, Group, Kind, LEFT_BEHIND, USERS};
 use testkit::setting::setting;
 use testkit::tcp_proxy::TcpProxy;
-use testkit::wait::until;
 
 const LEASE: Duration = Duration::from_secs(1);
 
@@ -31,14 +30,10 @@ async fn run(kind: Kind, lock: Lock) -> Vec<Fault> {
     };
     let mut contenders: Vec<_> = USERS.iter().zip(&addresses).map(contend).collect();
     let history = || fixture.resource.history();
-    let until_more_terms = async || {
-        let terms = history().terms.len();
-        until("the lock changes hands", async || history().terms.len() > terms + 1).await;
-    };
 
     // For each fault, how often it struck, and how often two held.
     let (mut counts, mut faults) = (BTreeMap::<_, (u32, u32)>::new(), group.faults());
-    until_more_terms().await;
+    fixture.until_more_terms().await;
     while counts.is_empty() || Instant::now() < ends_at {
         rng.shuffle(&mut faults);
         for &fault in &faults {
@@ -62,7 +57,7 @@ async fn run(kind: Kind, lock: Lock) -> Vec<Fault> {
                 address.redirect(primary.clone());
                 address.reset();
             }
-            until_more_terms().await;
+            fixture.until_more_terms().await;
             let (struck, two_held) = counts.entry(fault).or_default();
             *struck += 1;
             *two_held += u32::from(history().overlaps().len() > overlaps);

@@ -81,6 +81,12 @@ impl Fixture {
         Process::spawn("a contender", command.env("FREEZES", freezes.to_string()))
     }
 
+    pub async fn until_more_terms(&self) {
+        let terms = || self.resource.history().terms.len();
+        let before = terms();
+        until("the lock changes hands", async || terms() > before + 1).await;
+    }
+
     /// It ends the primary first. `moving_address.rs` does not.
     pub fn promote(&self, replica: Redis, server: usize, primary: &mut Redis) {
         primary.kill();

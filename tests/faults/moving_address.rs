@@ -10,7 +10,6 @@ use super::fixture::{Fixture, Lock};
 use testkit::redis_server::Redis;
 use testkit::setting::setting;
 use testkit::tcp_proxy::TcpProxy;
-use testkit::wait::until;
 
 const LEASE: Duration = Duration::from_millis(500);
 
@@ -23,15 +22,11 @@ async fn run(lock: Lock) -> u64 {
     let contend = |it: &TcpProxy| fixture.contend_at([format!("redis://{}", it.address)], false);
     let mut contenders: Vec<_> = addresses.iter().map(contend).collect();
     let history = || fixture.resource.history();
-    let until_more_terms = async || {
-        let terms = history().terms.len();
-        until("the lock changes hands", async || history().terms.len() > terms + 1).await;
-    };
 
     let (failovers, mut two_held) = (setting("FAULT_MOVES", 3), 0);
     for _ in 0..failovers {
         servers[1].follow(&servers[0]).await;
-        until_more_terms().await;
+        fixture.until_more_terms().await;
         let overlaps = history().overlaps().len();
         servers[1].run(&["REPLICAOF", "NO", "ONE"]);
         // Each learns the new address at a time of its own, and half keep their connections.
@@ -51,7 +46,7 @@ async fn run(lock: Lock) -> u64 {
         two_held += u64::from(history().overlaps().len() > overlaps);
         servers.swap(0, 1);
     }
-    until_more_terms().await;
+    fixture.until_more_terms().await;
     contenders.iter_mut().for_each(|contender| contender.assert_running());
 
     let history = history();

@@ -9,9 +9,8 @@ use crate::driver::Settings;
 use crate::protocol::{Name, Timing};
 use crate::redis::endpoint::Kind;
 use crate::redis::failure;
-use crate::redis::group::CLUSTER_VOTERS;
 use crate::redis::script::Keyspace;
-use crate::redis::voter::{Connection, Voter};
+use crate::redis::voter::{Connection, Voter, votes_of};
 use crate::survey::read::{Reading, read_over};
 use crate::{Witnesses, clock};
 
@@ -92,8 +91,7 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
         let group = voter.group.as_ref().filter(|_| is_last_part && vote.is_ok());
         let down = group.and(down_witnesses[index].as_ref()).into_iter().flatten();
         warnings.extend(down.map(|failure| format!("a witness is down, {failure}")));
-        let parts = if voter.endpoint.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 };
-        let parts = &facts[index - voter.part..][..parts];
+        let parts = &facts[index - voter.part..][..votes_of(&voter.endpoint)];
         let is_covered = voting.saturating_sub(parts.len()) > voters.len() / 2;
         let survives = (is_last_part && vote.is_ok())
             .then(|| survives(voter, parts, is_covered, timing))

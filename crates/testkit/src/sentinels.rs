@@ -102,10 +102,8 @@ impl Sentinels {
         let options = [options, &["--repl-diskless-sync-delay", "0"]].concat();
         let nodes = join_all([(); 2].map(|()| Redis::start_with(&options))).await;
         let port = nodes[0].port.number.to_string();
-        nodes[1].run(&["REPLICAOF", "127.0.0.1", &port]);
         // Or the Sentinels would hear of the replica only ten seconds later.
-        until("the replica has its data", async || nodes[1].info("master_link_status") == "up")
-            .await;
+        nodes[1].follow(&nodes[0]).await;
         let start = async |index| {
             let (down_after, more) = (down_after.as_millis(), settings(index));
             Sentinel::start(&format!(

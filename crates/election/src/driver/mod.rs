@@ -22,10 +22,8 @@ use crate::protocol::{
 };
 use crate::records::entry::Entry;
 use crate::records::term::{self, End};
-use crate::redis::endpoint::Kind;
-use crate::redis::group::CLUSTER_VOTERS;
 use crate::redis::link::Event;
-use crate::redis::voter::Voter;
+use crate::redis::voter::{Voter, votes_of};
 use crate::{Endpoint, Renewal, clock};
 pub(crate) use handle::{Command, Handle, Registration, TermGuard, Waiter, Wanted, new_id};
 use journal::Journal;
@@ -92,8 +90,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
 
 fn fingerprint(servers: &[Endpoint]) -> Fingerprint {
     let describe = |server: &Endpoint| {
-        let votes = if server.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 };
-        (format!("{}/{}", server.canonical_address(), server.database), votes)
+        (format!("{}/{}", server.canonical_address(), server.database), votes_of(server))
     };
     Fingerprint::of(&servers.iter().map(describe).collect::<Vec<_>>())
 }

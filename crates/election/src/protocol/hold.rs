@@ -5,12 +5,12 @@ use super::message::Claim;
 use super::output::Hold;
 use super::quorum_view::QuorumView;
 use super::term::Term;
-use super::time::{Instant, less_drift};
+use super::time::less_drift;
 
 impl Hold {
     pub(super) fn of_term(term: &Term) -> Self {
         let Term { claim, confirmed_token: token, least_delay: delay, deadline, .. } = term;
-        let confirmed_at = Some(Instant(deadline.0.saturating_sub(claim.lease)));
+        let confirmed_at = Some(deadline.less(claim.lease));
         Self {
             site: claim.site.clone(),
             token: *token,

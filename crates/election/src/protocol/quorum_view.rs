@@ -151,12 +151,13 @@ impl QuorumView {
         open_at: Instant,
         now: Instant,
     ) -> Instant {
-        let (settling, latest) = (
-            self.settling(context, candidacy),
-            open_at.max(now) + context.timing().first_hearing(),
-        );
+        if context.has_seen_term {
+            return open_at;
+        }
+        let settling = self.settling(context, candidacy);
+        let latest = open_at.max(now) + context.timing().first_hearing();
         let times = context.servers_up().map(|server| context.settles_at(server, settling));
-        times.filter(|at| !context.has_seen_term && *at <= latest).fold(open_at, Instant::max)
+        times.filter(|at| *at <= latest).fold(open_at, Instant::max)
     }
 
     /// Whether their votes would elect it.

@@ -30,6 +30,11 @@ pub(crate) struct Connection {
     pub(crate) primary: Option<Primary>,
 }
 
+/// How many voters it is.
+pub(crate) fn votes_of(endpoint: &Endpoint) -> usize {
+    if endpoint.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 }
+}
+
 impl Voter {
     /// A group's witnesses are asked only when a voter needs them, and within `reply_timeout`.
     pub(crate) fn all(endpoints: &[Endpoint], prefix: &str, reply_timeout: Duration) -> Vec<Self> {

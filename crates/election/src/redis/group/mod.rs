@@ -14,14 +14,14 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::endpoint::{Endpoint, Kind};
+use super::endpoint::{Address, Endpoint, Kind};
 use super::failure;
 use crate::protocol::{Instant, Named};
 use crate::{Witnesses, clock};
 use inquiry::Inquiry;
+pub(crate) use tally::Tally;
 #[cfg(test)]
-pub(crate) use tally::Heard;
-pub(crate) use tally::{Tally, Witness};
+pub(crate) use tally::{Heard, Witness};
 #[cfg(test)]
 pub(crate) use testimony::OfSentinel;
 pub(crate) use testimony::{CLUSTER_VOTERS, Primary, Testimony, ask};
@@ -105,7 +105,7 @@ impl Group {
         while tally.changed().await.is_ok() {
             let tally = tally.borrow_and_update();
             let was_down = std::mem::take(&mut down);
-            for (Witness { address: witness, .. }, reason) in tally.failures() {
+            for (witness, reason) in tally.failures() {
                 if down.insert(witness.clone()) && !was_down.contains(witness) {
                     warn!(%server, %witness, reason, "a witness of the Redis server is down");
                 }
@@ -167,12 +167,12 @@ impl Group {
     }
 
     /// Once some witness answers, the URL is right, and one that is silent may be gone for good.
-    fn describe(&self, tally: &Tally, witness: &Witness, reason: &str) -> String {
+    fn describe(&self, tally: &Tally, witness: &Address, reason: &str) -> String {
         match tally.answering() {
-            0 => format!("{}: {reason}", witness.address),
+            0 => format!("{witness}: {reason}"),
             _ => {
                 let reason = failure::without_advice_on_address(reason);
-                format!("{}: {reason}; {}", witness.address, self.cure())
+                format!("{witness}: {reason}; {}", self.cure())
             }
         }
     }

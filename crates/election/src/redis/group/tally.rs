@@ -111,9 +111,9 @@ impl Tally {
         })
     }
 
-    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Witness, &str)> {
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (&Address, &str)> {
         self.witnesses.iter().filter_map(|(witness, heard)| match heard {
-            Heard::Failure(reason) => Some((witness, &**reason)),
+            Heard::Failure(reason) => Some((&witness.address, &**reason)),
             _ => None,
         })
     }

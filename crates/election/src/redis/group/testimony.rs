@@ -117,12 +117,13 @@ async fn ask_node(
     uses_hostnames: &mut Option<bool>,
 ) -> RedisResult<Option<Testimony>> {
     let nodes: String = redis::cmd("CLUSTER").arg("NODES").query_async(&mut socket.redis).await?;
-    let announced = nodes.lines().filter_map(|line| line.split(' ').nth(1));
-    let named =
-        announced.filter(|it| hostname(it).is_some()).filter_map(|it| read_announced(it, true));
-    let named: Vec<_> = named.collect();
-    if uses_hostnames.is_none() && !named.is_empty() {
-        *uses_hostnames = Some(should_use_hostnames(socket, endpoint, &named).await);
+    if uses_hostnames.is_none() {
+        let announced = nodes.lines().filter_map(|line| line.split(' ').nth(1));
+        let named = announced.filter(|it| hostname(it).is_some());
+        let named: Vec<_> = named.filter_map(|it| read_announced(it, true)).collect();
+        if !named.is_empty() {
+            *uses_hostnames = Some(should_use_hostnames(socket, endpoint, &named).await);
+        }
     }
     Ok(read_cluster_nodes(&nodes, address, *uses_hostnames == Some(true)))
 }
