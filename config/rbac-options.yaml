@@ -21,6 +21,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, patch, delete]
+  # Without this, OpenShift refuses a slice that has a pod's address.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices/restricted]
+    verbs: [create]
 ---
 # For --kind argoproj.io/Rollout. The second rule needs a ClusterRoleBinding, even with --namespace.
 apiVersion: rbac.authorization.k8s.io/v1

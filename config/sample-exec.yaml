@@ -15,6 +15,7 @@ spec:
       labels:
         app: worker
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 30 # how long the program may drain in a rollout
       volumes:
@@ -23,12 +24,14 @@ spec:
       initContainers:
         - name: redleader
           image: registry.example.com/redleader:0.1.0
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           args: [install, /opt/redleader]
           volumeMounts:
             - {name: redleader, mountPath: /opt/redleader}
       containers:
         - name: worker
           image: docker.io/library/busybox:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           command: [/opt/redleader/redleader, exec, --election=worker, --listen=4040, --]
           # The image's own entry point and arguments.
           args: [sh, -c, 'while :; do echo "working with token $REDLEADER_TOKEN"; sleep 1; done']

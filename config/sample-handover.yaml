@@ -21,11 +21,13 @@ spec:
       labels:
         app: shop
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 101, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: shop
-          image: docker.io/library/nginx:stable
+          image: docker.io/nginxinc/nginx-unprivileged:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           ports:
-            - {name: http, containerPort: 80}
+            - {name: http, containerPort: 8080}
           readinessProbe: # redleader sends this one too
             httpGet: {port: http}
           lifecycle:

@@ -17,12 +17,14 @@ spec:
       labels:
         app: web # redleader adds the role label; it must not be set here
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 101, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: web
-          image: docker.io/library/nginx:stable
+          image: docker.io/nginxinc/nginx-unprivileged:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           readinessProbe: # standbys are Ready too: only a Ready pod can become active
             httpGet:
-              port: 80
+              port: 8080
 ---
 apiVersion: v1
 kind: Service
@@ -33,4 +35,4 @@ spec:
     app: web
     redleader.io/role: active
   ports:
-    - port: 80
+    - {port: 80, targetPort: 8080}

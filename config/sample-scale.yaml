@@ -16,7 +16,9 @@ spec:
       labels:
         app: billing
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: billing
           image: docker.io/library/busybox:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           command: [sh, -c, "trap exit TERM; while echo billing; do sleep 5; done"]

@@ -22,13 +22,15 @@ spec:
       labels:
         app: api
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 101, seccompProfile: {type: RuntimeDefault}}
       automountServiceAccountToken: false
       initContainers:
         - name: redleader
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           # Without the URL, it would lead on while the app is in CrashLoopBackOff.
-          args: [sidecar, --election=api, "--health-url=http://127.0.0.1:80/"]
+          args: [sidecar, --election=api, "--health-url=http://127.0.0.1:8080/"]
           env:
             - name: REDLEADER_REDIS
               valueFrom:
@@ -42,7 +44,8 @@ spec:
             timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one
       containers:
         - name: api
-          image: docker.io/library/nginx:stable
+          image: docker.io/nginxinc/nginx-unprivileged:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 apiVersion: v1
 kind: Service
@@ -52,4 +55,4 @@ spec:
   selector:
     app: api
   ports:
-    - port: 80
+    - {port: 80, targetPort: 8080}

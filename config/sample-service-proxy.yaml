@@ -15,13 +15,15 @@ spec:
       labels:
         app: ledger
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 101, seccompProfile: {type: RuntimeDefault}}
       automountServiceAccountToken: false
       initContainers:
         - name: redleader
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           # Without the URL, it would lead on while the app is in CrashLoopBackOff.
-          args: [sidecar, --election=ledger, "--health-url=http://127.0.0.1:80/"]
+          args: [sidecar, --election=ledger, "--health-url=http://127.0.0.1:8080/"]
           env:
             - name: REDLEADER_REDIS
               valueFrom:
@@ -33,7 +35,8 @@ spec:
             timeoutSeconds: 6 # a restart costs the term, so a busy node must not cause one
       containers:
         - name: ledger
-          image: docker.io/library/nginx:stable
+          image: docker.io/nginxinc/nginx-unprivileged:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 # Tells the proxy where the pods are.
 apiVersion: v1
@@ -72,7 +75,7 @@ data:
       tcp-request content accept if { nbsrv(leader) eq 1 }
       tcp-request content reject if WAIT_END
       default-server check port 4040 inter 200ms fall 1 rise 1 on-marked-down shutdown-sessions
-      server-template pod 10 "ledger-pods.${NAMESPACE}.svc.cluster.local:80" resolvers cluster init-addr none
+      server-template pod 10 "ledger-pods.${NAMESPACE}.svc.cluster.local:8080" resolvers cluster init-addr none
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -88,6 +91,7 @@ spec:
       labels:
         app: ledger-proxy
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 99, seccompProfile: {type: RuntimeDefault}}
       automountServiceAccountToken: false
       volumes:
         - name: config
@@ -95,6 +99,7 @@ spec:
       containers:
         - name: haproxy
           image: docker.io/library/haproxy:lts
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           env:
             - name: NAMESPACE
               valueFrom:

@@ -15,12 +15,14 @@ spec:
       labels:
         app: scheduler
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       automountServiceAccountToken: false
       initContainers:
         - name: redleader
           # This makes it start before the app and stop after it, so it releases only then.
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           # It stands only while the app answers there.
           args: [sidecar, --election=scheduler, "--health-url=http://127.0.0.1:8080/"]
           env:
@@ -37,6 +39,7 @@ spec:
       containers:
         - name: app
           image: docker.io/library/busybox:stable
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           command:
             - sh
             - -c

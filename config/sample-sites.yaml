@@ -22,9 +22,11 @@ spec:
       labels:
         app: db
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: db
           image: registry.example.com/db:1
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -47,9 +49,11 @@ spec:
       labels:
         app: api
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: api
           image: registry.example.com/api:1
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 # Its pods run at every site, and one pod of the active site has the active label.
 apiVersion: apps/v1
@@ -73,9 +77,11 @@ spec:
       labels:
         app: web
     spec:
+      securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: web
           image: registry.example.com/web:1
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 # It has an endpoint only at the active site, which is what a global load balancer checks.
 apiVersion: v1
@@ -87,4 +93,4 @@ spec:
     app: web
     redleader.io/role: active
   ports:
-    - port: 80
+    - {port: 80, targetPort: 8080}

@@ -34,6 +34,9 @@ redis:
       pullPolicy: IfNotPresent
     # How long the cluster's DNS may give a pod's old address. A rollout waits it out.
     dnsCacheSeconds: 30
+    # Namespaces whose pods may use the servers too, for exec, the sidecar or the library. Each gets
+    # a Secret with the URLs. Whoever has that can disturb every election.
+    clientNamespaces: []
     networkPolicy:
       enabled: true
     podAnnotations: {}
@@ -114,6 +117,15 @@ service:
   type: ClusterIP
   port: 4040
   annotations: {}
+
+# For the controllers. The webhook's port stays open, because no selector matches the API server.
+networkPolicy:
+  enabled: false
+  # Who may reach the routes and the metrics, as a rule's `from`. Empty means nobody. For example:
+  #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
+  from: []
+  # Empty means anywhere. Otherwise allow DNS, the API server, your own servers and any probed pods.
+  egress: []
 
 strategy:
   type: RollingUpdate

@@ -374,6 +374,7 @@ tests:
     input_series:
       - {series: 'redleader_lost_pod_info{instance="a",election="apps/web",workload_namespace="apps",lost_pod="web-0",lost_node="n1"}', values: 1x5}
       - {series: 'redleader_problem{instance="a",election="apps/job",problem="ungated"}', values: 1x20}
+      - {series: 'redleader_problem{instance="a",election="apps/shop",problem="incomplete"}', values: 1x20}
     alert_rule_test:
       - {eval_time: 0m, alertname: RedleaderNodeLost}
       - eval_time: 2m
@@ -383,6 +384,12 @@ tests:
             exp_annotations:
               summary: apps/web waits for Pod web-0, which may still run on node n1.
               description: "Once that node is off, run: kubectl --namespace apps delete pod web-0 --force"
+      - {eval_time: 14m, alertname: RedleaderGroupIncomplete}
+      - eval_time: 16m
+        alertname: RedleaderGroupIncomplete
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/shop}
+            exp_annotations: {summary: "This site lacks a workload of apps/shop, so it cannot take over."}
       - {eval_time: 14m, alertname: RedleaderUngated}
       - eval_time: 16m
         alertname: RedleaderUngated

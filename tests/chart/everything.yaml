@@ -4,6 +4,7 @@ redis:
     image: {digest: "sha256:0000000000000000000000000000000000000000000000000000000000000000"}
     podAnnotations: {sidecar.istio.io/inject: false}
     podLabels: {tier: 1}
+    clientNamespaces: [apps, system]
     nodeSelector: {storage: true}
     tolerations: [{operator: Exists}]
     topologySpreadConstraints:
@@ -12,6 +13,10 @@ watchNamespaces: [apps, system]
 kinds: [{group: argoproj.io, kind: Rollout, resource: rollouts}]
 watchNodes: true
 endpointSlices: true
+networkPolicy:
+  enabled: true
+  from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
+  egress: [{ports: [{port: 53, protocol: UDP}, {port: 443}]}]
 lease: 1.5s
 replicaCount: 3
 image: {repository: "registry.example.com:5000/ops/redleader", tag: "1.10", pullPolicy: Always}

@@ -6,6 +6,7 @@ use super::cluster::release::Release;
 use super::helm::{self, Manifests};
 use testkit::cluster::sample;
 use testkit::process::{Outcome, program};
+use testkit::redis_server::documented_acl;
 
 fn yaml(text: &str) -> Value {
     serde_yaml::from_str(text).unwrap()
@@ -137,6 +138,41 @@ async fn both_kinds_of_role_have_the_rules_of_the_sample() {
     }
     let without = Manifests::render(&with("rbac: {create: false}")).await;
     assert!(without.0.iter().all(|manifest| !manifest["kind"].to_string().contains("Role")));
+}
+
+#[tokio::test]
+async fn the_controllers_policy_admits_the_api_server_and_only_whom_it_names() {
+    assert!(Manifests::render(&with("")).await.all("NetworkPolicy").is_empty());
+    let plain = Manifests::render(&with("networkPolicy: {enabled: true}")).await;
+    let spec = &plain.get("NetworkPolicy", "redleader")["spec"];
+    assert_eq!(
+        (&spec["policyTypes"], &spec["ingress"]),
+        (&json!(["Ingress"]), &yaml("[{ports: [{port: 10250}]}]"))
+    );
+    assert_eq!(spec["podSelector"], plain.get("Deployment", "redleader")["spec"]["selector"]);
+
+    let (values, full) = (everything(), Manifests::render(&everything()).await);
+    let spec = &full.get("NetworkPolicy", "redleader")["spec"];
+    assert_eq!(
+        spec["ingress"][1],
+        json!({ "ports": [{ "port": 4040 }], "from": values["networkPolicy"]["from"] })
+    );
+    assert_eq!(spec["egress"][0], values["networkPolicy"]["egress"][0]);
+    assert_eq!(
+        spec["egress"][1]["to"][0]["podSelector"],
+        full.get("StatefulSet", "redleader-redis")["spec"]["selector"]
+    );
+}
+
+#[test]
+fn the_bundled_servers_have_the_manual_s_acl() {
+    let script = include_str!("../../charts/redleader/files/start-redis.sh");
+    let rights = script.split_whitespace().map(|word| word.trim_matches('\''));
+    let is_right = |word: &&str| word.starts_with('+');
+    assert_eq!(
+        Vec::from_iter(rights.filter(is_right)),
+        Vec::from_iter(documented_acl().filter(is_right))
+    );
 }
 
 #[tokio::test]

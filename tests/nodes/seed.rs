@@ -11,16 +11,21 @@ pub const REPOSITORY: &str = "registry.example.com/redleader";
 
 /// Each pod answers with its name.
 const NGINX: &str = r#"daemon off; master_process off; pid /tmp/nginx.pid; events {}
-http { access_log off; server { listen 80; return 200 $hostname; } }"#;
+http { access_log off; client_body_temp_path /tmp/a; proxy_temp_path /tmp/b; fastcgi_temp_path /tmp/c;
+uwsgi_temp_path /tmp/d; scgi_temp_path /tmp/e; server { listen 8080; return 200 $hostname; } }"#;
 
 /// The samples' images have the same names and entry points as these.
 const STAND_INS: [(&str, &str, &str); 4] = [
-    ("busybox", "stable", r#"CMD ["sleep", "inf"]"#),
-    ("redis", "8.8.0", ""),
-    ("haproxy", "lts", r#"CMD ["haproxy", "-f", "/usr/local/etc/haproxy/haproxy.cfg"]"#),
+    ("busybox", "library/busybox:stable", r#"CMD ["sleep", "inf"]"#),
+    ("redis", "library/redis:8.8.0", ""),
+    (
+        "haproxy",
+        "library/haproxy:lts",
+        r#"CMD ["haproxy", "-f", "/usr/local/etc/haproxy/haproxy.cfg"]"#,
+    ),
     (
         "nginx",
-        "stable",
+        "nginxinc/nginx-unprivileged:stable",
         "COPY nginx.conf /etc/nginx/\nSTOPSIGNAL SIGQUIT\nCMD [\"nginx\", \"-e\", \"stderr\"]",
     ),
 ];
@@ -33,8 +38,7 @@ pub async fn make(buildah: &Buildah, kubeconfig: &str) -> PathBuf {
         let file = format!("FROM scratch\nCOPY --from=files / /\nENV PATH=/bin\n{lines}\n");
         buildah.write("stand-in/Dockerfile", file);
         let files = project::path(".tools/node/images").join(name);
-        let (files, tag) =
-            (format!("files={}", files.display()), format!("docker.io/library/{name}:{tag}"));
+        let (files, tag) = (format!("files={}", files.display()), format!("docker.io/{tag}"));
         export(buildah, name, &tag, &[&files, "stand-in"]).await;
     }
 

@@ -114,6 +114,15 @@
   annotations:
     summary: "{{ $labels.election }} has no gate, so it can run two pods at once."
 
+- alert: RedleaderGroupIncomplete
+  expr: |
+    max by (election) (redleader_problem{problem="incomplete",SELECTOR})
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "This site lacks a workload of {{ $labels.election }}, so it cannot take over."
+
 - alert: RedleaderWatchFailing
   expr: |
     max by (resource) (redleader_failing_watches{SELECTOR}) > 0

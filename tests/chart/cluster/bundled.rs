@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use super::release::{NAMESPACE, Release, ask, ip, settled_servers, uids};
 use crate::chart::helm::{Manifests, selector};
+use testkit::controller::redleader;
 use testkit::fixture::annotations;
 use testkit::kubelet::IS_STUCK;
-use testkit::wait::until;
+use testkit::process::Outcome;
+use testkit::wait::{soon, until};
 
 /// The stand-in's DNS has no cache.
 fn values() -> Value {
@@ -24,6 +26,21 @@ async fn assert_spread(release: &Release) {
         let nodes: BTreeSet<_> = pods.into_iter().map(|pod| pod.spec.unwrap().node_name).collect();
         assert_eq!(nodes.len(), count, "{component} pods are on {nodes:?}");
     }
+}
+
+/// With the Secret that the samples name.
+async fn assert_a_client_can_run(release: &Release) {
+    let secret =
+        Api::<Secret>::namespaced(release.apps.kube.clone(), "apps").get("redleader").await;
+    let mut urls = String::from_utf8(secret.unwrap().data.unwrap()["redis"].0.clone()).unwrap();
+    for pod in release.component("redis", 3).await {
+        let name = format!("{}.redleader-redis.{NAMESPACE}.svc", pod.name_any());
+        urls = urls.replace(&name, &ip(&pod).to_string());
+    }
+    let mut exec = redleader();
+    exec.args(["exec", "--election=job", "--lease=3s", "--", "/bin/true"])
+        .env("REDLEADER_REDIS", urls);
+    soon("it has run", Outcome::of(exec)).await.success();
 }
 
 async fn may_evict(release: &Release, pod: &Pod, dry_run: bool) -> bool {
@@ -41,8 +58,10 @@ async fn may_evict(release: &Release, pod: &Pod, dry_run: bool) -> bool {
 #[tokio::test]
 async fn it_installs_works_upgrades_and_uninstalls() {
     let (release, mut values) = (Release::prepare().await, values());
+    values["redis"]["bundled"]["clientNamespaces"] = json!(["apps"]);
     release.install(&values).await;
     assert_spread(&release).await;
+    assert_a_client_can_run(&release).await;
     release.assert_does_the_main_job("installed").await;
     let (passed, findings) = release.test().await;
     assert!(passed && findings.contains("3 of 3 can vote"), "{findings}");
@@ -55,7 +74,10 @@ async fn it_installs_works_upgrades_and_uninstalls() {
 
     let policy = release.get("networkpolicy", "redleader-redis").await;
     let mut admitted = 0;
-    for peer in policy["spec"]["ingress"][0]["from"].as_array().unwrap() {
+    let (clients, peers) =
+        policy["spec"]["ingress"][0]["from"].as_array().unwrap().split_last().unwrap();
+    assert_eq!(clients["namespaceSelector"]["matchLabels"]["kubernetes.io/metadata.name"], "apps");
+    for peer in peers {
         let peers = ListParams::default().labels(&selector(&peer["podSelector"]["matchLabels"]));
         admitted += release.pods.list(&peers).await.unwrap().items.len();
     }
@@ -109,6 +131,7 @@ async fn the_servers_keep_a_quorum_and_the_leader_through_a_new_password_and_a_d
     let password = r#"a "b' $(c) \n #d*"#;
     release.store_secret("mine", json!({ "pw": format!("\u{feff}{password}\r\n") })).await;
     values["redis"]["auth"] = json!({ "existingSecret": "mine", "passwordKey": "pw" });
+    values["prefix"] = json!("team-[a]$(b)");
     release.install(&values).await;
     release.assert_does_the_main_job("first").await;
 
@@ -122,7 +145,11 @@ async fn the_servers_keep_a_quorum_and_the_leader_through_a_new_password_and_a_d
             |words: &[&str]| redis::cmd(words[0]).arg(&words[1..]).query::<String>(&mut connection);
         assert_eq!(run(&["INFO"]).unwrap_err().code(), Some("NOAUTH"));
         run(&["AUTH", password]).unwrap();
-        assert_eq!(run(&["FLUSHALL"]).unwrap_err().code(), Some("NOPERM"));
+        for words in
+            [&["FLUSHALL"][..], &["EVAL", "return 1", "0"], &["SET", "team-a$(b):key", "1"]]
+        {
+            assert_eq!(run(words).unwrap_err().code(), Some("NOPERM"), "{words:?}");
+        }
         let info = run(&["INFO"]).unwrap();
         assert!(
             ["role:master", "connected_slaves:0", "aof_enabled:0"]

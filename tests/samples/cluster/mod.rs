@@ -10,8 +10,23 @@ use tokio::sync::watch;
 
 use deployment::Deployment;
 use testkit::app::APP_PORT;
-use testkit::fixture::DEPLOYMENT;
+use testkit::cluster::sample;
+use testkit::fixture::{DEPLOYMENT, Fixture};
 use testkit::process::{Port, Process, program};
+
+#[tokio::test]
+async fn every_sample_passes_the_restricted_pod_security_level() {
+    let fixture = Fixture::new().await;
+    let level = "pod-security.kubernetes.io/warn=restricted";
+    fixture.kubectl(&["label", "namespace", &fixture.namespace, level]).await;
+    let paths =
+        std::fs::read_dir(sample("")).unwrap().map(|it| it.unwrap().path().display().to_string());
+    let samples = Vec::from_iter(paths.filter(|path| path.contains("/config/sample-")));
+    assert!(!samples.is_empty());
+    for path in samples {
+        fixture.kubectl(&["create", "--dry-run=server", "--warnings-as-errors", "-f", &path]).await;
+    }
+}
 
 #[tokio::test]
 async fn exec_runs_from_the_shared_volume_in_one_pod_and_a_rollout_finishes() {
@@ -75,7 +90,7 @@ async fn the_proxy_sends_clients_to_the_leader_and_follows_it_through_a_rollout_
     let config = (ledger.fixture.kubectl(&reading).await)
         .replace("parse-resolv-conf", &format!("nameserver stand-in {dns}"))
         .replace("bind :8080", &format!("bind 127.0.0.1:{}", port.number))
-        .replace(":80\"", &format!(":{APP_PORT}\""));
+        .replace(":8080\"", &format!(":{APP_PORT}\""));
     std::fs::write(&file, config).unwrap();
     let mut haproxy = program("haproxy");
     let _haproxy =

@@ -17,4 +17,9 @@ spec:
         - podSelector:
             matchLabels: {{- include "redleader.selector" (list $ .) | nindent 14 }}
         {{- end }}
+        {{- range .Values.redis.bundled.clientNamespaces | default list | uniq }}
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ quote . }}
+        {{- end }}
 {{- end }}

@@ -12,4 +12,20 @@ metadata:
 immutable: true
 data:
   {{ include "redleader.passwordKey" . | quote }}: {{ $password | quote }}
+{{- $urls := list }}
+{{- range (include "redleader.servers" . | fromJsonArray) }}
+{{- $urls = append $urls (replace "://" (printf "://:%s@" (b64dec $password | urlquery)) .url) }}
+{{- end }}
+{{- range .Values.redis.bundled.clientNamespaces | default list | uniq }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ include "redleader.fullname" $ }}
+  namespace: {{ quote . }}
+  labels: {{- include "redleader.labels" (list $ "redis") | nindent 4 }}
+immutable: true
+data:
+  redis: {{ join "," $urls | b64enc | quote }}
+{{- end }}
 {{- end }}

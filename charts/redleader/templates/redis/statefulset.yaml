@@ -32,6 +32,7 @@ spec:
             - -ec
             - {{ .Files.Get "files/start-redis.sh" | replace "$" "$$" | quote }}
             - start-redis
+            - {{ regexReplaceAll `[][*?\\]` .Values.prefix `\$0` | replace "$" "$$" | quote }}
           args: [--port, "6379", --save, "", --appendonly, "no"]
           ports:
             - name: redis
