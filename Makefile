@@ -21,7 +21,7 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-upgrade test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks lint tools
+  test-upgrade test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks moves lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -108,6 +108,11 @@ faults-ticks:
 	scripts/tools.sh redis-server faketime
 	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture --test-threads $(THREADS) \
 	  faults::ticks:: faults::slots::
+
+# Every fault in both modes. It takes MOVE_SEED=0.
+moves:
+	scripts/tools.sh $(CLUSTER)
+	MOVE_CASES=100 $(END_TO_END) --nocapture sites::interrupted_moves::
 
 tools:
 	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) etcdctl prometheus haproxy

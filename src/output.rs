@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write, stdout};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use comfy_table::{Table, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -13,17 +13,21 @@ use crate::config::flags::{self, completing};
 use crate::config::parse;
 use crate::escape;
 
+const WIDTH: u16 = 120;
+const MOST_FOR_NAMES: u32 = 100;
+
 #[derive(Args)]
 pub struct OutputFlag {
-    /// table or json [default: table]
+    /// table, wide or json [default: table]
     #[arg(long, short, value_name = "FORMAT", value_parser = completing::<Format>(), hide_possible_values = true)]
     output: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
     Table,
+    Wide,
     Json,
 }
 
@@ -53,12 +57,45 @@ pub fn time(since_1970: Duration) -> String {
     format!("{:.3}", time.unwrap_or(Timestamp::MAX))
 }
 
-pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+/// The same, to the second.
+pub fn time_in_seconds(since_1970: Duration) -> String {
+    time(Duration::from_secs(since_1970.as_secs())).replace(".000", "")
+}
+
+/// Unless it is wide, it lacks the columns in `only_wide`, and its cells wrap to fit.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    only_wide: &[&str],
+    rows: impl Iterator<Item = [String; N]>,
+    format: Format,
+) -> String {
+    let is_shown = header.map(|name| format == Format::Wide || !only_wide.contains(&name));
+    let shown = |row: [String; N]| {
+        let cells = row.into_iter().zip(is_shown).filter(|(_, is_shown)| *is_shown);
+        Vec::from_iter(cells.map(|(cell, _)| escape::text(&cell)))
+    };
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.add_rows(rows.map(|row| row.map(|cell| escape::text(&cell))));
+    table.load_style(presets::NOTHING).set_header(shown(header.map(str::to_owned)));
+    table.add_rows(rows.map(shown));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    if format != Format::Wide {
+        table.set_width(WIDTH).set_content_arrangement(ContentArrangement::Dynamic);
+        // The last column has the sentences. Names stay whole if that leaves it enough room.
+        let mut names = table.column_max_content_widths();
+        names.pop();
+        if names.iter().map(|width| u32::from(*width) + 2).sum::<u32>() <= MOST_FOR_NAMES {
+            table.set_constraints(names.iter().map(|_| ColumnConstraint::ContentWidth));
+        }
+    }
     table.trim_fmt()
+}
+
+/// Names with commas between. Unless it is wide, only the first is shown.
+pub fn list(names: &str, format: Format) -> String {
+    match names.split_once(',').filter(|_| format != Format::Wide) {
+        Some((first, rest)) => format!("{first} +{}", rest.split(',').count()),
+        None => names.to_owned(),
+    }
 }
 
 pub fn or_dash(text: Option<impl ToString>) -> String {

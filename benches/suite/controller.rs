@@ -55,7 +55,7 @@ pub async fn evicted_pods(sizes: &Sizes) -> Table {
     cluster.stop_manager();
     let pods = Api::<Pod>::namespaced(kube.clone(), "team-0");
     let _controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes, &[]).await;
-    until_active(&kube, 1).await;
+    until_active(&kube, 1, &HashSet::new()).await;
     for count in [0, sizes.workloads] {
         population::add_evicted_pods(&pods, count).await;
         let watcher = PodWatcher::of_live_pods(pods.clone());
@@ -65,7 +65,12 @@ pub async fn evicted_pods(sizes: &Sizes) -> Table {
     table
 }
 
-async fn time_failovers(pods: &Api<Pod>, watcher: &PodWatcher, app: &str, rounds: usize) -> Spread {
+pub async fn time_failovers(
+    pods: &Api<Pod>,
+    watcher: &PodWatcher,
+    app: &str,
+    rounds: usize,
+) -> Spread {
     let mut samples = Vec::new();
     // The first round also waits for the controllers to lead.
     for _ in 0..=rounds {
@@ -111,12 +116,12 @@ async fn add_load(
 ) {
     let (cluster, servers) = (Cluster::start().await, Redis::start_many(3).await);
     let kube = cluster.client(ADMIN).await;
-    population::add_workloads(&kube, workloads, per_namespace, app).await;
+    population::add_workloads(&kube, workloads, per_namespace, app.map(|it| (it, "3s"))).await;
     writes_once_quiet(&kube).await;
 
     let started = now();
     let controllers = start_two(&cluster, &urls(&servers, Duration::ZERO), sizes, &[]).await;
-    until_active(&kube, workloads).await;
+    until_active(&kube, workloads, &HashSet::new()).await;
     add_idle_cost(table, (workloads, per_namespace), now() - started, &kube, &controllers, sizes)
         .await;
 }
@@ -180,12 +185,12 @@ pub async fn start_two(
     future::join(Controller::start(a.args(flags)), Controller::start(b.args(flags))).await.into()
 }
 
-async fn until_active(kube: &kube::Client, workloads: usize) {
+pub async fn until_active(kube: &kube::Client, workloads: usize, but_for: &HashSet<String>) {
     let pods = Api::<PartialObjectMeta<Pod>>::all(kube.clone());
     let only_active = watcher::Config::default().labels(&format!("{ROLE}=active"));
-    let mut apps = pin!(
-        watcher(pods, only_active).applied_objects().map_ok(|pod| pod.labels()["app"].clone())
-    );
+    let pods = watcher(pods, only_active).applied_objects();
+    let new = pods.try_filter(|pod| future::ready(!but_for.contains(&pod.name_any())));
+    let mut apps = pin!(new.map_ok(|pod| pod.labels()["app"].clone()));
     let mut active = HashSet::new();
     while active.len() < workloads {
         let next = soon("another workload is active", apps.next()).await;
@@ -193,7 +198,7 @@ async fn until_active(kube: &kube::Client, workloads: usize) {
     }
 }
 
-async fn writes_once_quiet(kube: &kube::Client) -> u64 {
+pub async fn writes_once_quiet(kube: &kube::Client) -> u64 {
     loop {
         let before = writes(kube).await;
         sleep(Duration::from_secs(2)).await;

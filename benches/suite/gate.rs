@@ -26,7 +26,7 @@ async fn start_cluster() -> Fixture {
     Fixture::on(Arc::new(Cluster::start_with_scheduler().await), "jobs").await.with_nodes().await
 }
 
-async fn start_controllers(fixture: &Fixture, sizes: &Sizes) -> [Controller; 2] {
+pub async fn start_controllers(fixture: &Fixture, sizes: &Sizes) -> [Controller; 2] {
     let urls = urls(&fixture.redis, Duration::ZERO);
     let start = async |identity| {
         Controller::start(command(identity, &fixture.cluster, &urls, sizes).arg(webhook_flag()))

@@ -7,10 +7,12 @@ mod elections;
 mod exec;
 mod gate;
 mod groups;
+mod growth;
 mod handover;
 mod locker;
 mod locks;
 mod peers;
+mod plan;
 mod planned_moves;
 mod plot;
 mod population;
@@ -33,7 +35,7 @@ use sizes::Sizes;
 struct Arguments {
     /// By default, all
     sections: Vec<Section>,
-    /// The redleader that is run as a sidecar, as `exec` and as `status`
+    /// The redleader that is run as a sidecar, as `exec`, as `status` and as `plan`
     #[arg(long, default_value = env!("CARGO_BIN_EXE_redleader"))]
     program: PathBuf,
     /// Where the handovers are drawn
@@ -42,7 +44,7 @@ struct Arguments {
     /// Whose handover and failover to time; by default, everyone's
     #[arg(long, value_delimiter = ',')]
     peers: Vec<Peer>,
-    /// Replaces the ten minutes of `busy`, `false-moves` and `elections`
+    /// Replaces the ten minutes of `busy`, `false-moves` and `elections`, and twice the five of `long-hang`
     #[arg(long, value_parser = humantime::parse_duration)]
     long_run: Option<Duration>,
     /// Run everything briefly, to see that it works. The figures mean nothing
@@ -79,6 +81,11 @@ enum Section {
     Names,
     Workloads,
     ProbedWorkloads,
+    FailoverCost,
+    AllHang,
+    LongHang,
+    Plan,
+    WorstFiles,
     OtherPods,
     Evicted,
     SiteLoss,
@@ -123,6 +130,11 @@ async fn main() {
             Section::Names => locks::short_lived_names(sizes).await,
             Section::Workloads => controller::many_workloads(sizes).await,
             Section::ProbedWorkloads => controller::probed_workloads(sizes).await,
+            Section::FailoverCost => growth::failover_cost(sizes).await,
+            Section::AllHang => growth::all_hang(sizes).await,
+            Section::LongHang => growth::long_hang(sizes).await,
+            Section::Plan => plan::many_manifests(&program, sizes).await,
+            Section::WorstFiles => plan::worst_files(&program, sizes).await,
             Section::Evicted => controller::evicted_pods(sizes).await,
             Section::SiteLoss => sites::loss_of_redis(sizes).await,
             Section::Evacuation => sites::evacuation(sizes).await,

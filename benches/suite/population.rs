@@ -22,23 +22,28 @@ const CONCURRENT_REQUESTS: usize = 32;
 const PODS_PER_WORKLOAD: usize = 3;
 const OTHER_PODS_PER_OWNER: usize = 10;
 
-/// Returns once all their pods are Ready. With an `app`, all are probed, and it answers for them.
+/// An app that answers for every pod, and the probes' timeout.
+pub type Probes<'a> = (&'a App, &'a str);
+
+/// Returns once all their pods are Ready.
 pub async fn add_workloads(
     kube: &kube::Client,
     count: usize,
     per_namespace: usize,
-    app: Option<&App>,
+    probes: Option<Probes<'_>>,
 ) {
     add_deployments(kube, count, per_namespace, |name| {
         let mut manifest = workload(DEPLOYMENT, name, "label", PODS_PER_WORKLOAD as u32);
         manifest["spec"]["template"]["spec"]["nodeName"] = json!(DEFAULT_NODE);
-        match app {
-            Some(_) => probed(manifest, "3s", json!({ "httpGet": { "port": APP_PORT } })),
+        match probes {
+            Some((_, timeout)) => {
+                probed(manifest, timeout, json!({ "httpGet": { "port": APP_PORT } }))
+            }
             None => manifest,
         }
     })
     .await;
-    start_pods(kube, count * PODS_PER_WORKLOAD, app).await;
+    start_pods(kube, count * PODS_PER_WORKLOAD, probes.map(|(app, _)| app)).await;
 }
 
 /// Returns once the scheduler has placed all their pods, and those are Ready.
@@ -74,15 +79,19 @@ async fn start_pods(kube: &kube::Client, count: usize, app: Option<&App>) {
         ready += pods.len();
         concurrently(pods, async |pod| {
             let api = Api::namespaced(kube.clone(), &pod.namespace().unwrap());
-            if let Some(ip) = app.map(|app| app.address.ip()) {
-                let status =
-                    Patch::Merge(json!({ "status": { "podIP": ip, "podIPs": [{ "ip": ip }] } }));
-                api.patch_status(&pod.name_any(), &PatchParams::default(), &status).await.unwrap();
+            if let Some(app) = app {
+                give_address(&api, &pod.name_any(), app).await;
             }
             set_ready(&api, &pod.name_any(), true).await.unwrap();
         })
         .await;
     }
+}
+
+pub async fn give_address(pods: &Api<Pod>, name: &str, app: &App) {
+    let ip = app.address.ip();
+    let status = Patch::Merge(json!({ "status": { "podIP": ip, "podIPs": [{ "ip": ip }] } }));
+    pods.patch_status(name, &PatchParams::default(), &status).await.unwrap();
 }
 
 /// Each in an election of its own. They are not suspended, so they need no write and no pod.
@@ -135,6 +144,6 @@ where
     api.create(&PostParams::default(), &serde_json::from_value(manifest).unwrap()).await.unwrap();
 }
 
-async fn concurrently<T>(items: impl IntoIterator<Item = T>, work: impl AsyncFn(T)) {
+pub async fn concurrently<T>(items: impl IntoIterator<Item = T>, work: impl AsyncFn(T)) {
     stream::iter(items).for_each_concurrent(CONCURRENT_REQUESTS, |item| work(item)).await;
 }

@@ -28,6 +28,7 @@ pub struct Sizes {
     pub names: usize,
     pub workloads: usize,
     pub other_pods: usize,
+    pub file_bytes: usize,
     pub site_workloads: &'static [usize],
     pub evacuated_workloads: &'static [usize],
 }
@@ -52,6 +53,7 @@ impl Sizes {
         names: 1_000_000,
         workloads: 1000,
         other_pods: 50_000,
+        file_bytes: 16 << 20,
         site_workloads: &[10, 100, 1000],
         evacuated_workloads: &[100, 1000],
     };
@@ -75,6 +77,7 @@ impl Sizes {
         names: 200,
         workloads: 10,
         other_pods: 20,
+        file_bytes: 64 << 10,
         site_workloads: &[3],
         evacuated_workloads: &[3],
     };

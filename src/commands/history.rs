@@ -17,7 +17,7 @@ use crate::config::error::UsageError;
 use crate::config::flags::{self, ServerFlags};
 use crate::config::{parse, settings};
 use crate::escape;
-use crate::output::{self, Format, OutputFlag, milliseconds, or_dash, print, table};
+use crate::output::{self, Format, OutputFlag, list, milliseconds, or_dash, print, table};
 
 #[derive(Args)]
 #[group(skip)]
@@ -100,14 +100,8 @@ async fn run(
     }
     print(&match format {
         Format::Json => output::json(&Report { has_quorum: read.has_quorum, changes: &rows })?,
-        Format::Table if rows.is_empty() => {
-            "No such change is on record under this prefix.".to_owned()
-        }
-        Format::Table => {
-            let header =
-                ["TIME", "ELECTION", "CHANGE", "FROM", "TO", "TOKEN", "NOTHING ACTIVE", "CAUSE"];
-            table(header, rows.iter().map(cells))
-        }
+        _ if rows.is_empty() => "No such change is on record under this prefix.".to_owned(),
+        _ => tables(&rows, format),
     })?;
     for (server, problem) in &read.problems {
         eprintln!("warning: {}", escape::text(&format!("cannot read {server}: {problem}")));
@@ -118,19 +112,41 @@ async fn run(
     Ok(if read.has_quorum { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+/// What is still down, or has run twice, comes first.
+fn tables(rows: &[Row<'_>], format: Format) -> String {
+    let problem = |row: &Row<'_>| {
+        let (election, time) = (row.election.to_owned(), output::time_in_seconds(row.at));
+        let what = match row.to {
+            None if row.is_work && row.change == Subject::Pod.name() => "nothing is active",
+            _ if row.change == Subject::Overlap.name() => "it ran twice",
+            _ => return None,
+        };
+        Some([election, time, what.to_owned(), or_dash(row.cause)])
+    };
+    let problems: Vec<_> = rows.iter().filter_map(problem).collect();
+    let first = (!problems.is_empty()).then(|| {
+        table(["ELECTION", "SINCE", "PROBLEM", "CAUSE"], &[], problems.into_iter(), format) + "\n\n"
+    });
+    let header = ["TIME", "ELECTION", "CHANGE", "FROM", "TO", "TOKEN", "NOTHING ACTIVE", "CAUSE"];
+    let cells = rows.iter().map(|row| cells(row, format));
+    first.unwrap_or_default() + &table(header, &["FROM", "TOKEN"], cells, format)
+}
+
 fn rows<'a>(election: &'a str, changes: &'a [Change]) -> impl Iterator<Item = Row<'a>> {
     // A workload runs on while its controllers change.
     let workload = history::latest(changes, Subject::Workload);
     let work = if workload.is_some() { Subject::Pod } else { Subject::Leader };
     let has_left = workload.is_some_and(|change| change.entry.to.is_empty());
+    // Between two ticks, nothing should be active.
+    let is_job = history::latest(changes, Subject::Tick).is_some();
     let is_news = |it: &&Change| match it.entry.subject {
-        Subject::Workload => false,
+        Subject::Workload | Subject::Tick => false,
         Subject::Overlap => !it.entry.to.is_empty(),
         _ => it.from.is_some() || !it.entry.to.is_empty(),
     };
     changes.iter().filter(is_news).map(move |Change { from, entry, gap }| {
         let some = |text: &'a str| Some(text).filter(|text| !text.is_empty());
-        let is_work = entry.subject == work && !(has_left && entry.to.is_empty());
+        let is_work = entry.subject == work && !is_job && !(has_left && entry.to.is_empty());
         // One overlap does not follow from the last.
         let from = from.as_ref().filter(|_| entry.subject != Subject::Overlap);
         Row {
@@ -150,10 +166,10 @@ fn rows<'a>(election: &'a str, changes: &'a [Change]) -> impl Iterator<Item = Ro
     })
 }
 
-fn cells(row: &Row<'_>) -> [String; 8] {
+fn cells(row: &Row<'_>, format: Format) -> [String; 8] {
     let name = |name: Option<&str>, site: Option<&str>| match name.zip(site) {
-        Some((name, site)) if name != site => format!("{name} ({site})"),
-        _ => or_dash(name),
+        Some((name, site)) if name != site => format!("{} ({site})", list(name, format)),
+        _ => or_dash(name.map(|it| list(it, format))),
     };
     let inactive = match row.inactive_ms {
         Some(0) => "under 1ms".to_owned(),
@@ -164,7 +180,7 @@ fn cells(row: &Row<'_>) -> [String; 8] {
     let [from, to] = [name(row.from, row.from_site), name(row.to, row.to_site)];
     let [election, change] = [row.election, row.change].map(str::to_owned);
     [
-        row.time.clone(),
+        if format == Format::Wide { row.time.clone() } else { output::time_in_seconds(row.at) },
         election,
         change,
         from,

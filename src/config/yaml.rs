@@ -1,9 +1,8 @@
-//! Parses YAML within limits. A small file can otherwise take minutes, or gigabytes.
+//! Parses the settings file within limits. A small file can otherwise take minutes, or gigabytes.
 
 use std::cell::Cell;
 use std::fmt;
 
-use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess};
 use serde::de::{Error as _, VariantAccess, Visitor};
 use serde_yaml::{Error, Value};
@@ -13,71 +12,34 @@ const MAX_BRACKETS: usize = 256;
 const MAX_VALUES: usize = 4096;
 const MAX_TEXT_BYTES: usize = 128 * 1024;
 
-/// For a file of manifests.
-const MAX_DEPTH: isize = 256;
-const MANIFEST_LIMITS: Limits = Limits { values: 2_000_000, text_bytes: 32 << 20 };
-
-#[derive(Clone, Copy)]
-struct Limits {
-    values: usize,
-    text_bytes: usize,
-}
-
 pub fn parse(text: &str) -> Result<Value, Error> {
     if text.matches(['[', '{']).count() > MAX_BRACKETS {
         return Err(Error::custom(format!(
             "it has more [ and {{ than the limit of {MAX_BRACKETS}"
         )));
     }
-    refuse_tag_directive(text)?;
-    let limits = Limits { values: MAX_VALUES, text_bytes: MAX_TEXT_BYTES };
-    Size(&Cell::default(), limits).deserialize(serde_yaml::Deserializer::from_str(text))?;
+    // The parser copies its prefix into every tag.
+    if text.contains("%TAG ") || text.contains("%TAG\t") {
+        return Err(Error::custom("it has a %TAG directive; remove that line"));
+    }
+    Size(&Cell::default()).deserialize(serde_yaml::Deserializer::from_str(text))?;
     let mut document: Value = serde_yaml::from_str(text)?;
     document.apply_merge()?;
     Ok(document)
 }
 
-/// Each document of a file of manifests.
-pub fn parse_many(text: &str) -> Result<Vec<Value>, Error> {
-    let mut depth = 0;
-    for bracket in text.matches(['[', '{', ']', '}']) {
-        depth = (depth + if "[{".contains(bracket) { 1 } else { -1 }).max(0);
-        if depth > MAX_DEPTH {
-            return Err(Error::custom(format!("it nests [ and {{ past the limit of {MAX_DEPTH}")));
-        }
-    }
-    refuse_tag_directive(text)?;
-    let (size, documents) = (Cell::default(), || serde_yaml::Deserializer::from_str(text));
-    documents().try_for_each(|document| Size(&size, MANIFEST_LIMITS).deserialize(document))?;
-    let read = |document| {
-        let mut value = Value::deserialize(document)?;
-        value.apply_merge().map(|()| value)
-    };
-    documents().map(read).collect()
-}
-
-/// The parser copies its prefix into every tag.
-fn refuse_tag_directive(text: &str) -> Result<(), Error> {
-    if text.contains("%TAG ") || text.contains("%TAG\t") {
-        return Err(Error::custom("it has a %TAG directive; remove that line"));
-    }
-    Ok(())
-}
-
 /// Counts values and bytes as aliases repeat them, and keeps none.
 #[derive(Clone, Copy)]
-struct Size<'a>(&'a Cell<(usize, usize)>, Limits);
+struct Size<'a>(&'a Cell<(usize, usize)>);
 
 impl Size<'_> {
     fn add<E: de::Error>(self, text_bytes: usize) -> Result<(), E> {
         let (values, bytes) = self.0.get();
         self.0.set((values + 1, bytes + text_bytes));
-        let limits = self.1;
-        if values >= limits.values || bytes + text_bytes > limits.text_bytes {
+        if values >= MAX_VALUES || bytes + text_bytes > MAX_TEXT_BYTES {
             return Err(E::custom(format!(
-                "with its aliases written out, it is past the limit of {} values or {} KiB",
-                limits.values,
-                limits.text_bytes / 1024
+                "with its aliases written out, it is past the limit of {MAX_VALUES} values or {} KiB",
+                MAX_TEXT_BYTES / 1024
             )));
         }
         Ok(())

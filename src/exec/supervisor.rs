@@ -25,7 +25,7 @@ use super::{clock, launcher, process_tree};
 use crate::candidate::Candidate;
 use crate::config::layer::Server;
 use crate::daemon::{Daemon, Servers};
-use redleader_election::history::{Subject, explain_end};
+use redleader_election::history::{Subject, exited_with, explain_end};
 use redleader_election::lifecycle::{Extensions, until_lapsed};
 
 /// About as long as a handover takes on one machine.
@@ -201,9 +201,7 @@ impl Supervisor {
             Ok((Ending::Lapsed, _) | (_, true)) => None,
             Ok((Ending::Stopped, _)) => Some("the command's health check kept failing".to_owned()),
             Ok(_) if self.is_draining => Some("the leader was told to stop".to_owned()),
-            Ok((Ending::Exited(status), _)) => {
-                Some(format!("the command exited with status {status}"))
-            }
+            Ok((Ending::Exited(status), _)) => Some(exited_with(*status)),
             Err(error) => Some(error.to_string()),
         }
     }

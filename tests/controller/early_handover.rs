@@ -116,6 +116,20 @@ async fn with_the_budget_a_drain_finishes_even_if_every_pod_is_on_that_node() {
 }
 
 #[tokio::test]
+async fn karpenter_s_taint_moves_the_role_so_that_the_budget_lets_the_pod_go() {
+    let fixture = Fixture::new().await;
+    fixture.add_nodes(&["a", "b"]).await;
+    fixture.create_shop(2).await;
+    let _controller = fixture.flagged_controller("a", &["--watch-nodes"]).await;
+    let first = fixture.watcher.settled("shop", 2).await;
+    let node = fixture.node_of(&first.name).await;
+    fixture.kubectl(&["taint", "node", &node, "karpenter.sh/disrupted:NoSchedule"]).await;
+    fixture.watcher.successor("shop", &first).await;
+    let eviction = kube::api::EvictParams::default();
+    fixture.pods.evict(&first.name, &eviction).await.unwrap();
+}
+
+#[tokio::test]
 async fn without_the_annotation_a_cordon_moves_nothing_but_steers_the_next_failover() {
     let fixture = Fixture::new().await;
     fixture.add_nodes(&["a", "b", "c"]).await;

@@ -179,3 +179,17 @@ async fn a_promotion_fails_when_its_pod_was_replaced_under_the_same_name() {
     assert_eq!(controller.count_logged("WriteRefused"), 0, "that is routine, and no refusal");
     fixture.watcher.assert_never_two_active().await;
 }
+
+/// Any other list makes the API server read the whole namespace from etcd.
+#[tokio::test]
+async fn a_failover_lists_pods_only_from_the_api_server_s_memory() {
+    let (fixture, _controller, proxy, first) = Fixture::with_proxied_web().await;
+    fixture.set_ready(&first.name, false).await;
+    fixture.watcher.successor("web", &first).await;
+    let mut lists = proxy.calls();
+    lists.retain(|call| call.uri.contains("/pods?") && call.uri.contains("labelSelector"));
+    assert!(
+        !lists.is_empty() && lists.iter().all(|it| it.uri.contains("NotOlderThan")),
+        "{lists:?}"
+    );
+}

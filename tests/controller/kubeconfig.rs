@@ -114,3 +114,23 @@ async fn a_missing_file_in_kubeconfig_and_a_newline_in_a_token_file_are_named() 
     controller.process.until_logged("the token has a line ending").await;
     assert!(!controller.process.log().contains("hunter2"));
 }
+
+#[tokio::test]
+async fn https_proxy_is_passed_by_for_a_loopback_server_and_is_named_when_it_fails() {
+    let (fixture, closed) = (Fixture::new().await, Port::claim());
+    let proxy = format!("127.0.0.1:{}", closed.number);
+    let start = async |server: &str| {
+        let (mut kubeconfig, file) =
+            (kubeconfig_of(&fixture, CONTROLLER), NamedTempFile::new().unwrap());
+        kubeconfig["clusters"][0]["cluster"]["server"] = json!(server);
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        let mut command = fixture.command("a", file.path());
+        command.args(["--namespace", &fixture.namespace]);
+        Controller::start(command.env("HTTPS_PROXY", format!("http://me:hunter2@{proxy}"))).await
+    };
+    start(&fixture.cluster.url()).await.until_status("/readyz", 200).await;
+
+    let controller = start("https://cluster.invalid").await;
+    controller.process.until_logged(&format!("through the proxy {proxy}, which HTTPS_PROXY")).await;
+    assert!(!controller.process.log().contains("hunter2"));
+}

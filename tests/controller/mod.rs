@@ -6,6 +6,7 @@ mod bad_objects;
 mod by_hand;
 mod cron_jobs;
 mod demo;
+mod diagnosis;
 mod early_handover;
 mod fencing;
 mod finished_pods;

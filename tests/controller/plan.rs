@@ -132,3 +132,95 @@ async fn a_file_is_planned_over_what_runs_and_a_service_that_would_go_dark_is_na
         assert!(planned.contains(&line), "{planned}");
     }
 }
+
+/// Each has a place in the Deployment, what goes there, and whether kubectl takes that.
+const SPELLINGS: [(&str, &str, bool); 30] = [
+    ("POD", "volumes: [{name: a, secret: {secretName: a, defaultMode: 0644}}]", true),
+    ("POD", "volumes: [{name: a, secret: {secretName: a, defaultMode: 0o644}}]", true),
+    ("POD", "hostNetwork: yes", true),
+    ("POD", "hostNetwork: Off", true),
+    ("POD", "hostNetwork: y", true),
+    ("POD", "hostNetwork: 'yes'", false),
+    ("POD", "nodeSelector: {a: null}", true),
+    ("POD", "nodeSelector: {1: a, b: 2026-01-02}", true),
+    ("POD", "nodeSelector: {a: no}", false),
+    ("POD", "nodeSelector: {a: 1.10}", false),
+    ("POD", "terminationGracePeriodSeconds: 1_000", true),
+    ("POD", "terminationGracePeriodSeconds: 0x1e", true),
+    ("POD", "<<: {hostname: a}", true),
+    ("POD", "tolerations: [\n{operator: Exists},\n]", true),
+    ("POD", "tolerations:", true),
+    ("CONTAINER", "resources: {limits: {cpu: 0.5, memory: 1e9}, requests: {cpu: 0}}", true),
+    (
+        "CONTAINER",
+        "env: [{name: A, value: !!str 1}, {name: B, value: }, {name: C, value: 1:30}]",
+        true,
+    ),
+    ("CONTAINER", "env: [{name: A, value: 1}]", false),
+    ("CONTAINER", "args: [\"hunter2\\q\"]", false),
+    ("CONTAINER", "args: ['%TAG ! hunter2', 1.2.3, 0x, +, .]", true),
+    ("CONTAINER", "args: [*hunter]", false),
+    ("CONTAINER", "args: \"hunter2", false),
+    ("SPEC", "replicas: 010", true),
+    ("SPEC", "replicas: 3.0", true),
+    ("SPEC", "replicas: 2\n  replicas: 4", true),
+    ("SPEC", "replicas: '3'", false),
+    (
+        "END",
+        "---\n{kind: ConfigMap, apiVersion: v1, metadata: {name: a}, data: {a: b, a: c}}",
+        true,
+    ),
+    (
+        "END",
+        "---\nkind: ConfigMap\napiVersion: v1\nmetadata: {name: a}\ndata:\n  a: |\n    BRACKETS",
+        true,
+    ),
+    ("END", "...\n---\n# Nothing\n---\nkind: List\napiVersion: v1\nitems: []", true),
+    ("END", "---\n\u{feff}kind: ConfigMap\napiVersion: v1\nmetadata: {name: a}", true),
+];
+
+#[tokio::test]
+async fn it_takes_what_kubectl_takes_and_reads_it_the_same() {
+    const MANIFEST: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, labels: {redleader.io/election: web}}
+spec:
+  SPEC
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}}
+    spec:
+      POD
+      containers:
+        - name: app
+          image: app:1
+          CONTAINER
+END
+";
+    let (fixture, file) = (Fixture::new().await, NamedTempFile::new().unwrap());
+    let path = file.path().to_str().unwrap();
+    let plan_of = async |text: &str| {
+        std::fs::write(path, text).unwrap();
+        let mut command = redleader();
+        command.args(["plan", "--namespace", &fixture.namespace, "--file", path]);
+        command.env("HOME", file.path());
+        Outcome::of(command).await
+    };
+    let mut differences = Vec::new();
+    for (place, spelling, is_valid) in SPELLINGS {
+        let text = MANIFEST.replace(place, spelling).replace("BRACKETS", &"[".repeat(1000));
+        let text =
+            ["SPEC", "POD", "CONTAINER", "END"].iter().fold(text, |text, it| text.replace(it, ""));
+        let ours = plan_of(&text).await;
+        let apply = ["apply", "--dry-run=server", "-o=json", "-n", &fixture.namespace, "-f", path];
+        let theirs = Outcome::of(fixture.cluster.kubectl_command(&apply)).await;
+        let agrees = [ours.code, theirs.code].iter().all(|code| (*code == Some(0)) == is_valid)
+            && (!is_valid || plan_of(&theirs.stdout).await.stdout == ours.stdout);
+        if !agrees || ours.stdout.contains("hunter2") {
+            differences
+                .push(format!("{spelling}: {} {:?} {}", ours.stdout, theirs.code, theirs.stderr));
+        }
+    }
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}

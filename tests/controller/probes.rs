@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use testkit::app::{APP_PORT, App, Behaviour};
+use testkit::cluster::CONTROLLER;
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, probed, workload};
 use testkit::pod_watcher::Active;
+use testkit::process::{program, wrapped};
 use testkit::runbook::Runbook;
 
 /// Long enough that a busy machine moves nothing.
@@ -159,4 +161,38 @@ async fn an_exec_or_grpc_probe_gets_an_event_and_readiness_still_counts() {
         fixture.watcher.successor(name, &first).await;
         assert_eq!(fixture.kubelet.app(&first.name).connections(), 0);
     }
+}
+
+#[tokio::test]
+async fn pods_that_hang_hold_a_few_descriptors_each_and_leave_enough_for_the_routes() {
+    const PODS: usize = 24;
+    let fixture = Fixture::new().await;
+    let names = Vec::from_iter((0..PODS).map(|it| format!("web{it}")));
+    for name in &names {
+        let mut manifest = probed(workload(STATEFUL_SET, name, "label", 1), "5m", http());
+        let second = json!({ "name": "second", "image": "app:1", "readinessProbe": http() });
+        manifest["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(second);
+        fixture.create(manifest).await;
+    }
+    let start = async |identity, most_files: usize| {
+        let mut limited = program("prlimit");
+        limited.arg(format!("--nofile={most_files}"));
+        let mut inner = fixture.command(identity, &fixture.cluster.kubeconfig(CONTROLLER));
+        inner.args(["--namespace", &fixture.namespace]);
+        Controller::start(&mut wrapped(limited, &inner)).await
+    };
+    let roomy = start("roomy", 1024).await;
+    for name in &names {
+        fixture.watcher.settled(name, 1).await;
+    }
+    let apps = Vec::from_iter(names.iter().map(|it| fixture.kubelet.app(&format!("{it}-0"))));
+    let count = || std::fs::read_dir(format!("/proc/{}/fd", roomy.process.pid())).unwrap().count();
+    let before = count();
+    apps.iter().for_each(|app| app.set(Behaviour::Hangs));
+    apps[0].outlast_probes(2 * 5).await;
+    assert!(count() <= before + 2 * 3 * PODS, "from {before} to {}", count());
+
+    let tight = start("tight", 2 * (2 * PODS - 2)).await;
+    tight.process.until_logged("raise the limit on open files").await;
+    assert_eq!(tight.status("/healthz").await, 200);
 }

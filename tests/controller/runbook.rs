@@ -183,7 +183,7 @@ async fn another_cluster_holds_the_election() {
     let _leadership = election.at_site("workload:elsewhere").unwrap().campaign().await.unwrap();
     fixture.create(workload(DEPLOYMENT, "web", "scale", 0)).await;
     let (controller, runbook) = (fixture.controller("a").await, runbook(&fixture));
-    runbook.until_it_shows("RedleaderConflict", "  conflict  ").await;
+    runbook.until_it_shows("RedleaderConflict", "/web conflict").await;
     assert_not_silent(&fixture, &controller, "conflict").await;
     runbook.until_it_shows("conflict", "its own --prefix").await;
 

@@ -95,7 +95,7 @@ async fn traffic_follows_a_pod_that_is_replaced_under_the_same_name() {
     fixture.pods.delete("web-0", &DeleteParams::default()).await.unwrap();
     let new = fixture.watcher.successor("web", &old).await;
     let endpoint = until_some("the slice has the new pod", async || {
-        let endpoint = list(&fixture).await[0]["endpoints"][0].clone();
+        let endpoint = list(&fixture).await.first()?["endpoints"][0].clone();
         (endpoint["targetRef"]["uid"] == new.uid).then_some(endpoint)
     })
     .await;
@@ -243,4 +243,20 @@ async fn the_manuals_commands_convert_a_service_that_has_a_selector() {
     slices.until_only("shop-1").await;
     until("only our slice is left", async || list(&fixture).await.len() == 1).await;
     assert!(slices.states().iter().all(|(_, pods)| !pods.is_empty()));
+}
+
+#[tokio::test]
+async fn an_address_leaves_with_its_pod_while_nobody_leads_and_while_no_controller_runs() {
+    let (fixture, controller, _proxy, slices) = start().await;
+    fixture.redis.iter().for_each(|server| server.freeze());
+    controller.until_status(&fixture.route("web"), 503).await;
+    // The pod stays in the API server, and its address is free.
+    fixture.kubelet.complete("web-0").await;
+    slices.until("no pod gets traffic", <[_]>::is_empty).await;
+
+    fixture.redis.iter().for_each(|server| server.thaw());
+    slices.until("a pod gets traffic", |pods| pods.len() == 1).await;
+    drop(controller);
+    fixture.kubectl(&["delete", "pod", &slices.states().pop().unwrap().1[0]]).await;
+    slices.until("no pod gets traffic", <[_]>::is_empty).await;
 }

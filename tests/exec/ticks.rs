@@ -8,8 +8,10 @@ use futures_util::future::join_all;
 use rustix::process::Signal;
 
 use super::fixture::Fixture;
+use testkit::operator;
 use testkit::process::{Outcome, at_time};
 use testkit::redis_server::Redis;
+use testkit::runbook::Runbook;
 use testkit::sentinels::{NAME, Sentinel, Sentinels};
 use testkit::wait::until;
 
@@ -255,4 +257,34 @@ async fn a_planned_failover_repeats_no_tick_and_costs_none_that_begins_after_it(
     };
     until("it is older", async || group.sentinels.iter().all(has_named_it_for_a_while)).await;
     assert_eq!(run("04:00:00", &[]).await, Some(0));
+}
+
+#[tokio::test]
+async fn status_shows_the_last_tick_and_its_check_fails_only_for_a_bad_one() {
+    let fixture = Fixture::new().await;
+    let status = async |flags: &[&str]| {
+        Outcome::of(operator::command(&fixture.redis, &[&["status"], flags].concat())).await
+    };
+    let outcome_of = async |election| {
+        operator::status(&fixture.redis, election).await["last_tick"]["outcome"].take()
+    };
+    run(&fixture, &[ASSUME]).await.success();
+    assert_eq!(run(&fixture, &[]).await.code, ALREADY_RAN);
+    let shown = status(&["--check"]).await.success();
+    assert!(shown.contains(&format!("the tick of {} succeeded", ticks(&fixture)[0])), "{shown}");
+    status(&["--check", "job"]).await.success();
+
+    let mut slow = fixture.spawn("a", &[YEARLY, ASSUME, "--election=slow"], "sleep 600");
+    until("it runs", async || outcome_of("slow").await == "running").await;
+    status(&["--check"]).await.success();
+    slow.kill();
+    until("it has died", async || outcome_of("slow").await == "failed").await;
+
+    Outcome::of(command(&fixture, &[ASSUME, "--election=bad"], "exit 3")).await;
+    let Outcome { code, stdout, stderr } = status(&["--check", "bad"]).await;
+    assert_eq!((code, &*stderr), (Some(1), "error: the last tick of bad failed\n"));
+    assert!(operator::unwrapped(&stdout).contains("failed: the command exited with status 3"));
+    let runbook = Runbook::of(&fixture.redis, "bad");
+    assert!(runbook.follow("tick_failed").await.contains("status 3"));
+    assert_eq!(outcome_of("job").await, "succeeded");
 }

@@ -81,7 +81,7 @@ async fn an_invalid_manifest_exits_1_and_is_named() {
         (yaml(&[secretive]), "containers[0].args must be a sequence"),
         ("kind: [".to_owned(), "0.yaml: "),
         ("lease: 5s".to_owned(), "it is no manifest"),
-        ("[".repeat(1 << 20), "past the limit of 256"),
+        ("[".repeat(1 << 20), "limit"),
         (format!("a0: &a0 x\n{aliases}"), "limit"),
     ] {
         let Outcome { code, stdout, .. } = plan(&[text.as_bytes()], &[]).await;
@@ -132,4 +132,24 @@ async fn the_samples_are_valid() {
         let file = std::fs::read(sample(&format!("sample-{name}.yaml"))).unwrap();
         plan(&[&file], &["--endpoint-slices"]).await.success();
     }
+}
+
+#[tokio::test]
+async fn it_names_what_it_does_not_read_or_cannot_check() {
+    let directory = TempDir::new().unwrap();
+    std::fs::create_dir(directory.path().join("base")).unwrap();
+    for name in ["base/web.yaml", "web.txt"] {
+        let text = yaml(&[workload(DEPLOYMENT, "web", "scale", 3)]);
+        std::fs::write(directory.path().join(name), text).unwrap();
+    }
+    let path = directory.path().to_str().unwrap();
+    let said = plan(&[], &["--file", path, "--kind=argoproj.io/Rollout"]).await.success();
+    for part in [
+        "/base is not read, because it is a subdirectory; see --recursive.",
+        "/web.txt is not read",
+        "The kind argoproj.io/Rollout is not checked",
+    ] {
+        assert!(said.contains(part), "{said}");
+    }
+    assert!(plan(&[], &["--file", path, "-R"]).await.success().contains("Scale Deployment"));
 }

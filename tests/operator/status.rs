@@ -27,7 +27,7 @@ fn row<'a>(table: &'a str, first_cell: &str) -> Vec<&'a str> {
 
 async fn assert_says(servers: &[Redis], state: &str, words: &str) {
     until_state(servers, "job", state).await;
-    let table = table(servers, &["job"]).await.stdout;
+    let table = table(servers, &["job", "-o=wide"]).await.stdout;
     assert!(row(&table, "job")[2].contains(words), "{table}");
 }
 
@@ -45,7 +45,7 @@ async fn it_shows_each_server_and_the_leader_as_a_table_and_as_json() {
     .await;
     servers[2].kill();
 
-    let table = table(&servers, &[]).await.success();
+    let table = table(&servers, &["-o=wide"]).await.success();
     let up = row(&table, &servers[0].address());
     assert!(up[1..3] == ["yes", "yes (1day)"] && up[3].ends_with(" ms"), "{table}");
     let down = row(&table, &servers[2].address());
@@ -61,7 +61,7 @@ async fn it_shows_each_server_and_the_leader_as_a_table_and_as_json() {
         "agreeing": 2, "site": null, "failover": null, "delay_ms": null, "transfer": null,
         "active": ["a"], "last_active": [], "since": json["elections"][0]["since"],
         "why": "it is the first on record", "candidates": [{ "identity": "b", "site": null }],
-        "is_down": false, "problems": [], "takeover_ms": null,
+        "last_tick": null, "is_down": false, "problems": [], "takeover_ms": null,
     });
     assert_eq!((&json["has_quorum"], &json["elections"]), (&json!(true), &json!([expected])));
     let [up, _, down] = &json["servers"].as_array().unwrap()[..] else { panic!("{json}") };
@@ -165,7 +165,7 @@ async fn a_full_or_read_only_server_is_reachable_and_cannot_vote() {
     let (servers, _leadership) = with_a_leader().await;
     servers[0].run(&["CONFIG", "SET", "maxmemory", "1"]);
     servers[1].run(&["REPLICAOF", "127.0.0.1", &servers[2].address().replace("127.0.0.1:", "")]);
-    let outcome = table(&servers, &[]).await;
+    let outcome = table(&servers, &["-o=wide"]).await;
     let json: Value = serde_json::from_str(&table(&servers, &["-o=json"]).await.stdout).unwrap();
     assert_eq!(outcome.code, Some(1));
     for (index, remedy) in [(0, "raise maxmemory"), (1, "a replica cannot vote")] {
@@ -262,7 +262,7 @@ async fn a_watch_prints_each_change_as_a_line_or_as_json() {
         Process::spawn("status", &mut command(&servers, &["status", "--watch", "-o", format]))
     };
     let (lines, json) = (watch("table"), watch("json"));
-    lines.until_logged("ALSO STANDING").await;
+    lines.until_logged("ACTIVE").await;
     json.until_logged(r#""active":["a"]"#).await;
 
     leadership.release().await.unwrap();

@@ -14,7 +14,7 @@ async fn run(arguments: &[&str]) -> Outcome {
 async fn bad_usage_exits_2_with_the_cause_and_no_password() {
     const URL: &str = "redis://:hunter2@127.0.0.1";
     for (arguments, cause) in [
-        (&["status", "--output=yaml"][..], "--output: expected table or json"),
+        (&["status", "--output=yaml"][..], "--output: expected table, wide or json"),
         (&["status", URL], "ELECTION: expected a name, not a URL"),
         (&["status", ""], "ELECTION:"),
         (&["status", "--watch", "--check"], "cannot be used with"),

@@ -1,11 +1,14 @@
 //! An application of several workloads, which move as one.
 
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use testkit::fixture::{
     DEPLOYMENT, STATEFUL_SET, annotations, autoscaler, in_group, with, workload,
 };
 use testkit::kubelet::{IS_STUCK, STARTS_UNREADY};
+use testkit::operator::{command, until_changes};
+use testkit::process::Outcome;
 use testkit::sites::{EAST, Site, Sites, WEST, stopped};
 use testkit::wait::until;
 
@@ -113,4 +116,43 @@ async fn a_move_waits_for_the_pods_of_a_workload_that_was_deleted_from_the_group
     };
     tokio::join!(sites.transfer("shop", &["--to=west"]), let_it_end).0.success();
     until("it has moved", async || sites.runs("db") == ["east", "west"]).await;
+}
+
+#[tokio::test]
+async fn a_stuck_move_names_its_pod_and_a_large_group_s_move_is_one_short_change() {
+    let sites = Sites::start("manual").await;
+    let names = ["db", "cache", "queue", "api", "worker", "web"];
+    for (name, order) in names.iter().zip([1, 1, 1, 2, 2, 2]) {
+        let manifest = with(workload(DEPLOYMENT, name, "scale", 0), "replicas", 5);
+        for site in &sites.sites {
+            site.fixture.create(in_group(manifest.clone(), "shop", order)).await;
+        }
+    }
+    let (east, election) = (&sites[EAST], sites.election("shop"));
+    for site in &sites.sites {
+        let series = site.fixture.workload_series("redleader_order", DEPLOYMENT, "web");
+        let series = series.replacen("/web", "/shop", 1);
+        join_all(site.controllers.iter().map(|it| it.until_metric(&series, 2.0))).await;
+    }
+    sites.transfer("shop", &["--to=east", "--wait-ready"]).await.success();
+    let pod = east.until_pod_runs("web").await;
+    east.fixture.patch_pod(&pod, annotations(IS_STUCK, Some(""))).await;
+    let let_it_end = async {
+        let note = format!(
+            "Pod {pod} has not ended, so {election} cannot leave this site. It is on node stand-in."
+        );
+        sites.runbook(EAST, "shop").until_it_shows("RedleaderDrainStuck", &note).await;
+        east.fixture.patch_pod(&pod, annotations(IS_STUCK, None)).await;
+    };
+    tokio::join!(sites.transfer("shop", &["--to=west", "--wait-ready"]), let_it_end).0.success();
+
+    let changes = until_changes(&sites.redis, &election, "pod", 2).await;
+    assert!(changes.len() == 2 && changes[1]["inactive_ms"].is_u64(), "{changes:?}");
+    for subcommand in ["status", "history"] {
+        let shown = Outcome::of(command(&sites.redis, &[subcommand])).await.success();
+        assert!(shown.lines().all(|line| line.len() <= 120) && shown.contains(" +"), "{shown}");
+        println!("{shown}");
+        let wide = Outcome::of(command(&sites.redis, &[subcommand, "-o=wide"])).await.success();
+        assert!(wide.contains("TOKEN") && names.iter().all(|it| wide.contains(it)), "{wide}");
+    }
 }

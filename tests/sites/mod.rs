@@ -1,5 +1,6 @@
 //! Two sites, end to end: two real control planes, four controllers, and every pod's lifetime.
 
+mod autoscalers;
 mod copies;
 mod cron_jobs;
 mod evacuation;
@@ -7,6 +8,8 @@ mod failback;
 mod failover;
 mod gate;
 mod groups;
+mod incomplete_groups;
+mod interrupted_moves;
 mod kinds;
 mod load;
 mod maintenance;

@@ -58,7 +58,7 @@ async fn in_manual_it_is_never_transferred_then_stuck_in_a_move_and_then_lost() 
     let call_it_off = async {
         east.until_it_shows(
             "RedleaderDrainStuck",
-            &format!("A move was requested, and waits for Pod {pod}"),
+            &format!("A move was requested. Pod {pod} has not ended"),
         )
         .await;
         sites[EAST].fixture.until_event("web", "NothingActive", "(waiting)").await;

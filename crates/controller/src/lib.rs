@@ -28,6 +28,7 @@ pub use model::site::{Site, named_site};
 pub use model::snapshot::PodCounts;
 pub use model::standing::{SiteReport, Standing};
 pub use model::topology::Topology;
+pub use model::vacancy::Vacancy;
 pub use monitor::{ElectionReport, Monitor, WorkloadReport};
 pub use preview::{Finding, Level, Preview};
 pub use supervisor::Controller;

@@ -19,6 +19,7 @@ use crate::model::hold::{FailoverMode, Hold};
 use crate::model::snapshot::PodCounts;
 use crate::model::topology::Topology;
 use crate::plan::site::delay::delay;
+use crate::reconcile::drain::DrainState;
 
 pub const HEARTBEAT: Duration = Duration::from_secs(5);
 
@@ -114,7 +115,7 @@ impl Monitor {
             transitions: state.transitions.count(),
             conflicts: state.conflicts.load(Relaxed),
             held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
-            is_draining: state.is_draining.load(Relaxed),
+            is_draining: *state.drain.borrow() != DrainState::None,
             overlaps: state.overlaps.load(Relaxed),
             is_stuck: state.is_stuck.load(Relaxed),
             is_standing: state.is_standing.load(Relaxed),
@@ -136,9 +137,10 @@ impl Monitor {
         let is_syncing =
             self.sync_states().iter().any(|(_, state, _)| *state == SyncState::Syncing);
         let line = |(name, state): (&String, &Arc<ElectionState>)| {
-            Some(lock(&state.standing).as_ref()?.line(name))
+            lock(&state.standing).as_ref().map(|(standing, group)| standing.line(name, group))
         };
-        (!is_syncing).then(|| self.states().iter().filter_map(line).collect())
+        let text: String = self.states().iter().filter_map(line).collect();
+        (!is_syncing && (!text.is_empty() || self.caches_are_filled())).then_some(text)
     }
 
     /// Whether this site holds the election.

@@ -15,6 +15,7 @@ use crate::cache::shared::{Pods, SharedCache, watch_scope};
 use crate::cache::store::Change;
 use crate::election::recall::Recall;
 use crate::election::reports::Reports;
+use crate::election::servers::Servers;
 use crate::election::state::ElectionState;
 use crate::election::task::Task;
 use crate::k8s::client::Cluster;
@@ -47,8 +48,9 @@ pub struct Controller {
     event_sender: JoinHandle<()>,
     limiters: Limiters,
     reports: Arc<Reports>,
+    servers: Arc<Servers>,
     recall: Arc<Recall>,
-    /// The watches, the probes, the reports, the recall and the registration. None of them ever ends.
+    /// The watches, and all else that serves every election. None of them ever ends.
     background: JoinSet<()>,
     tasks: JoinSet<ElectionId>,
 }
@@ -83,12 +85,18 @@ impl Controller {
         });
         let sender = change_sender.clone();
         let on_change = move || _ = sender.send(Change::Everything);
-        background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change));
+        background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change.clone()));
+        let servers = Arc::new(Servers::default());
+        background.spawn({
+            let (servers, client, on_change) = (servers.clone(), client.clone(), on_change.clone());
+            async move { servers.follow(&client, on_change).await }
+        });
         background.spawn(health::probe_login(kube.clone(), monitor.health.clone()));
         let reports = Arc::new(Reports::default());
         if let Some(site) = monitor.topology.site().map(|site| site.name.clone()) {
             let (reports, client, monitor) = (reports.clone(), client.clone(), monitor.clone());
-            background.spawn(async move { reports.run(&client, &site, || monitor.report()).await });
+            let report = move || monitor.report();
+            background.spawn(async move { reports.run(&client, &site, report, on_change).await });
         }
         let (events, event_sender) = Events::new(kube.clone(), client.identity());
         Self {
@@ -101,6 +109,7 @@ impl Controller {
             event_sender: tokio::spawn(event_sender),
             limiters: Limiters::new(),
             reports,
+            servers,
             recall,
             background,
             tasks: JoinSet::new(),
@@ -218,6 +227,7 @@ impl Controller {
             health: self.monitor.health.clone(),
             auto_pods: self.monitor.auto_pods.clone(),
             reports: self.reports.clone(),
+            servers: self.servers.clone(),
             recall: self.recall.clone(),
             topology: self.monitor.topology.clone(),
             webhook: self.monitor.webhook.subscribe(),

@@ -11,6 +11,7 @@ use crate::driver::{Command, TermGuard};
 use crate::protocol::{Name, majority};
 pub use crate::records::change::Change;
 pub use crate::records::entry::{Entry, Subject};
+pub use crate::records::last_tick::{LastTick, exited_with};
 pub use crate::records::term::REQUESTED;
 use crate::records::{store, term};
 use crate::redis::link::Direct;

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use tokio::time::sleep;
 
 use crate::driver::Command;
-use crate::history::{Subject, explain_end};
+use crate::history::{self, Entry, Subject, explain_end};
 use crate::protocol::{Instant, Mark, MarkOutcome};
+use crate::records::last_tick::ALREADY_RAN;
 use crate::{Election, Error, Leadership, clock, limits};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
@@ -120,8 +121,9 @@ impl Ticks<'_> {
                 (MarkOutcome::Agreed, Some(None)) => return Ok(Tick::Held),
                 (MarkOutcome::Agreed, None) => {}
                 (MarkOutcome::Found(mark), tried) => {
-                    let cause = "the tick had already run";
-                    tried.flatten().inspect(|won| explain_end(won, &[Subject::Leader], cause));
+                    tried
+                        .flatten()
+                        .inspect(|won| explain_end(won, &[Subject::Leader], ALREADY_RAN));
                     return self.already_ran(mark);
                 }
                 (MarkOutcome::Unknown { has_heard_all }, _)
@@ -151,6 +153,8 @@ impl Ticks<'_> {
                 pause = self.next_pause(pause);
             // Work that starts in the next tick must have that one too, if a round is short enough.
             } else if wall_ms() < until_ms || wall_ms() >= written_ms + self.period_ms / 2 {
+                let taken = Entry::nobody(Subject::Tick, leadership.token(), history::now(), "");
+                history::record(self.election, vec![Entry { to: start_ms.to_string(), ..taken }]);
                 let start = SystemTime::UNIX_EPOCH + Duration::from_millis(start_ms);
                 return Ok(Tick::Ours { leadership, start });
             }

@@ -81,6 +81,7 @@ struct Shared {
     watched: Mutex<String>,
     watches: watch::Sender<Watches>,
     cut: watch::Sender<bool>,
+    unwritable: Mutex<Option<&'static str>>,
     /// Counts the times that every open watch was silenced.
     silencings: AtomicUsize,
 }
@@ -102,6 +103,7 @@ impl ApiProxy {
             watched: Mutex::default(),
             watches: watch::Sender::default(),
             cut: watch::Sender::default(),
+            unwritable: Mutex::default(),
             silencings: AtomicUsize::new(0),
         });
         let routes = axum::Router::new().fallback(handle).with_state(shared.clone());
@@ -142,6 +144,11 @@ impl ApiProxy {
         self.shared.cut.send_replace(cut);
     }
 
+    /// Writes to the object with this name get 503.
+    pub fn set_unwritable(&self, name: Option<&'static str>) {
+        *self.shared.unwritable.lock().unwrap() = name;
+    }
+
     pub async fn until_watched(&self, resource_version: &str) {
         let needle = format!(r#""resourceVersion":"{resource_version}""#);
         until("a watch has passed the change on", async || {
@@ -168,7 +175,10 @@ async fn handle(State(shared): State<Arc<Shared>>, request: Request) -> Response
         body: String::from_utf8_lossy(&body).into(),
     };
     shared.calls.lock().unwrap().push(call.clone());
+    let is_unwritable =
+        |name| call.method != Method::GET && call.uri.contains(&format!("/{name}?"));
     if *shared.cut.borrow()
+        || shared.unwritable.lock().unwrap().is_some_and(is_unwritable)
         || (*shared.watches.borrow() == Watches::Expired && call.uri.contains("limit="))
     {
         return StatusCode::SERVICE_UNAVAILABLE.into_response();

@@ -245,6 +245,10 @@ impl Cluster {
         command
     }
 
+    pub fn api_server_pid(&self) -> rustix::process::Pid {
+        self.api_server.as_ref().unwrap().pid()
+    }
+
     pub fn api_port(&self) -> u16 {
         self.port.number
     }

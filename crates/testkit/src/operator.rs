@@ -58,3 +58,8 @@ pub async fn history(servers: &[Redis], election: &str) -> Vec<Value> {
     )
     .unwrap()
 }
+
+/// With one space between words, so that a sentence that was wrapped is whole again.
+pub fn unwrapped(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::cluster::ADMIN;
 use crate::controller::redleader;
 use crate::fixture::Fixture;
+use crate::operator::unwrapped;
 use crate::process::{Outcome, program};
 use crate::project;
 use crate::redis_server::{Redis, server_program, url_list};
@@ -52,7 +53,9 @@ impl Runbook {
     pub async fn until_it_shows(&self, entry: &str, text: &str) -> Outcome {
         until_some(&format!("the steps for {entry} show {text:?}"), async || {
             let outcome = Outcome::of(self.step(entry, 0)).await;
-            (outcome.stdout.contains(text) || outcome.stderr.contains(text)).then_some(outcome)
+            unwrapped(&format!("{}{}", outcome.stdout, outcome.stderr))
+                .contains(&unwrapped(text))
+                .then_some(outcome)
         })
         .await
     }

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, stdin};
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use redleader_controller::{Finding, Level};
 use serde_json::Value;
 
+use super::documents::parse;
 use crate::config::error::{UsageError, hide_passwords};
-use crate::config::yaml;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -16,42 +16,68 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 pub struct Files {
     /// Each with its file and its place in that.
     pub manifests: Vec<(String, Value)>,
-    /// For each file that is no YAML, why.
-    pub problems: Vec<String>,
+    /// Of each file that is no YAML, or was not read.
+    pub findings: Vec<Finding>,
 }
 
-pub fn read(paths: &[PathBuf]) -> Result<Files, UsageError> {
+pub fn read(paths: &[PathBuf], is_recursive: bool) -> Result<Files, UsageError> {
     let mut files = Files::default();
-    for given in paths {
-        let refuse = |path: &Path, error: io::Error| {
-            UsageError::at("--file", format!("cannot read {}: {error}", place(path)))
-        };
-        for path in files_in(given).map_err(|error| refuse(given, error))? {
-            let bytes = read_bytes(&path).map_err(|error| refuse(&path, error))?;
-            match parse(&bytes) {
-                Ok(documents) => files.add(&place(&path), documents),
-                Err(error) => files.problems.push(format!(
-                    "{}: {}",
-                    place(&path),
-                    hide_passwords(&error.to_string())
-                )),
-            }
+    for path in paths {
+        match path != "-" && path.is_dir() {
+            true => files.add_directory(path, is_recursive)?,
+            false => files.add_file(path)?,
         }
     }
     Ok(files)
 }
 
 impl Files {
-    fn add(&mut self, file: &str, documents: Vec<Value>) {
-        let documents = documents.into_iter().zip(1..).filter(|(it, _)| !it.is_null());
-        for (mut document, number) in documents {
-            let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-            let items = document.get_mut("items").and_then(Value::as_array_mut).filter(|_| is_list);
-            let items = items.map(std::mem::take).unwrap_or_else(|| vec![document]);
-            let place = format!("{file}, document {number}");
-            self.manifests.extend(items.into_iter().map(|item| (place.clone(), item)));
+    /// As kubectl takes one, but it says what it leaves out.
+    fn add_directory(&mut self, directory: &Path, is_recursive: bool) -> Result<(), UsageError> {
+        let list =
+            || directory.read_dir()?.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>();
+        let mut paths = list().map_err(|error| refuse(directory, &error))?;
+        paths.sort_unstable();
+        for path in paths {
+            let has_ending =
+                path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+            match (path.is_dir(), has_ending) {
+                (false, true) => self.add_file(&path)?,
+                (false, false) => self.skip(&path, "its name does not end in .yaml, .yml or .json"),
+                (true, _) if !is_recursive => {
+                    self.skip(&path, "it is a subdirectory; see --recursive")
+                }
+                (true, _) if path.is_symlink() => self.skip(&path, "it is a link to a directory"),
+                (true, _) => self.add_directory(&path, is_recursive)?,
+            }
         }
+        Ok(())
     }
+
+    fn add_file(&mut self, path: &Path) -> Result<(), UsageError> {
+        let (bytes, file) = (read_bytes(path).map_err(|error| refuse(path, &error))?, place(path));
+        match parse(&bytes) {
+            Ok(manifests) => self.manifests.extend(
+                manifests
+                    .into_iter()
+                    .map(|(number, it)| (format!("{file}, document {number}"), it)),
+            ),
+            Err(error) => {
+                let text = format!("{file}: {}", hide_passwords(&error.to_string()));
+                self.findings.push(Finding::general(Level::Error, text));
+            }
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self, path: &Path, why: &str) {
+        let text = format!("{} is not read, because {why}.", place(path));
+        self.findings.push(Finding::general(Level::Warning, text));
+    }
+}
+
+fn refuse(path: &Path, error: &io::Error) -> UsageError {
+    UsageError::at("--file", format!("cannot read {}: {error}", place(path)))
 }
 
 fn place(path: &Path) -> String {
@@ -62,17 +88,6 @@ fn place(path: &Path) -> String {
     }
 }
 
-/// As kubectl takes a directory: its own files, by their endings.
-fn files_in(path: &Path) -> io::Result<Vec<PathBuf>> {
-    if path == "-" || !path.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut paths = path.read_dir()?.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|it| it.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json"));
-    paths.sort_unstable();
-    Ok(paths)
-}
-
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == "-" { Box::new(stdin()) } else { Box::new(File::open(path)?) };
@@ -81,19 +96,4 @@ fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
         return Err(io::Error::other("it is larger than the limit of 16 MiB"));
     }
     Ok(bytes)
-}
-
-fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Value>> {
-    // It follows a BOM, so UTF-16 from PowerShell works too.
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed {
-        bail!("it is not UTF-8 text");
-    }
-    // `kubectl --output json` writes one object after another, which is no YAML.
-    if let Ok(objects) = serde_json::Deserializer::from_str(&text).into_iter().collect() {
-        return Ok(objects);
-    }
-    // Files that were joined may each bring a BOM.
-    let documents = yaml::parse_many(&text.replace("\n\u{feff}", "\n"))?;
-    Ok(documents.into_iter().map(serde_json::to_value).collect::<Result<_, _>>()?)
 }

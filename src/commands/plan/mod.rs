@@ -1,5 +1,6 @@
 //! `redleader plan`: one line for each write that a controller would make, and for each problem.
 
+mod documents;
 mod files;
 
 use std::path::PathBuf;
@@ -27,6 +28,9 @@ pub struct Flags {
     /// repeated; no variable or file sets it
     #[arg(long, short, value_name = "PATH")]
     file: Vec<PathBuf>,
+    /// Also read the subdirectories of each --file
+    #[arg(long, short = 'R', requires = "file")]
+    recursive: bool,
     #[command(flatten)]
     output: OutputFlag,
     #[command(flatten)]
@@ -47,13 +51,14 @@ impl Flags {
         let (scope, topology, format) = (scope(&layer)?, topology(&layer)?, self.output.read()?);
         // Only Redis knows whether a site is the active one.
         let servers = topology.site().map(|_| settings::client(&layer)).transpose()?;
-        let files = (!self.file.is_empty()).then(|| files::read(&self.file)).transpose()?;
+        let files =
+            (!self.file.is_empty()).then(|| files::read(&self.file, self.recursive)).transpose()?;
         let has_webhook = webhook(&layer)?.is_some();
         let work = async move {
             let findings = find(scope, has_webhook, topology, servers, files).await?;
             let is_valid = findings.iter().all(|finding| finding.level != Level::Error);
             print(&match format {
-                Format::Table => lines(&findings),
+                Format::Table | Format::Wide => lines(&findings),
                 Format::Json => output::json(&Report { is_valid, findings: &findings })?,
             })?;
             Ok(if is_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -90,8 +95,8 @@ async fn find(
         }
         elections = survey.elections;
     }
-    let manifests = files.map(|Files { manifests, problems }| {
-        findings.extend(problems.into_iter().map(|it| Finding::general(Level::Error, it)));
+    let manifests = files.map(|Files { manifests, findings: of_files }| {
+        findings.extend(of_files);
         if manifests.is_empty() {
             findings
                 .push(Finding::general(Level::Warning, "The files hold no manifest.".to_owned()));

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::look::{Look, latency_ms, server_problem};
 use super::row::{Candidate, Problem, Row};
+use super::tick::Tick;
 use crate::escape;
 use crate::output::time;
 
@@ -50,6 +51,7 @@ struct Election<'a> {
     last_active: &'a [String],
     since: Option<String>,
     why: Option<&'a str>,
+    last_tick: Option<&'a Tick>,
     candidates: &'a [Candidate],
     is_down: bool,
     problems: &'a [Problem],
@@ -119,6 +121,7 @@ fn election(row: &Row) -> Election<'_> {
         last_active: &row.last_active,
         since: row.since.map(time),
         why: Some(&*row.why).filter(|why| !why.is_empty()),
+        last_tick: row.last_tick.as_ref(),
         candidates: &row.candidates,
         is_down: row.is_down,
         problems: &row.problems,

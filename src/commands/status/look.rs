@@ -8,7 +8,11 @@ use redleader_controller::{Coverage, Fault, named_site};
 use redleader_election::{history, roll_call};
 
 use super::row::{Problem, Row, Sources, Voice};
+use super::tick::Outcome;
 use crate::escape;
+
+/// A run that has just ended has written how by then.
+const HISTORY_LAG: Duration = Duration::from_millis(300);
 
 pub struct Question {
     pub servers: ClientBuilder,
@@ -35,6 +39,16 @@ pub struct Look {
 
 impl Question {
     pub async fn ask(&self) -> anyhow::Result<Look> {
+        let look = self.ask_once().await?;
+        let mut ticks = look.rows.iter().filter_map(|row| row.last_tick.as_ref());
+        if !ticks.any(|tick| tick.outcome == Outcome::Failed && tick.cause.is_none()) {
+            return Ok(look);
+        }
+        tokio::time::sleep(HISTORY_LAG).await;
+        self.ask_once().await
+    }
+
+    async fn ask_once(&self) -> anyhow::Result<Look> {
         let (servers, only) = (&self.servers, self.election.as_deref());
         let (survey, roll, read) = tokio::join!(
             servers.survey(only),
@@ -91,12 +105,18 @@ fn state_with_no_record(survey: &Survey) -> State {
 }
 
 fn failure(rows: &[Row]) -> Option<String> {
-    if rows.iter().all(|row| row.state != State::Led && row.candidates.is_empty()) {
+    let is_unused =
+        |it: &Row| it.state != State::Led && it.candidates.is_empty() && it.last_tick.is_none();
+    if rows.iter().all(is_unused) {
         return Some("nobody stands".to_owned());
     }
     let runs_twice = |it: &Problem| matches!(it.fault, Fault::SeveralActive | Fault::Overlap);
     if let Some(row) = rows.iter().find(|row| row.problems.iter().any(runs_twice)) {
         return Some(format!("{} may be running twice", escape::text(&row.name)));
+    }
+    let has_failed = |it: &&Row| it.problems.iter().any(|it| it.fault == Fault::TickFailed);
+    if let Some(row) = rows.iter().find(has_failed) {
+        return Some(format!("the last tick of {} failed", escape::text(&row.name)));
     }
     let down = rows.iter().filter(|row| row.is_down).count();
     (down > 0).then(|| format!("{down} of {} should be active, and is not known to be", rows.len()))

@@ -4,6 +4,7 @@ mod json;
 mod look;
 mod row;
 mod table;
+mod tick;
 mod watch;
 
 use std::io::{IsTerminal, stdout};
@@ -39,7 +40,8 @@ pub struct Flags {
     /// Go on, and print each change
     #[arg(long, short, conflicts_with = "check")]
     watch: bool,
-    /// Exit with 1 if something that should be active is not, if it runs twice, or if nobody stands
+    /// Exit with 1 if something that should be active is not, if it runs twice, if a job's last tick
+    /// failed, or if nobody stands
     #[arg(long)]
     check: bool,
     #[command(flatten)]
@@ -63,7 +65,7 @@ impl Flags {
         let work = async move {
             let look = question.ask().await?;
             let is_read = match format {
-                Format::Table => print(&table::tables(&look, most_rows))?,
+                Format::Table | Format::Wide => print(&table::tables(&look, most_rows, format))?,
                 Format::Json if self.watch => print(&json::line(&look)?)?,
                 Format::Json => print(&output::json(&json::report(&look))?)?,
             };

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use redleader::{ElectionSurvey, Failover, State};
-use redleader_controller::{Activity, Coverage, Fault, named_site};
+use redleader::{ElectionSurvey, State};
+use redleader_controller::{Activity, Coverage, Fault, Vacancy, named_site};
 use redleader_election::history::{Change, Subject, latest};
 use redleader_election::roll_call::{Part, Role};
 use serde::Serialize;
 
+use super::tick::{Outcome, Tick};
 use crate::candidate::problem_in_note;
-use crate::output::seconds;
 
 /// A hold in `manual` lapses after a thousand years, which is no countdown.
 const LONGEST_COUNTDOWN: Duration = Duration::from_hours(200 * 365 * 24);
@@ -41,6 +41,7 @@ pub struct Row {
     /// Since 1970.
     pub since: Option<Duration>,
     pub why: String,
+    pub last_tick: Option<Tick>,
     /// Beside the leader.
     pub candidates: Vec<Candidate>,
     /// The most pressing first.
@@ -80,7 +81,10 @@ impl Row {
             joined.to.is_empty()
                 || (voices.is_empty() && controllers.iter().any(|it| it.covers(&name, site)))
         });
-        if record.is_none() && voices.is_empty() && (joined.is_none() || has_left) {
+        let state = record.as_ref().map_or(unrecorded, |record| record.state);
+        let last_tick = Tick::last(changes, state);
+        let is_remembered = last_tick.is_some() || (joined.is_some() && !has_left);
+        if record.is_none() && voices.is_empty() && !is_remembered {
             return None;
         }
         let is_a_controller_s = |record: &ElectionSurvey| {
@@ -92,8 +96,8 @@ impl Row {
         // A lock that nobody waits for, or an election that its last leader released, may lie idle.
         let has_crashed =
             latest(changes, Subject::Leader).is_some_and(|it| !it.entry.to.is_empty());
-        let is_expected =
-            is_named || is_workload || !voices.is_empty() || (has_crashed && !has_left);
+        let is_expected = last_tick.is_none()
+            && (is_named || is_workload || !voices.is_empty() || (has_crashed && !has_left));
 
         let standing =
             voices.iter().filter(|it| matches!(it.part.role, Role::Stands | Role::AwaitsTransfer));
@@ -103,12 +107,13 @@ impl Row {
         };
         let mut row = Self {
             name,
-            state: record.as_ref().map_or(unrecorded, |record| record.state),
+            state,
             record,
             active: None,
             last_active: Vec::new(),
             since: None,
             why: String::new(),
+            last_tick,
             candidates: standing.map(candidate).collect(),
             problems: Vec::new(),
             takeover_in: None,
@@ -163,6 +168,12 @@ impl Row {
         let is_present = |it: &&Change| it.entry.to == leader.as_deref().unwrap_or_default();
         self.take_time_and_cause(latest(changes, Subject::Leader).filter(is_present));
         self.active = (self.state != State::NoQuorum).then(|| leader.into_iter().collect());
+        let Some(tick) = &self.last_tick else { return };
+        let (text, has_failed) = (tick.describe(), tick.outcome == Outcome::Failed);
+        (self.why, self.is_down) = (format!("the {text}"), has_failed);
+        if has_failed {
+            self.add(Fault::TickFailed, format!("The {text}."));
+        }
     }
 
     fn read_workload(&mut self, voices: &[Voice<'_>], changes: &[Change]) {
@@ -202,6 +213,7 @@ impl Row {
                 Fault::Overlap
                     | Fault::CannotSeeCluster
                     | Fault::Conflict
+                    | Fault::Incomplete
                     | Fault::Invalid
                     | Fault::Paused
             );
@@ -221,55 +233,25 @@ impl Row {
 
     /// The record says more of why nobody leads than any one process knows.
     fn explain_vacancy(&mut self, voices: &[Voice<'_>]) {
-        self.problems
-            .retain(|problem| !matches!(problem.fault, Fault::Waiting | Fault::SiteSilent));
-        let is_held = self.record.as_ref().is_some_and(|record| record.failover.is_some());
-        let fault = match self.state {
-            State::NoQuorum => Fault::NoQuorum,
-            _ if voices.is_empty() => Fault::NobodyStands,
-            _ if is_held && !voices.iter().any(|voice| voice.site == self.site()) => {
-                Fault::SiteSilent
-            }
-            // Another problem says why.
-            _ if self.takeover_in.is_none() && !self.problems.is_empty() => return,
-            _ => Fault::Waiting,
+        let vacancy = Vacancy {
+            anyone_stands: !voices.is_empty(),
+            holder_stands: voices.iter().any(|voice| voice.site == self.site()),
+            ..self.vacancy()
         };
-        let first = if fault == Fault::NobodyStands {
-            "No controller or other candidate answers. "
-        } else {
-            ""
-        };
-        self.add(fault, format!("{first}{}", self.explain_state()));
+        let found = vacancy.problem();
+        self.problems.retain(|it| !matches!(it.fault, Fault::Waiting | Fault::SiteSilent));
+        // Otherwise another problem says why.
+        if found.fault != Fault::Waiting || self.takeover_in.is_some() || self.problems.is_empty() {
+            self.add(found.fault, found.detail);
+        }
     }
 
     fn add(&mut self, fault: Fault, detail: String) {
         self.problems.push(Problem { fault, site: None, detail });
     }
 
-    pub fn explain_state(&self) -> String {
-        let site = self.site().unwrap_or_default();
-        match (self.state, self.record.as_ref().and_then(|record| record.failover)) {
-            (State::Led, _) => String::new(),
-            (State::NoQuorum, _) => {
-                "Most servers cannot vote in it, so nobody can lead.".to_owned()
-            }
-            (State::Settling, _) => {
-                "The servers are settling: candidates have not watched them for long enough."
-                    .to_owned()
-            }
-            (State::WaitingOutLease, _) => {
-                "The leader has stopped renewing, and its lease is waited out.".to_owned()
-            }
-            (State::Reserved, Some(Failover::After(delay))) => {
-                format!(
-                    "It is reserved for site {site}; others wait the lease and {}.",
-                    seconds(delay)
-                )
-            }
-            (State::Reserved, _) => {
-                format!("It is reserved for site {site}; others need transfer --force.")
-            }
-            _ => "Nobody holds it.".to_owned(),
-        }
+    pub fn vacancy(&self) -> Vacancy<'_> {
+        let hold = self.site().zip(self.record.as_ref().and_then(|record| record.failover));
+        Vacancy { state: self.state, hold, anyone_stands: false, holder_stands: false }
     }
 }

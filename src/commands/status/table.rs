@@ -6,12 +6,12 @@ use redleader::{ServerSurvey, State, Survey};
 
 use super::look::{Look, latency_ms, server_problem};
 use super::row::{Candidate, Problem, Row};
-use crate::output::{or_dash, seconds, table};
+use crate::output::{Format, list, or_dash, seconds, table};
 
 const MOST_CANDIDATES: usize = 4;
 const ROUND_UP: Duration = Duration::from_millis(999);
 
-pub fn tables(look: &Look, most_rows: usize) -> String {
+pub fn tables(look: &Look, most_rows: usize, format: Format) -> String {
     let mut rows: Vec<_> = look.rows.iter().collect();
     rows.sort_by_key(|row| (row.problems.is_empty(), !row.is_down));
     let problems = rows.iter().flat_map(|row| row.problems.iter().map(move |it| (row, it)));
@@ -24,7 +24,7 @@ pub fn tables(look: &Look, most_rows: usize) -> String {
             [row.site(), row.holder().filter(|_| row.state == State::Led)].map(or_dash);
         [
             row.name.clone(),
-            active(row),
+            active(row, format),
             site,
             or_dash(since),
             leader,
@@ -34,23 +34,32 @@ pub fn tables(look: &Look, most_rows: usize) -> String {
         ]
     });
     let header = ["ELECTION", "ACTIVE", "SITE", "FOR", "LEADER", "TOKEN", "ALSO STANDING", "WHY"];
+    let servers = servers(&look.survey, format);
+    let is_well = |it: &ServerSurvey| server_problem(it).is_none();
+    let (well, unwell) = match look.survey.servers.iter().all(is_well) {
+        true => (Some(servers), None),
+        false => (None, Some(servers)),
+    };
     let parts = [
         Some(summary(look)),
-        section(["ELECTION", "PROBLEM", "DETAIL"], problems, most_rows),
-        section(header, elections, most_rows),
-        Some(servers(&look.survey)),
+        section(["ELECTION", "PROBLEM", "DETAIL"], &[], problems, most_rows, format),
+        unwell,
+        section(header, &["LEADER", "TOKEN", "ALSO STANDING"], elections, most_rows, format),
+        well,
     ];
     Vec::from_iter(parts.into_iter().flatten()).join("\n\n")
 }
 
 fn section<const N: usize>(
     header: [&str; N],
+    only_wide: &[&str],
     rows: impl Iterator<Item = [String; N]>,
     most_rows: usize,
+    format: Format,
 ) -> Option<String> {
     let mut rows = rows.peekable();
     rows.peek()?;
-    let shown = table(header, rows.by_ref().take(most_rows));
+    let shown = table(header, only_wide, rows.by_ref().take(most_rows), format);
     Some(match rows.count() {
         0 => shown,
         rest => format!("{shown}\nand {rest} more; use --filter TEXT or --all"),
@@ -83,12 +92,12 @@ fn summary(look: &Look) -> String {
     text
 }
 
-pub fn active(row: &Row) -> String {
+pub fn active(row: &Row, format: Format) -> String {
     match &row.active {
         Some(active) if active.is_empty() => "none".to_owned(),
-        Some(active) => active.join(","),
+        Some(active) => list(&active.join(","), format),
         None if row.last_active.is_empty() => "unknown".to_owned(),
-        None => format!("unknown (was {})", row.last_active.join(",")),
+        None => format!("unknown (was {})", list(&row.last_active.join(","), format)),
     }
 }
 
@@ -106,8 +115,8 @@ pub fn candidates(row: &Row) -> String {
 }
 
 pub fn why(row: &Row) -> String {
-    let why = if row.why.is_empty() && row.problems.is_empty() {
-        row.explain_state()
+    let why = if row.why.is_empty() && row.problems.is_empty() && row.state != State::Led {
+        row.vacancy().describe()
     } else {
         row.why.clone()
     };
@@ -129,7 +138,7 @@ pub fn detail(row: &Row, Problem { fault, site, detail }: &Problem) -> String {
     format!("{place}{detail}{}", countdown.unwrap_or_default())
 }
 
-fn servers(survey: &Survey) -> String {
+fn servers(survey: &Survey, format: Format) -> String {
     let rows = survey.servers.iter().map(|server| {
         let ServerSurvey {
             address, reachable, round_trip, settled_for, settled, witnesses, ..
@@ -152,5 +161,5 @@ fn servers(survey: &Survey) -> String {
             server_problem(server).unwrap_or_default(),
         ]
     });
-    table(["SERVER", "REACHABLE", "SETTLED", "LATENCY", "PROBLEM"], rows)
+    table(["SERVER", "REACHABLE", "SETTLED", "LATENCY", "PROBLEM"], &[], rows, format)
 }

@@ -19,11 +19,11 @@ type Lines = BTreeMap<String, (String, String)>;
 
 /// Returns once nobody reads.
 pub async fn follow(question: &Question, mut look: Look, format: Format) -> anyhow::Result<()> {
-    let mut old = lines(&look);
+    let mut old = lines(&look, format);
     loop {
         tokio::time::sleep(SHORTEST_PAUSE + PAUSE_PER_ELECTION * look.total.try_into()?).await;
         look = question.ask().await?;
-        let (new, now) = (lines(&look), time(look.taken_at));
+        let (new, now) = (lines(&look, format), time(look.taken_at));
         let changed =
             new.iter().filter(|(name, line)| old.get(*name).is_none_or(|it| it.0 != line.0));
         let changed = changed.map(|(name, (_, line))| (name, &**line));
@@ -37,7 +37,7 @@ pub async fn follow(question: &Question, mut look: Look, format: Format) -> anyh
             .collect();
         let text = match format {
             _ if news.is_empty() => continue,
-            Format::Table => news.join("\n"),
+            Format::Table | Format::Wide => news.join("\n"),
             Format::Json => json::line(&look)?,
         };
         if !print(&text)? {
@@ -47,7 +47,7 @@ pub async fn follow(question: &Question, mut look: Look, format: Format) -> anyh
     }
 }
 
-fn lines(look: &Look) -> Lines {
+fn lines(look: &Look, format: Format) -> Lines {
     let of_servers = look.survey.servers.iter().map(|server| {
         let line = server_problem(server).unwrap_or_else(|| "it can vote".to_owned());
         (format!("server {}", server.address), (line.clone(), line))
@@ -56,7 +56,7 @@ fn lines(look: &Look) -> Lines {
         let place = row.site().map(|site| format!(" at site {site}")).unwrap_or_default();
         let leader = or_dash(row.holder().filter(|_| row.state == State::Led));
         let (active, candidates, why) =
-            (table::active(row), table::candidates(row), table::why(row));
+            (table::active(row, format), table::candidates(row), table::why(row));
         let head = format!(
             "active {active}{place}; leader {leader}; also standing {candidates}; why: {why}"
         );

@@ -125,7 +125,9 @@ impl Evacuation {
         match sites.standing(to, election) {
             // The old site is lost, so waiting would keep nothing running.
             Some(Standing::Unable(_)) if self.options.force => None,
-            Some(Standing::Unable(reason)) => Some(format!("at site {to}, {reason}")),
+            Some(Standing::Unable(reason) | Standing::Incomplete(reason)) => {
+                Some(format!("at site {to}, {reason}"))
+            }
             Some(_) => None,
             None if sites.is_live(to) => Some(format!("site {to} has no such workload")),
             None => Some(format!("no controller at site {to} is running, or reaches Redis")),

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use redleader::{Client, Progress, Transfer};
-use redleader_controller::{Activity, named_site};
+use redleader_controller::{Activity, Standing, named_site};
 use redleader_election::roll_call;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::options::Options;
 use super::output::{fail, say};
@@ -30,7 +30,7 @@ pub async fn run(
     let one = Move { election, to, client: options.servers.clone().build()?, options };
     let Move { election, to, options, client } = &one;
     let objection = tokio::select! {
-        advice = one.advice_for_a_pod() => advice,
+        objection = one.objection() => objection,
         () = &mut stop => Some("interrupted".to_owned()),
     };
     if let Some(objection) = objection {
@@ -52,6 +52,21 @@ pub async fn run(
 }
 
 impl Move {
+    async fn objection(&self) -> Option<String> {
+        let (advice, lack) = tokio::join!(self.advice_for_a_pod(), self.lack_at_target());
+        advice.or(lack)
+    }
+
+    /// Such a site would not accept. With no quorum, the transfer itself says so.
+    async fn lack_at_target(&self) -> Option<String> {
+        let to = self.to.as_deref()?;
+        let read = timeout(self.client.lease() / 2, Sites::read(&self.client));
+        let sites = read.await.ok()?.ok()?.0;
+        let (site, report) = sites.iter().find(|(name, it)| *name == to || it.live.contains(to))?;
+        let Standing::Incomplete(lack) = report.standing(&self.election)? else { return None };
+        Some(format!("at site {site}, {lack}; nothing was stopped"))
+    }
+
     /// Such a transfer would only change the leading controller, and then time out.
     async fn advice_for_a_pod(&self) -> Option<String> {
         let (namespace, to) = (self.election.split_once('/')?.0, self.to.as_deref()?);

@@ -39,7 +39,9 @@ impl Sites {
         Some(match self.standing(site, election) {
             Some(Standing::Ready(ready)) if *ready >= token => return None,
             Some(Standing::Starting(awaited)) => format!("{awaited} is not Ready at site {site}"),
-            Some(Standing::Unable(reason)) => format!("at site {site}, {reason}"),
+            Some(Standing::Unable(reason) | Standing::Incomplete(reason)) => {
+                format!("at site {site}, {reason}")
+            }
             Some(_) => format!("site {site} has yet to start it"),
             None => format!("no controller at site {site} reports on it"),
         })

@@ -8,9 +8,10 @@ use kube::api::{DeleteParams, EvictParams, ListParams};
 use serde_json::{Value, json};
 
 use super::{delete_by_force, evict, image, is_stamped, kubectl, make_stuck};
-use testkit::api_proxy::Intercept;
+use testkit::api_proxy::{ApiProxy, Intercept};
+use testkit::cluster::CONTROLLER;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels};
-use testkit::gate::labelled;
+use testkit::gate::{labelled, until_gating, webhook_flag};
 use testkit::kubelet::IS_STUCK;
 use testkit::pod_watcher::{STAMP, is_gated, is_running, label};
 use testkit::setting::setting;
@@ -35,6 +36,28 @@ fn shapes(fixture: &Fixture) -> [(&'static str, &'static str, Value); 5] {
         manifest["spec"][field] = value;
         (kind, name, manifest)
     })
+}
+
+#[tokio::test]
+async fn only_a_generation_s_first_lift_makes_the_api_server_read_the_namespace_from_etcd() {
+    let fixture = Fixture::with_scheduler().await;
+    let proxy = ApiProxy::start(fixture.cluster.client(CONTROLLER).await).await;
+    let _controller = fixture.controller_as("a", proxy.kubeconfig.path(), &[&webhook_flag()]).await;
+    until_gating(&fixture.pods).await;
+    let costly_lists = || {
+        let lists = proxy.calls().into_iter().filter(|it| it.uri.contains("labelSelector"));
+        lists.filter(|it| it.uri.contains("/pods?") && !it.uri.contains("NotOlderThan")).count()
+    };
+    fixture.create(fixture.singleton(DEPLOYMENT, "job")).await;
+    let first = fixture.only_pod("job", None).await;
+    fixture.until_rolled_out(DEPLOYMENT, "job").await;
+    let before = costly_lists();
+    evict(&fixture, &first).await;
+    let second = fixture.only_pod("job", Some(&first)).await;
+    assert_eq!(costly_lists(), before);
+    fixture.patch(DEPLOYMENT, "job", image(2)).await;
+    fixture.only_pod("job", Some(&second)).await;
+    assert!(costly_lists() > before);
 }
 
 #[tokio::test]

@@ -153,6 +153,10 @@ impl Cache {
         of_workloads.chain(self.pods.elections()).chain(self.slices.elections()).cloned().collect()
     }
 
+    pub fn count_workloads(&self, election: &ElectionId) -> usize {
+        self.find_workloads(Key::Election(election.clone())).count()
+    }
+
     /// The elections that a change of `object` may matter to.
     pub fn elections_near(&self, object: &impl Indexed) -> Vec<ElectionId> {
         let elections_of =

@@ -98,11 +98,18 @@ impl Cache {
         Some((workload.uid.clone(), self.autoscalers.find(&workload.name_key()).next()?.clone()))
     }
 
-    /// An operator's resource loses data if a StatefulSet that it makes does.
+    /// With what only other objects show.
     fn as_whole(&self, workload: &Arc<Workload>, family: &BTreeSet<&Text>) -> Arc<Workload> {
+        // An operator's resource loses data if a StatefulSet that it makes does.
         let mut parts = family.iter().filter_map(|uid| self.workload(uid));
-        match !workload.deletes_claims && parts.any(|part| part.deletes_claims) {
-            true => Arc::new(Workload { deletes_claims: true, ..Workload::clone(workload) }),
+        let deletes_claims = workload.deletes_claims || parts.any(|part| part.deletes_claims);
+        // At a site, only a leader's start writes `last_hold`, and each stop removes it.
+        let is_idle = workload.replicas == 0
+            && workload.opt_in.as_ref().is_some_and(|opt_in| opt_in.replicas.is_some())
+            && (self.topology.site().is_none() || workload.last_hold.is_some())
+            && self.autoscaler_of(workload).is_some_and(|(_, it)| it.scales_to_zero);
+        match is_idle || deletes_claims != workload.deletes_claims {
+            true => Arc::new(Workload { deletes_claims, is_idle, ..Workload::clone(workload) }),
             false => workload.clone(),
         }
     }

@@ -1,7 +1,7 @@
 //! Keeps one election's gate. It runs on every replica, beside the campaign, so that neither a Redis
 //! outage nor a change of leader keeps a pod from being replaced.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use crate::k8s::limiter::Limiter;
 use crate::model::activity::{Fault, Problem};
 use crate::model::gate::{GateStatus, GateView, WebhookState};
 use crate::model::hold::Hold;
+use crate::model::id::Text;
 use crate::model::snapshot::Snapshot;
 use crate::model::workload::Workload;
 use crate::plan::gate::lift::{self, Step};
@@ -39,6 +40,8 @@ pub struct Gatekeeper<'a> {
     started: Instant,
     /// Why the last lift did not happen, if only the API server could show that.
     obstacle: Option<Problem>,
+    /// By a workload's uid, its last generation that was seen to have a pod past the gate.
+    proven: BTreeMap<Text, i64>,
     lift_retry: Retry,
     /// Upkeep is of the stamp and of old ReplicaSets. It has its own pauses, so that it delays no pod.
     upkeep_retry: Retry,
@@ -61,6 +64,7 @@ impl<'a> Gatekeeper<'a> {
             lease,
             started: Instant::now(),
             obstacle: None,
+            proven: BTreeMap::new(),
             lift_retry: Retry::new(LONGEST_LIFT_RETRY),
             upkeep_retry: Retry::new(LONGEST_UPKEEP_RETRY),
             upkeep_at: Instant::now(),
@@ -74,6 +78,7 @@ impl<'a> Gatekeeper<'a> {
             let mut due = [None; 2];
             if !snapshot.is_stale {
                 double_run.review(&snapshot);
+                self.note_proven(&snapshot, &view);
                 let lifted = self.lift_if_due(&snapshot, &view).await;
                 due[0] = self.report(&snapshot, &view);
                 if let Err(failure) = lifted {
@@ -88,6 +93,12 @@ impl<'a> Gatekeeper<'a> {
                 due.into_iter().flatten().fold(Instant::now() + REVIEW_INTERVAL, Instant::min);
             let _ = timeout_at(due, self.state.gate_changed.notified()).await;
         }
+    }
+
+    fn note_proven(&mut self, snapshot: &Snapshot, view: &GateView) {
+        self.proven.retain(|uid, _| snapshot.workloads.iter().any(|it| it.uid == *uid));
+        let passed = snapshot.workloads.iter().filter(|it| lift::has_passed(snapshot, view, it));
+        self.proven.extend(passed.map(|it| (it.uid.clone(), it.generation)));
     }
 
     async fn lift_if_due(&mut self, snapshot: &Snapshot, view: &GateView) -> Result<(), ApiError> {
@@ -151,7 +162,8 @@ impl<'a> Gatekeeper<'a> {
             if !snapshot.is_stale && self.step(&snapshot, &view, &workload).is_write() {
                 let workload = self.read_again(&mut snapshot, &workload).await?;
                 let step = self.step(&snapshot, &view, &workload);
-                results.push(self.writer.carry_out(&view, &workload, step).await);
+                let is_proven = self.proven.get(&workload.uid) == Some(&workload.generation);
+                results.push(self.writer.carry_out(&view, &workload, step, is_proven).await);
             }
         }
         for pod in lift::unclaimed(&view) {

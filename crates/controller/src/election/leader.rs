@@ -12,6 +12,7 @@ use crate::k8s::events::Events;
 use crate::k8s::limiter::{Limiter, Permit};
 use crate::model::hold::HeldAs;
 use crate::model::snapshot::Snapshot;
+use crate::plan::activity::why_unready;
 use crate::plan::leader::{Duty, duty};
 use crate::plan::order::{first_wait, patience};
 use crate::reconcile::reconciler::Reconciler;
@@ -84,7 +85,10 @@ impl<'a> Leader<'a> {
             self.state.is_stuck.store(false, Relaxed);
             return None;
         };
-        let note = format!("{awaited} is not Ready, so {waiting} cannot start.");
+        let note = format!(
+            "{awaited} is not Ready, so {waiting} cannot start.{}",
+            why_unready(snapshot, awaited)
+        );
         let due = self.step_timer.wait_for(events, &[awaited, waiting], patience(lease), &note);
         self.state.is_stuck.store(due.is_none(), Relaxed);
         due

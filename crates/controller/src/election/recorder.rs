@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::recall::Recall;
 use super::state::{ElectionState, Shown};
 use crate::k8s::events::{Events, Reason};
-use crate::model::activity::Problem;
+use crate::model::activity::{Fault, Problem};
 use crate::model::snapshot::Snapshot;
 use crate::plan::activity::{Facts, Verdict, is_standby, judge};
 use crate::plan::turn::{Causes, Demotion, Holder, Turn};
@@ -77,25 +77,25 @@ impl<'a> Recorder<'a> {
             return None;
         }
         let verdict = judge(snapshot, facts);
-        let is_led_here = facts.has_leader && !facts.is_held_by_other_cluster;
-        let due = self.warn_if_idle(&verdict, leading.is_some() || !is_led_here);
+        let is_led_here = facts.has_leader() && !facts.is_held_by_other_cluster;
+        let due = self.warn_if_it_lasts(snapshot, &verdict, leading.is_some() || !is_led_here);
         let site = snapshot.topology.site().map_or("", |site| &site.name);
         if let Some(leading) = leading {
             self.last_term = Some((leading.leadership.token(), leading.stop_cause));
-        } else if site.is_empty() || (facts.has_leader && facts.theirs.is_none()) {
+        } else if site.is_empty() || (facts.has_leader() && facts.theirs.is_none()) {
             self.last_term = None;
         }
-        let holder = match facts.theirs.filter(|_| is_standby(snapshot, facts)) {
-            _ if !verdict.active.is_empty() => Holder::Pods(verdict.active),
-            Some(hold) => Holder::OtherSite(hold.site.clone()),
-            None => Holder::Nobody,
-        };
+        let theirs = facts.theirs.filter(|_| is_standby(snapshot, facts));
+        let holder = Holder::here(snapshot)
+            .or_else(|| Some(Holder::OtherSite(theirs?.site.clone())))
+            .unwrap_or(Holder::Nobody);
         let mut shown = self.state.shown();
-        let Shown { turn, is_down, problem, recalls_left, owed_gap } = &mut *shown;
+        let Shown { turn, active, is_down, problem, recalls_left, owed_gap } = &mut *shown;
         (*is_down, *problem) = (verdict.is_down, verdict.problem);
         if facts.is_cut_off || snapshot.is_stale {
             return due;
         }
+        *active = verdict.active;
 
         let mut turns = self.turns_since(turn.as_ref(), holder, snapshot, leading);
         for next in &turns {
@@ -165,16 +165,26 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// A failover or a pod's start is over sooner, and has Events of its own.
-    fn warn_if_idle(&mut self, verdict: &Verdict<'_>, knows_best: bool) -> Option<Instant> {
-        let idle = verdict.idle.zip(verdict.problem.as_ref());
+    /// A failover, a pod's start or a group's creation is over sooner.
+    fn warn_if_it_lasts(
+        &mut self,
+        snapshot: &Snapshot,
+        verdict: &Verdict<'_>,
+        knows_best: bool,
+    ) -> Option<Instant> {
+        let is_incomplete =
+            verdict.problem.as_ref().is_some_and(|it| it.fault == Fault::Incomplete);
+        let workload = verdict.idle.or(snapshot.workloads.first().filter(|_| is_incomplete));
+        let idle = workload.zip(verdict.problem.as_ref());
         self.idle_since = idle.map(|_| self.idle_since.unwrap_or_else(Instant::now));
         let (workload, Problem { fault, detail }) = idle?;
         let due = self.idle_since? + self.lease * 2;
         if Instant::now() < due {
             return Some(due);
         }
-        if knows_best {
+        if verdict.idle.is_none() {
+            self.events.lasts(workload, Reason::GroupIncomplete, detail);
+        } else if knows_best {
             let note = format!("Nothing is active ({}). {detail}", fault.name());
             // A second outage is news, even with the same words.
             match self.warned_of.replace(due).is_some_and(|last| last != due) {

@@ -1,31 +1,33 @@
 //! Tells other sites how this one's elections stand, and hears how theirs do.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use redleader_election::{Client, Error, reports};
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use tracing::warn;
 
 use super::state::ElectionState;
 use crate::cache::store::NOT_POISONED;
+use crate::model::group::Group;
 use crate::model::standing::{SiteReport, Standing};
 
 /// A report names every election, so the changes of a moment share one.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 
+type OfSites = BTreeMap<String, SiteReport>;
+
 #[derive(Default)]
 pub struct Reports {
     changed: Notify,
-    /// They are read only while some election waits to fail back.
-    wanted_at: Mutex<Option<Instant>>,
-    of_sites: Mutex<BTreeMap<String, SiteReport>>,
+    /// `None` until Redis has first answered.
+    of_sites: Mutex<Option<Arc<OfSites>>>,
 }
 
 impl Reports {
-    pub fn set(&self, state: &ElectionState, standing: Option<Standing>) {
+    pub fn set(&self, state: &ElectionState, standing: Option<(Standing, Group)>) {
         let mut known = state.standing.lock().expect(NOT_POISONED);
         if *known != standing {
             *known = standing;
@@ -33,35 +35,65 @@ impl Reports {
         }
     }
 
-    /// It is false until the next reading, so ask again within a lease.
+    pub fn of_sites(&self) -> Option<Arc<OfSites>> {
+        self.of_sites.lock().expect(NOT_POISONED).clone()
+    }
+
     pub fn can_take_over(&self, site: &str, election: &str) -> bool {
-        *self.wanted_at.lock().expect(NOT_POISONED) = Some(Instant::now());
-        let of_sites = self.of_sites.lock().expect(NOT_POISONED);
+        let of_sites = self.of_sites().unwrap_or_default();
         of_sites.get(site).and_then(|it| it.standing(election)) == Some(&Standing::Standby)
     }
 
-    /// It never ends. `text` gives this replica's report, once it has one.
-    pub async fn run(&self, client: &Client, site: &str, text: impl Fn() -> Option<String>) {
+    /// It never ends. `text` gives this replica's report, once it has one. `on_change` is called
+    /// after the first reading, and when any site's groups have changed.
+    pub async fn run(
+        &self,
+        client: &Client,
+        site: &str,
+        text: impl Fn() -> Option<String>,
+        on_change: impl Fn(),
+    ) {
         let mut logged = None;
         loop {
             let posted = match text() {
                 Some(text) => reports::post(client, site, &text).await,
                 None => Ok(()),
             };
-            let wanted_at = *self.wanted_at.lock().expect(NOT_POISONED);
-            let read = match wanted_at.is_some_and(|at| at.elapsed() < client.lease() * 2) {
-                true => reports::read(client).await,
-                false => Ok(Vec::new()),
-            };
             // An outage is logged elsewhere.
             let refusal = posted.err().filter(|error| matches!(error, Error::Invalid(_)));
             if let Some(error) = refusal.as_ref().filter(|_| refusal != logged) {
-                warn!(%error, "cannot report to other sites, so nothing fails back here");
+                warn!(%error, "cannot report to other sites, so nothing fails back, and no site can check its groups");
             }
             logged = refusal;
-            *self.of_sites.lock().expect(NOT_POISONED) = SiteReport::all(read.unwrap_or_default());
+            let (old, read) = (self.of_sites(), reports::read(client).await);
+            if old.is_none() && matches!(read, Err(Error::NoQuorum)) {
+                sleep(SHORTEST_PAUSE / 4).await;
+                continue;
+            }
+            let new =
+                Arc::new(with_lost(SiteReport::all(read.unwrap_or_default()), old.as_deref()));
+            *self.of_sites.lock().expect(NOT_POISONED) = Some(new.clone());
+            if old.is_none_or(|old| !groups(&old).eq(groups(&new))) {
+                on_change();
+            }
             sleep(SHORTEST_PAUSE).await;
             let _ = timeout(client.lease() / 4, self.changed.notified()).await;
         }
     }
+}
+
+/// A lost site cannot write its report again if Redis loses that.
+fn with_lost(mut new: OfSites, old: Option<&OfSites>) -> OfSites {
+    for (name, report) in old.into_iter().flatten() {
+        let lost = || SiteReport { groups: report.groups.clone(), ..SiteReport::default() };
+        new.entry(name.clone()).or_insert_with(lost);
+    }
+    new
+}
+
+fn groups(of_sites: &OfSites) -> impl Iterator<Item = (&String, bool, &String, &Group)> {
+    of_sites.iter().flat_map(|(site, report)| {
+        let groups = report.groups.iter().filter(|(_, group)| group.size() > 1);
+        groups.map(move |(election, group)| (site, report.live.is_empty(), election, group))
+    })
 }

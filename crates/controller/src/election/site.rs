@@ -15,11 +15,13 @@ use super::copies::CopiesWait;
 use super::failback::Failback;
 use super::leader::Leader;
 use super::reports::Reports;
+use super::servers::Servers;
 use super::state::ElectionState;
 use super::variant::{Stepped, VALID_SITE, Variant};
 use crate::k8s::error::ApiError;
 use crate::k8s::limiter::Limiter;
 use crate::k8s::limiter::Permit;
+use crate::model::group::Group;
 use crate::model::hold::{FailoverMode, HeldAs, Hold};
 use crate::model::site::Site;
 use crate::model::snapshot::Snapshot;
@@ -30,7 +32,7 @@ use crate::plan::site::campaign::{Campaign, Candidacy, Facts};
 use crate::plan::site::conflict;
 use crate::plan::site::failback::Overruled;
 use crate::plan::site::leader::{Step, Transfer, step};
-use crate::plan::site::standing::standing;
+use crate::plan::site::standing::{lack, standing};
 use crate::reconcile::drain::{Drainer, Progress};
 use crate::reconcile::retry::Requeue;
 use crate::reconcile::self_fence::SelfFencer;
@@ -45,6 +47,9 @@ pub struct AtSite<'a> {
     pub limiter: &'a Limiter,
     pub auto_pods: &'a AtomicUsize,
     pub reports: &'a Reports,
+    pub servers: &'a Servers,
+    /// What this site lacks of the group.
+    pub lack: Option<String>,
     pub failback: Failback<'a>,
     pub campaign: Campaign,
     pub self_fencer: SelfFencer<'a>,
@@ -70,7 +75,10 @@ impl<'a> Variant for AtSite<'a> {
         is_cut_off: bool,
     ) -> CampaignMode<Candidacy> {
         let (site, state, hold) = (self.site, self.state, Hold::seen_by(&self.state.observer));
-        self.reports.set(state, standing(site, snapshot, hold.as_ref(), is_cut_off));
+        let reports = self.reports.of_sites();
+        self.lack = reports.as_ref().and_then(|it| lack(site, snapshot, hold.as_ref(), it));
+        let standing = standing(site, snapshot, hold.as_ref(), self.lack.as_deref(), is_cut_off);
+        self.reports.set(state, standing.map(|it| (it, Group::of(snapshot))));
         if let Some(hold) = hold.as_ref().filter(|hold| hold.is_current) {
             self.failback.timer.note_holder(site, snapshot, &hold.site, Instant::now());
             self.failback.request.take_if(|_| !site.has(hold));
@@ -80,6 +88,10 @@ impl<'a> Variant for AtSite<'a> {
             lease: self.lease,
             snapshot,
             hold: hold.as_ref(),
+            is_hold_recent: hold
+                .as_ref()
+                .is_some_and(|it| self.servers.predate(it.token, self.lease)),
+            is_complete: reports.is_some() && self.lack.is_none(),
             auto_pods: self.auto_pods.load(Relaxed),
             is_cut_off,
             is_deleted: &|workload| is_deleted(state, workload),
@@ -88,6 +100,10 @@ impl<'a> Variant for AtSite<'a> {
 
     fn awaits_transfer(candidacy: &Candidacy) -> bool {
         candidacy.by_transfer.is_some()
+    }
+
+    fn lack(&self) -> Option<&str> {
+        self.lack.as_deref()
     }
 
     fn stop_cause(&self) -> Option<&'static str> {
@@ -222,7 +238,7 @@ impl<'a> AtSite<'a> {
         if let Some((workload, nonce)) = open_hold_check(snapshot) {
             leader.reconciler.confirm_hold(workload, nonce).await?;
         }
-        let progress = term.drain.get_or_insert_with(|| Progress::begin(&self.state.is_draining));
+        let progress = term.drain.get_or_insert_with(|| Progress::begin(&self.state.drain));
         let requeue = self
             .drainer
             .drain(progress, snapshot, self.last_workloads(), leader.leadership)
@@ -239,8 +255,7 @@ impl<'a> AtSite<'a> {
         let mut exit = Exit::Leave;
         let last = self.last_workloads();
         if !last.is_empty() && last.iter().all(|workload| is_deleted(self.state, workload)) {
-            let progress =
-                term.drain.get_or_insert_with(|| Progress::begin(&self.state.is_draining));
+            let progress = term.drain.get_or_insert_with(|| Progress::begin(&self.state.drain));
             if let Some(requeue) = self.drainer.verify_ended(progress, last).await? {
                 return Ok(Continue(requeue));
             }

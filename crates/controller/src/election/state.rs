@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use redleader_election::Observer;
 use redleader_election::lifecycle::Transitions;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::cache::shared::SharedCache;
 use crate::cache::store::NOT_POISONED;
 use crate::model::activity::{Activity, Problem, millis};
 use crate::model::gate::GateStatus;
+use crate::model::group::Group;
 use crate::model::id::ElectionId;
 use crate::model::standing::Standing;
-use crate::plan::turn::{Holder, Turn};
+use crate::plan::turn::Turn;
 use crate::probe::prober::Prober;
+use crate::reconcile::drain::DrainState;
 
 pub struct ElectionState {
     pub id: ElectionId,
@@ -25,6 +27,8 @@ pub struct ElectionState {
     pub changed: Notify,
     /// Wakes its gatekeeper.
     pub gate_changed: Notify,
+    /// Wakes its slice keeper.
+    pub slices_changed: Notify,
     gate: Mutex<GateStatus>,
     /// How often a singleton has begun to run two pods.
     pub double_runs: AtomicU64,
@@ -33,13 +37,13 @@ pub struct ElectionState {
     pub conflicts: AtomicU64,
     pub held_by_other_cluster: AtomicBool,
     pub is_standing: AtomicBool,
-    pub is_draining: AtomicBool,
+    pub drain: watch::Sender<DrainState>,
     /// Whether its workload runs while another site holds it.
     pub overlaps: AtomicBool,
     /// Whether this replica has waited too long for a step of a group to be Ready.
     pub is_stuck: AtomicBool,
     /// What other sites are told.
-    pub standing: Mutex<Option<Standing>>,
+    pub standing: Mutex<Option<(Standing, Group)>>,
     shown: Mutex<Shown>,
 }
 
@@ -47,6 +51,7 @@ pub struct ElectionState {
 #[derive(Default)]
 pub struct Shown {
     pub turn: Option<Turn>,
+    pub active: Vec<String>,
     pub is_down: bool,
     pub problem: Option<Problem>,
     /// How many more times the history is searched for the turn.
@@ -64,13 +69,14 @@ impl ElectionState {
             observer,
             changed: Notify::new(),
             gate_changed: Notify::new(),
+            slices_changed: Notify::new(),
             gate: Mutex::default(),
             double_runs: AtomicU64::new(0),
             prober: Prober::default(),
             conflicts: AtomicU64::new(0),
             held_by_other_cluster: AtomicBool::new(false),
             is_standing: AtomicBool::new(false),
-            is_draining: AtomicBool::new(false),
+            drain: watch::Sender::default(),
             overlaps: AtomicBool::new(false),
             is_stuck: AtomicBool::new(false),
             standing: Mutex::default(),
@@ -81,6 +87,7 @@ impl ElectionState {
     pub fn wake(&self) {
         self.changed.notify_one();
         self.gate_changed.notify_one();
+        self.slices_changed.notify_one();
     }
 
     pub fn gate(&self) -> GateStatus {
@@ -101,15 +108,13 @@ impl ElectionState {
 
     /// `None` while it has no workload.
     pub fn activity(&self) -> Option<Activity> {
-        let Shown { turn, is_down, problem, .. } = &*self.shown();
-        let mut activity =
+        let Shown { turn, active, is_down, problem, .. } = &*self.shown();
+        let activity =
             Activity { is_down: *is_down, problem: problem.clone(), ..Activity::default() };
-        let Some(Turn { holder, since, why, .. }) = turn else {
+        let Some(Turn { since, why, .. }) = turn else {
             return problem.is_some().then_some(activity);
         };
-        if let Holder::Pods(names) = holder {
-            activity.active.clone_from(names);
-        }
-        Some(Activity { since_ms: millis(*since), why: why.clone(), ..activity })
+        let (active, since_ms, why) = (active.clone(), millis(*since), why.clone());
+        Some(Activity { active, since_ms, why, ..activity })
     }
 }

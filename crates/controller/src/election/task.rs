@@ -21,8 +21,10 @@ use super::overlap::Overlap;
 use super::recall::Recall;
 use super::recorder::{Leading, Recorder};
 use super::reports::Reports;
+use super::servers::Servers;
 use super::single_cluster::SingleCluster;
 use super::site::AtSite;
+use super::slice_keeper::keep_slices;
 use super::state::ElectionState;
 use super::variant::Variant;
 use crate::k8s::events::{Events, REVIEW_INTERVAL, Reason};
@@ -34,6 +36,7 @@ use crate::model::hold::Hold;
 use crate::model::site::Site;
 use crate::model::snapshot::Snapshot;
 use crate::model::topology::Topology;
+use crate::model::vacancy::Vacancy;
 use crate::plan::activity::Facts;
 use crate::plan::campaign::CampaignMode;
 use crate::plan::failback::FailbackTimer;
@@ -42,7 +45,7 @@ use crate::plan::leader::Exit;
 use crate::plan::site::campaign::Campaign;
 use crate::plan::site::failback::Timer;
 use crate::plan::site::self_fence::SelfFence;
-use crate::reconcile::drain::Drainer;
+use crate::reconcile::drain::{DrainState, Drainer};
 use crate::reconcile::gate::GateWriter;
 use crate::reconcile::reconciler::Reconciler;
 use crate::reconcile::retry::{Requeue, Retry};
@@ -62,6 +65,7 @@ pub struct Task {
     pub health: Arc<ApiHealth>,
     pub auto_pods: Arc<AtomicUsize>,
     pub reports: Arc<Reports>,
+    pub servers: Arc<Servers>,
     pub recall: Arc<Recall>,
     pub topology: Topology,
     pub webhook: watch::Receiver<WebhookState>,
@@ -79,6 +83,7 @@ impl Task {
         tokio::select! {
             () = self.take_part() => {}
             () = self.keep_gate() => {}
+            () = keep_slices(&self.state, &self.api, &self.events, &self.limiters.work) => {}
             ended = probing.join_next() => panic!("its probes have died: {ended:?}"),
         }
     }
@@ -113,6 +118,8 @@ impl Task {
             limiter: &limiters.work,
             auto_pods,
             reports,
+            servers: &self.servers,
+            lack: None,
             failback: Failback {
                 site,
                 lease,
@@ -145,6 +152,7 @@ struct Loop<'a, V: Variant> {
     variant: V,
     mode: CampaignMode<V::Candidacy>,
     observer: Observer,
+    drain: watch::Receiver<DrainState>,
     foreign_leader: ForeignLeader<'a>,
     overlap: Overlap,
     recorder: Recorder<'a>,
@@ -159,6 +167,7 @@ impl<'a, V: Variant> Loop<'a, V> {
             variant,
             mode: CampaignMode::Done,
             observer: task.state.observer.clone(),
+            drain: task.state.drain.subscribe(),
             foreign_leader: ForeignLeader::new(&task.state, &task.events, task.lease),
             overlap: Overlap::default(),
             recorder: Recorder::new(
@@ -296,20 +305,29 @@ impl<'a, V: Variant> Loop<'a, V> {
         theirs: Option<&Hold>,
         leader: Option<&Leader<'_>>,
     ) -> Option<Instant> {
-        let Task { state, health, .. } = self.task;
+        let Task { state, health, servers, .. } = self.task;
         let leading = leader.map(|leader| Leading {
             leadership: leader.leadership,
             demotion: leader.reconciler.last_demotion(),
             stop_cause: leader.leadership.asked().and_then(|_| self.variant.stop_cause()),
         });
-        let gate = state.gate();
+        let (gate, drain) = (state.gate(), self.drain.borrow_and_update().clone());
+        let hold = self.observer.site_hold().filter(|hold| hold.is_current);
+        let vacancy = self.observer.leader().is_none().then(|| Vacancy {
+            state: servers.state(hold.is_some()),
+            hold: hold.as_ref().map(|hold| (&*hold.site, hold.failover)),
+            anyone_stands: true,
+            holder_stands: theirs.is_none(),
+        });
         let facts = Facts {
             gate: gate.problem.as_ref(),
             theirs,
-            has_leader: self.observer.leader().is_some(),
+            vacancy,
+            lack: self.variant.lack(),
             is_cut_off: health.is_cut_off(),
             awaits_transfer: matches!(&self.mode, CampaignMode::Stand(it) if V::awaits_transfer(it)),
             is_leaving: leading.as_ref().is_some_and(|it| it.stop_cause.is_some()),
+            drain: if let DrainState::WaitsFor(note) = &drain { Some(note) } else { None },
             is_held_by_other_cluster: state.held_by_other_cluster.load(Relaxed),
             overlaps: state.overlaps.load(Relaxed),
             refusal: leader.and_then(|leader| leader.refusal.as_deref()),
@@ -326,6 +344,7 @@ impl<'a, V: Variant> Loop<'a, V> {
         tokio::select! {
             () = self.task.state.changed.notified() => {}
             () = self.observer.changed() => {}
+            _ = self.drain.changed() => {}
             () = sleep_until(self.reviews_at) => {}
         }
     }

@@ -35,6 +35,11 @@ pub trait Variant {
         false
     }
 
+    /// What keeps this cluster from taking the group over.
+    fn lack(&self) -> Option<&str> {
+        None
+    }
+
     /// Why the workload stops, if this leader is asked to step down.
     fn stop_cause(&self) -> Option<&'static str> {
         None

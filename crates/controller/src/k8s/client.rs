@@ -1,13 +1,18 @@
 //! Finds the cluster, and makes the client for its API server.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
+use hyper::Uri;
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
-use kube::client::ConfigExt;
+use kube::client::{ClientBuilder, ConfigExt};
 use kube::config::KubeConfigOptions;
+use tower::BoxError;
+use tower::util::MapErrLayer;
+use tracing::info;
 
 use crate::plan::site::delay::REQUEST_TIMEOUT;
 
@@ -57,10 +62,40 @@ async fn connect() -> Result<kube::Client, ClusterError> {
     config.default_retry = false;
     config.connect_timeout = Some(REQUEST_TIMEOUT);
     (config.read_timeout, config.reset_reader_on_write) = (Some(READ_TIMEOUT), true);
-    // Only kube's own client can tunnel through a proxy.
-    let client =
-        if config.proxy_url.is_some() { config.try_into() } else { without_nagle(&config) };
+    config
+        .proxy_url
+        .take_if(|proxy| is_from_environment(proxy) && is_loopback(&config.cluster_url));
+    let client = match config.proxy_url.clone() {
+        Some(proxy) => through(&proxy, config),
+        None => without_nagle(&config),
+    };
     client.map_err(|error| refuse("cannot use the kubeconfig's login, CA or proxy", &error))
+}
+
+fn is_from_environment(proxy: &Uri) -> bool {
+    let names_it =
+        |name| std::env::var(name).is_ok_and(|it| it.parse().ok().as_ref() == Some(proxy));
+    names_it("HTTPS_PROXY") || names_it("https_proxy")
+}
+
+/// kubectl reaches such a server directly, whatever the environment says.
+fn is_loopback(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// Only kube's own client can tunnel through a proxy. Each of its failures names that proxy.
+fn through(proxy: &Uri, config: Config) -> kube::Result<kube::Client> {
+    let address = proxy.authority().and_then(|it| it.as_str().rsplit('@').next());
+    let proxy = address.unwrap_or_default().to_owned();
+    info!(proxy, "reaching the API server through a proxy");
+    let name_it = move |error: BoxError| {
+        let chain = std::iter::successors(error.source(), |cause| (*cause).source());
+        let cause = chain.last().map_or_else(|| error.to_string(), ToString::to_string);
+        let origin = "HTTPS_PROXY or the kubeconfig's proxy-url";
+        BoxError::from(format!("through the proxy {proxy}, which {origin} names: {cause}"))
+    };
+    Ok(ClientBuilder::try_from(config)?.with_layer(&MapErrLayer::new(name_it)).build())
 }
 
 /// kube's own client leaves Nagle's algorithm on, and has no setting for it. The first request on a
@@ -80,7 +115,7 @@ fn without_nagle(config: &Config) -> kube::Result<kube::Client> {
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
+        .map_err(BoxError::from)
         .service(pool);
     Ok(kube::Client::new(service, &config.default_namespace))
 }

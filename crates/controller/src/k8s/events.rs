@@ -43,6 +43,7 @@ pub enum Reason {
     SiteFenced,
     SiteOverlap,
     SiteFailback,
+    GroupIncomplete,
     StepStuck,
     NothingActive,
     RanTwice,
@@ -79,7 +80,13 @@ pub struct Events {
     queue: mpsc::Sender<Event>,
     identity: Arc<str>,
     /// For each lasting problem, the period in which it was last reported.
-    reported: Arc<Mutex<HashMap<String, i64>>>,
+    reported: Arc<Mutex<Reported>>,
+}
+
+#[derive(Default)]
+struct Reported {
+    periods: HashMap<String, i64>,
+    swept_in: i64,
 }
 
 impl Events {
@@ -128,11 +135,10 @@ impl Events {
     /// Returns the period in which the problem was last reported.
     fn note_report(&self, problem: &str, period: i64) -> Option<i64> {
         let mut reported = self.reported.lock().expect("no panic holds this lock");
-        let last = reported.insert(problem.to_owned(), period);
-        if last.is_none() {
-            reported.retain(|_, last| *last >= period - 1);
+        if std::mem::replace(&mut reported.swept_in, period) != period {
+            reported.periods.retain(|_, last| *last >= period - 1);
         }
-        last
+        reported.periods.insert(problem.to_owned(), period)
     }
 
     fn enqueue(&self, workload: &Workload, reason: Reason, note: &str, suffix: &str) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{ListParams, PartialObjectMeta, Patch, PatchParams};
+use kube::api::{ListParams, PartialObjectMeta, Patch, PatchParams, VersionMatch};
 use kube::core::{Expression, Selector};
 use kube::{Api, Resource};
 use serde::de::DeserializeOwned;
@@ -51,6 +51,26 @@ impl Version {
     }
 }
 
+/// How old a list of pods may be.
+#[derive(Clone, Copy)]
+pub enum Age<'a> {
+    /// On an older etcd, the API server then reads and decodes every pod of the namespace.
+    Present,
+    /// It answers from its memory, as of this pod's version or later.
+    NotOlderThan(&'a Pod),
+}
+
+impl Age<'_> {
+    fn parameters(self) -> ListParams {
+        match self {
+            Self::Present => ListParams::default(),
+            Self::NotOlderThan(pod) => {
+                ListParams::default().at(&pod.resource_version).matching(VersionMatch::NotOlderThan)
+            }
+        }
+    }
+}
+
 /// The version that a write replaced, unless it changed nothing.
 pub type Written = Result<Option<Version>, ApiError>;
 
@@ -80,31 +100,43 @@ pub struct ElectionApi {
 }
 
 impl ElectionApi {
-    /// The live pods that `selector` matches, then those with our mark. In that order, a pod's last
-    /// copy has the mark only if the list of marked pods showed it so, or it has changed since.
-    pub async fn list_pods(&self, selector: &Selector) -> Result<Vec<Arc<Pod>>, ApiError> {
-        let read = |pods: Vec<core::Pod>| pods.into_iter().map(|pod| Arc::new(Pod::read(&pod)));
-        let mut pods: Vec<_> = read(self.list_live_pods(selector).await?).collect();
-        let live = self.list_marked_pods().await?;
-        let has_incumbent = live.iter().any(|pod| pod.is_active() && pod.token.is_some());
-        pods.extend(live);
-        if !has_incumbent {
+    /// The live pods that `selector` matches, then those with our mark. Those with the mark are all of
+    /// one moment, which is what makes a promotion safe.
+    pub async fn list_pods(
+        &self,
+        selector: &Selector,
+        age: Age<'_>,
+    ) -> Result<Vec<Arc<Pod>>, ApiError> {
+        let (mut unmarked, mut marked) = (selector.clone(), self.named_in(MEMBER_OF));
+        let name = self.election.name.to_string();
+        unmarked.extend([Expression::NotEqual(MEMBER_OF.to_owned(), name)]);
+        let (unmarked, live) = tokio::try_join!(
+            self.list_live_pods(&unmarked, age),
+            self.list_live_pods(&marked, age)
+        )?;
+        let read = |pod: &core::Pod| Arc::new(Pod::read(pod));
+        let mut pods: Vec<_> = unmarked.iter().chain(&live).map(read).collect();
+        if !pods.iter().any(|pod| pod.was_promoted_in(&self.election)) {
             // The last pod that was promoted may have finished with the label still on.
-            let mut marked = self.named_in(MEMBER_OF);
             marked.extend([Expression::Equal(ROLE.to_owned(), ACTIVE.to_owned())]);
-            pods.extend(read(self.list(&marked).await?));
+            let active = self.list_with(&age.parameters().labels_from(&marked)).await?;
+            pods.extend(active.iter().map(read).filter(|pod| pod.finished));
         }
         Ok(pods)
     }
 
     /// Those that have not finished.
     pub async fn list_marked_pods(&self) -> Result<Vec<Arc<Pod>>, ApiError> {
-        let pods = self.list_live_pods(&self.named_in(MEMBER_OF)).await?;
+        let pods = self.list_live_pods(&self.named_in(MEMBER_OF), Age::Present).await?;
         Ok(pods.iter().map(|pod| Arc::new(Pod::read(pod))).collect())
     }
 
-    pub async fn list_live_pods(&self, selector: &Selector) -> Result<Vec<core::Pod>, ApiError> {
-        self.list_with(&ListParams::default().labels_from(selector).fields(UNFINISHED)).await
+    pub async fn list_live_pods(
+        &self,
+        selector: &Selector,
+        age: Age<'_>,
+    ) -> Result<Vec<core::Pod>, ApiError> {
+        self.list_with(&age.parameters().labels_from(selector).fields(UNFINISHED)).await
     }
 
     pub async fn make_standby(&self, pod: &Pod, token: u64) -> Written {
@@ -171,8 +203,7 @@ impl ElectionApi {
     }
 }
 
-/// With no `resourceVersion` given, the API server answers with the present state. An object that
-/// cannot be read fails it, because a fence or a drain must miss none.
+/// An object that cannot be read fails it, because a fence or a drain must miss none.
 pub(super) async fn list_now<K: Object>(
     api: Api<Lenient<K>>,
     parameters: &ListParams,

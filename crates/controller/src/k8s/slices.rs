@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
 use super::requests::{ElectionApi, Version, Written};
-use crate::model::labels::{FENCE, MANAGER, MEMBER_OF, SLICE_MANAGED_BY, SLICE_MANAGER, TOKEN};
+use crate::model::id::Text;
+use crate::model::labels::{
+    FENCE, MANAGER, MEMBER_OF, SERVICE_NAME, SERVICE_UID, SLICE_MANAGED_BY, SLICE_MANAGER, TOKEN,
+};
 use crate::model::pod::Pod;
 use crate::model::service::{Family, Route, Service, Slice};
 
@@ -21,14 +24,14 @@ pub struct Content<'a> {
 }
 
 impl ElectionApi {
-    /// Kubernetes deletes it with its Service.
     pub async fn create_slice(
         &self,
         service: &Service,
         family: Family,
         content: Content<'_>,
     ) -> Written {
-        let (name, mut slice) = (service.slice_name(family), content.json());
+        let name = service.slice_name(family);
+        let mut slice = content.json(Some(&[service.name.clone(), service.uid.clone()]));
         slice["addressType"] = json!(family.name());
         let metadata = &mut slice["metadata"];
         metadata["name"] = json!(name);
@@ -36,11 +39,8 @@ impl ElectionApi {
             .as_object_mut()
             .into_iter()
             .for_each(|it| it.retain(|_, it| !it.is_null()));
-        metadata["ownerReferences"] = json!([{
-            "apiVersion": "v1", "kind": "Service", "name": &*service.name, "uid": &*service.uid, "controller": true,
-        }]);
         metadata["labels"] = json!({
-            "kubernetes.io/service-name": &*service.name,
+            SERVICE_NAME: &*service.name,
             SLICE_MANAGED_BY: SLICE_MANAGER,
             MEMBER_OF: &*self.election.name,
         });
@@ -62,7 +62,8 @@ impl ElectionApi {
     }
 
     pub async fn update_slice(&self, slice: &Slice, content: Content<'_>) -> Written {
-        self.patch::<EndpointSlice>(&slice.name, Version::of_slice(slice), content.json()).await
+        let patch = content.json(slice.service.as_ref());
+        self.patch::<EndpointSlice>(&slice.name, Version::of_slice(slice), patch).await
     }
 
     pub async fn delete_slice(&self, slice: &Slice) -> Written {
@@ -92,9 +93,16 @@ impl ElectionApi {
 }
 
 impl Content<'_> {
-    fn json(&self) -> Value {
-        let Route { token, addresses, ports } = self.route;
-        let endpoint = self.pod.filter(|_| !addresses.is_empty()).map(|pod| {
+    /// Its pod owns it, so that the address goes with the pod even if no controller runs. Its Service
+    /// owns an empty one.
+    fn json(&self, service: Option<&[Text; 2]>) -> Value {
+        let Route { token, addresses, ports, .. } = self.route;
+        let pod = self.pod.filter(|_| !addresses.is_empty());
+        let owner = pod.map(|pod| ("Pod", &pod.name, &pod.uid));
+        let owner = owner.or(service.map(|[name, uid]| ("Service", name, uid))).map(|(kind, name, uid)| {
+            json!({ "apiVersion": "v1", "kind": kind, "name": &**name, "uid": &**uid, "controller": true })
+        });
+        let endpoint = pod.map(|pod| {
             json!({
                 "addresses": addresses,
                 "conditions": { "ready": true, "serving": true, "terminating": false },
@@ -102,8 +110,12 @@ impl Content<'_> {
                 "targetRef": { "kind": "Pod", "namespace": &*pod.namespace, "name": &*pod.name, "uid": &*pod.uid },
             })
         });
-        let annotations =
-            json!({ FENCE: self.fence.to_string(), TOKEN: token.map(|it| it.to_string()) });
-        json!({ "metadata": { "annotations": annotations }, "endpoints": endpoint.as_slice(), "ports": ports })
+        let annotations = json!({
+            FENCE: self.fence.to_string(),
+            TOKEN: token.map(|it| it.to_string()),
+            SERVICE_UID: service.map(|[_, uid]| &**uid),
+        });
+        let metadata = json!({ "annotations": annotations, "ownerReferences": owner.as_slice() });
+        json!({ "metadata": metadata, "endpoints": endpoint.as_slice(), "ports": ports })
     }
 }

@@ -90,6 +90,9 @@ pub const OUR_DELETION_COST: &str = "2147483647";
 /// An EndpointSlice's label, and our value for it. Kubernetes leaves such a slice alone.
 pub const SLICE_MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 pub const SLICE_MANAGER: &str = "redleader.io";
+/// An EndpointSlice's label and annotation, which name its Service.
+pub const SERVICE_NAME: &str = "kubernetes.io/service-name";
+pub const SERVICE_UID: &str = "redleader.io/service-uid";
 
 /// Our name in `managedFields` and on Events.
 pub const MANAGER: &str = "redleader";

@@ -12,6 +12,14 @@ use super::id::Text;
 use super::labels::GATED;
 use super::meta::{Settings, annotation, label, owner, settings, text};
 
+/// A Deployment's, and an Argo Rollout's.
+const REVISIONS: [&str; 2] = ["deployment.kubernetes.io/revision", "rollout.argoproj.io/revision"];
+/// KEDA itself scales to 0 and back, and leaves the rest to an autoscaler with this label.
+const KEDA_LABEL: &str = "scaledobject.keda.sh/name";
+/// Karpenter and the cluster autoscaler drain a node with these, and no cordon.
+const DRAIN_TAINTS: [&str; 3] =
+    ["karpenter.sh/disrupted", "karpenter.sh/disruption", "ToBeDeletedByClusterAutoscaler"];
+
 #[derive(Debug, Default)]
 pub struct ReplicaSet {
     pub name: Text,
@@ -31,7 +39,7 @@ impl ReplicaSet {
     }
 
     pub fn of(meta: &ObjectMeta) -> Option<Self> {
-        let revision = annotation(meta, "deployment.kubernetes.io/revision");
+        let revision = REVISIONS.iter().find_map(|key| annotation(meta, key));
         Some(Self {
             name: text(&meta.name),
             uid: text(&meta.uid),
@@ -78,6 +86,8 @@ pub struct Autoscaler {
     pub target_kind: Text,
     pub target_name: Text,
     pub max_replicas: i32,
+    /// Any other leaves a workload at 0 replicas alone.
+    pub scales_to_zero: bool,
 }
 
 impl Autoscaler {
@@ -93,6 +103,7 @@ impl Autoscaler {
             target_kind: target.kind.as_str().into(),
             target_name: target.name.as_str().into(),
             max_replicas: spec.max_replicas,
+            scales_to_zero: spec.min_replicas == Some(0) || label(meta, KEDA_LABEL).is_some(),
         })
     }
 }
@@ -102,6 +113,7 @@ pub struct Node {
     pub name: Text,
     pub uid: Text,
     pub labels: BTreeMap<String, String>,
+    /// Or tainted for a drain.
     pub is_cordoned: bool,
 }
 
@@ -111,7 +123,11 @@ impl Node {
             name: text(&node.metadata.name),
             uid: text(&node.metadata.uid),
             labels: node.labels().clone(),
-            is_cordoned: node.spec.as_ref().is_some_and(|spec| spec.unschedulable == Some(true)),
+            is_cordoned: node.spec.as_ref().is_some_and(|spec| {
+                let mut taints = spec.taints.iter().flatten();
+                spec.unschedulable == Some(true)
+                    || taints.any(|it| DRAIN_TAINTS.contains(&&*it.key))
+            }),
         }
     }
 }

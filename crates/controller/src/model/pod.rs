@@ -14,6 +14,7 @@ use super::id::{ElectionId, Text};
 use super::labels;
 use super::meta::{grace, owner, seconds, text};
 use super::probe::{Probe, probes_of, running_containers};
+use super::trouble::{self, is_node_silent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -51,6 +52,8 @@ pub struct Pod {
     pub deletion: Option<(Timestamp, Duration)>,
     /// Kubernetes has marked it unready because its node has stopped reporting.
     pub is_node_silent: bool,
+    /// Kubernetes' reason why it is not Ready.
+    pub trouble: Option<Text>,
     /// The election that its stamp names.
     pub stamp: Option<Text>,
     /// It has our scheduling gate, so it has never run.
@@ -111,6 +114,7 @@ impl Pod {
                 (ends.0, seconds(meta.deletion_grace_period_seconds.unwrap_or_default()))
             }),
             is_node_silent: is_node_silent(pod),
+            trouble: readiness(pod).is_none().then(|| trouble::of(pod)).flatten().map(Text::from),
             stamp: label(labels::GATED).map(Text::from),
             is_gated: (pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()))
                 .any(|gate| gate.name == labels::GATE),
@@ -134,6 +138,14 @@ impl Pod {
     pub fn read_whole(pod: &core::Pod) -> Self {
         let read = Self::read(pod);
         Self { details: Some(Box::new(Details::read(pod, read.token))), ..read }
+    }
+
+    /// Such as `on node a (Evicted)`.
+    pub fn whereabouts(&self) -> String {
+        let place =
+            self.node.as_ref().map_or("on no node".to_owned(), |it| format!("on node {it}"));
+        let trouble = self.trouble.as_ref().map(|it| format!(" ({it})"));
+        format!("{place}{}", trouble.unwrap_or_default())
     }
 
     /// In a StatefulSet.
@@ -219,16 +231,4 @@ impl Details {
 fn readiness(pod: &core::Pod) -> Option<&core::PodCondition> {
     let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
     conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")
-}
-
-/// The node controller turns only `Ready` off. A kubelet also turns `ContainersReady` off, unless it
-/// waits for a readiness gate.
-fn is_node_silent(pod: &core::Pod) -> bool {
-    let conditions = || pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions().any(|it| it.type_ == "ContainersReady" && it.status == "True")
-        && conditions().any(|it| {
-            it.type_ == "Ready"
-                && it.status == "False"
-                && it.reason.as_deref() != Some("ReadinessGatesNotReady")
-        })
 }

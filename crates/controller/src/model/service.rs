@@ -8,7 +8,7 @@ use kube::ResourceExt;
 
 use super::id::{ElectionId, Text};
 use super::labels;
-use super::meta::{annotation, text};
+use super::meta::{annotation, controller_of, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -77,6 +77,8 @@ pub struct Slice {
     pub uid: Text,
     pub resource_version: Text,
     pub election: ElectionId,
+    /// Its Service's name and uid.
+    pub service: Option<[Text; 2]>,
     pub route: Route,
 }
 
@@ -85,6 +87,8 @@ pub struct Slice {
 pub struct Route {
     /// The pod's. It makes each promotion a write, even of the pod that the slice has already.
     pub token: Option<u64>,
+    /// The uid of the pod with that address. Kubernetes deletes the slice with that pod.
+    pub owner: Option<Text>,
     pub addresses: Vec<String>,
     pub ports: Vec<EndpointPort>,
 }
@@ -92,14 +96,22 @@ pub struct Route {
 impl Slice {
     pub fn read(slice: &EndpointSlice) -> Option<Self> {
         let (meta, election) = (&slice.metadata, slice.labels().get(labels::MEMBER_OF)?);
+        let owner = controller_of(meta).filter(|it| it.kind == "Service").map(|it| &*it.uid);
+        let service_uid = annotation(meta, labels::SERVICE_UID).or(owner);
         let addresses = slice.endpoints.iter().flat_map(|endpoint| endpoint.addresses.clone());
         Some(Self {
             name: text(&meta.name),
             uid: text(&meta.uid),
             resource_version: text(&meta.resource_version),
             election: ElectionId::new(&text(&meta.namespace), &election.as_str().into()),
+            service: slice
+                .labels()
+                .get(labels::SERVICE_NAME)
+                .zip(service_uid)
+                .map(|(name, uid)| [name.as_str().into(), uid.into()]),
             route: Route {
                 token: annotation(meta, labels::TOKEN).and_then(|token| token.parse().ok()),
+                owner: controller_of(meta).filter(|it| it.kind == "Pod").map(|it| (*it.uid).into()),
                 addresses: addresses.collect(),
                 ports: slice.ports.clone().unwrap_or_default(),
             },

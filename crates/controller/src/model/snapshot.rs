@@ -105,6 +105,23 @@ pub struct Snapshot {
     pub is_stale: bool,
 }
 
+/// Something that runs, or would start something.
+#[derive(Debug)]
+pub struct Left {
+    pub name: String,
+    pub pod: Option<Arc<Pod>>,
+}
+
+impl Left {
+    pub fn named(name: impl ToString) -> Self {
+        Self { name: name.to_string(), pod: None }
+    }
+
+    pub fn pod(pod: &Arc<Pod>) -> Self {
+        Self { name: format!("Pod {}", pod.name), pod: Some(pod.clone()) }
+    }
+}
+
 /// One workload's pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PodCounts {
@@ -241,12 +258,12 @@ impl Snapshot {
         workload.is_started() || (workload.stops_by.labels_pods() && self.role_left().is_some())
     }
 
-    fn role_left(&self) -> Option<String> {
+    fn role_left(&self) -> Option<Left> {
         let mut pods = self.members.iter().map(|member| &member.pod).filter(|pod| !pod.finished);
         let slice = || self.slices.iter().find(|slice| !slice.route.addresses.is_empty());
         (pods.find(|pod| pod.was_promoted_in(&self.election)))
-            .map(|pod| format!("Pod {}", pod.name))
-            .or_else(|| Some(format!("EndpointSlice {}", slice()?.name)))
+            .map(Left::pod)
+            .or_else(|| Some(Left::named(format!("EndpointSlice {}", slice()?.name))))
     }
 
     pub fn is_running(&self) -> bool {
@@ -257,7 +274,7 @@ impl Snapshot {
     pub fn wanted_replicas(&self, workload: &Workload) -> i32 {
         let is_autoscaled = self.autoscalers.contains_key(&workload.uid)
             && workload.opt_in.as_ref().is_some_and(|opt_in| opt_in.replicas.is_some());
-        if is_autoscaled && workload.replicas > 0 {
+        if is_autoscaled && workload.is_started() {
             workload.replicas
         } else {
             workload.asked_replicas()
@@ -293,7 +310,7 @@ impl Snapshot {
     pub fn is_ready(&self, workload: &Workload) -> bool {
         let needed = workload.replicas.min(workload.asked_replicas()).max(1).unsigned_abs();
         self.runs(workload)
-            && (workload.kind.is_scheduled() || self.pod_counts(workload).serving >= needed)
+            && (workload.needs_no_pod() || self.pod_counts(workload).serving >= needed)
     }
 
     /// Those that have opted in, and then those that have opted out.
@@ -315,25 +332,24 @@ impl Snapshot {
         self.workloads.iter().filter_map(of_workload).max().unwrap_or_default()
     }
 
-    /// Names one thing that runs, or would start something.
-    pub fn work_left(&self) -> Option<String> {
+    pub fn work_left(&self) -> Option<Left> {
         self.workloads.iter().find_map(|workload| self.left_of(workload)).or_else(|| {
             // One that has opted out may still have Jobs.
-            Some(format!("Job {}", self.jobs.first()?.name))
+            Some(Left::named(format!("Job {}", self.jobs.first()?.name)))
         })
     }
 
     /// The same, of one workload.
-    pub fn left_of(&self, workload: &Workload) -> Option<String> {
+    pub fn left_of(&self, workload: &Workload) -> Option<Left> {
         if workload.is_started() {
-            return Some(workload.to_string());
+            return Some(Left::named(workload));
         }
         if workload.stops_by.labels_pods() {
             return self.role_left();
         }
         let job = self.jobs.iter().find(|job| job.owner == workload.uid);
-        (job.map(|job| format!("Job {}", job.name)))
-            .or_else(|| Some(format!("Pod {}", self.live_pods(workload).next()?.name)))
+        let pod = || self.live_pods(workload).max_by_key(|pod| pod.trouble.is_some());
+        job.map(|job| Left::named(format!("Job {}", job.name))).or_else(|| pod().map(Left::pod))
     }
 
     /// Whether something of the workload runs, or would start with no controller's leave.
@@ -344,9 +360,9 @@ impl Snapshot {
         }
     }
 
-    fn live_pods(&self, workload: &Workload) -> impl Iterator<Item = &Pod> {
+    pub fn live_pods(&self, workload: &Workload) -> impl Iterator<Item = &Arc<Pod>> {
         let owned = self.members.iter().filter(|member| member.is_of(workload));
-        owned.map(|member| &*member.pod).filter(|pod| !pod.finished)
+        owned.map(|member| &member.pod).filter(|pod| !pod.finished)
     }
 
     /// Those with the active label or, if its strategy sets none, those that are Ready.

@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use redleader_election::reports::Report;
 
+use super::group::Group;
+
 /// Of two controllers' views of one election, the greater counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
+    /// The site never takes over, because it lacks part of the group.
+    Incomplete(String),
     /// The site could not take over, for this reason.
     Unable(String),
     /// It could take over.
@@ -19,27 +23,29 @@ pub enum Standing {
 
 impl Standing {
     /// Its line in a report.
-    pub(crate) fn line(&self, election: &str) -> String {
+    pub(crate) fn line(&self, election: &str, group: &Group) -> String {
         match self {
-            Self::Unable(reason) => format!("{election}\tunable\t{reason}\n"),
-            Self::Standby => format!("{election}\tstandby\t\n"),
-            Self::Starting(awaited) => format!("{election}\tstarting\t{awaited}\n"),
-            Self::Ready(token) => format!("{election}\tready\t{token}\n"),
+            Self::Incomplete(reason) => format!("{election}\tincomplete\t{reason}\t{group}\n"),
+            Self::Unable(reason) => format!("{election}\tunable\t{reason}\t{group}\n"),
+            Self::Standby => format!("{election}\tstandby\t\t{group}\n"),
+            Self::Starting(awaited) => format!("{election}\tstarting\t{awaited}\t{group}\n"),
+            Self::Ready(token) => format!("{election}\tready\t{token}\t{group}\n"),
         }
     }
 
     /// It ignores further fields, and takes a later release's word for a reason.
-    fn read(line: &str) -> Option<(&str, Self)> {
+    fn read(line: &str) -> Option<(&str, Self, Option<Group>)> {
         let mut fields = line.split('\t');
         let (election, word, detail) = (fields.next()?, fields.next()?, fields.next()?);
         let standing = match word {
             "standby" => Self::Standby,
             "starting" => Self::Starting(detail.to_owned()),
             "ready" => Self::Ready(detail.parse().ok()?),
+            "incomplete" => Self::Incomplete(detail.to_owned()),
             "unable" => Self::Unable(detail.to_owned()),
             word => Self::Unable(format!("it is {word}")),
         };
-        Some((election, standing))
+        Some((election, standing, fields.next().and_then(Group::read)))
     }
 }
 
@@ -50,21 +56,50 @@ pub struct SiteReport {
     pub live: BTreeSet<String>,
     /// Each election that any has named, with its standing if a live one has.
     pub elections: BTreeMap<String, Option<Standing>>,
+    /// The workloads in each, as the site last had them.
+    pub(crate) groups: BTreeMap<String, Group>,
 }
 
 impl SiteReport {
     /// By site.
-    pub fn all(reports: Vec<Report>) -> BTreeMap<String, Self> {
+    pub fn all(mut reports: Vec<Report>) -> BTreeMap<String, Self> {
         let mut sites = BTreeMap::<_, Self>::new();
+        // A live controller's group is read last, and so counts.
+        reports.sort_by_key(|report| report.is_live);
         for Report { site, identity, is_live, text } in reports {
             let site = sites.entry(site).or_default();
             site.live.extend(is_live.then_some(identity));
-            for (election, standing) in text.lines().filter_map(Standing::read) {
+            for (election, standing, group) in text.lines().filter_map(Standing::read) {
                 let known = site.elections.entry(election.to_owned()).or_default();
                 *known = known.take().max(is_live.then_some(standing));
+                site.groups.extend(group.map(|group| (election.to_owned(), group)));
             }
         }
+        Self::mark_incomplete(&mut sites);
         sites
+    }
+
+    /// A standby site says so itself, but only once it has read of a new workload.
+    fn mark_incomplete(sites: &mut BTreeMap<String, Self>) {
+        let mut held = Vec::new();
+        for (name, site) in sites.iter() {
+            let holds = |election: &str| {
+                matches!(site.standing(election), Some(Standing::Starting(_) | Standing::Ready(_)))
+            };
+            let groups = site.groups.iter().filter(|(it, group)| group.size() > 1 && holds(it));
+            held.extend(groups.map(|(it, group)| (name.clone(), it.clone(), group.clone())));
+        }
+        for (holder, election, whole) in held {
+            for site in sites.values_mut() {
+                let lack = site.groups.get(&election).and_then(|it| it.lacks(&whole, &holder));
+                if let Some(lack) = lack
+                    && let Some(Some(standing @ Standing::Standby)) =
+                        site.elections.get_mut(&election)
+                {
+                    *standing = Standing::Incomplete(lack);
+                }
+            }
+        }
     }
 
     /// `None` unless a live controller names the election.

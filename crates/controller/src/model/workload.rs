@@ -26,12 +26,15 @@ pub struct Workload {
     pub name: Text,
     pub uid: Text,
     pub resource_version: Text,
+    pub generation: i64,
     /// The uid of what made it, such as an operator's resource.
     pub owner: Option<Text>,
     /// The election that last started or scaled it.
     pub mark: Option<Text>,
     /// A CronJob has 1, or 0 while it is suspended.
     pub replicas: i32,
+    /// Its autoscaler has taken it to 0, and will bring it back. Only a snapshot knows that.
+    pub is_idle: bool,
     /// How a site stops it. Unlike `strategy`, it is known while it is paused, invalid or opted out.
     pub stops_by: Strategy,
     /// The token of the last write, if a leader made that.
@@ -87,6 +90,7 @@ impl Workload {
         Some(Self {
             kind: spec.kind.clone(),
             replicas: spec.replicas.unwrap_or(1),
+            is_idle: false,
             stops_by,
             fence_token: fence.and_then(|fence| fence.parse().ok()),
             is_self_fenced: fence.is_some_and(|fence| fence.starts_with(labels::STOPPED)),
@@ -97,6 +101,7 @@ impl Workload {
             name: text(&meta.name),
             uid: text(&meta.uid),
             resource_version: text(&meta.resource_version),
+            generation: meta.generation.unwrap_or_default(),
             owner: owner(meta),
             mark: annotation(meta, labels::MEMBER_OF).map(Text::from),
             stamp: spec.template_label(labels::GATED).map(Text::from),
@@ -145,7 +150,20 @@ impl Workload {
 
     /// Whether it is scaled up or, under `label`, a site has let it have an active pod.
     pub fn is_started(&self) -> bool {
-        if self.stops_by.sets_replicas() { self.replicas > 0 } else { self.last_hold.is_some() }
+        match self.stops_by.sets_replicas() {
+            true => self.replicas > 0 || self.is_idle,
+            false => self.last_hold.is_some(),
+        }
+    }
+
+    /// Whether being started is all that it needs to be active.
+    pub fn needs_no_pod(&self) -> bool {
+        self.kind.is_scheduled() || self.is_idle
+    }
+
+    /// Such as `cronjob/report`.
+    pub fn short_name(&self) -> String {
+        format!("{}/{}", self.kind.name().to_lowercase(), self.name)
     }
 
     /// Whether stopping it would lose data.

@@ -1,15 +1,17 @@
-//! Says what is active in an election and, if something is wrong, what.
+//! The diagnosis: what is active in an election and, if something is wrong, what. The routes, the
+//! metrics, the Events and `redleader status` all repeat it.
 
 use std::sync::Arc;
 
 use super::order::awaited_by;
 use crate::model::activity::{Fault, Problem};
-use crate::model::hold::{FailoverMode, Hold};
+use crate::model::hold::Hold;
 use crate::model::labels::{ELIGIBLE, PAUSED};
 use crate::model::snapshot::{Member, Snapshot};
+use crate::model::vacancy::Vacancy;
 use crate::model::workload::Workload;
 
-/// Of one workload. More would fill a history, and tell nobody anything.
+/// Of one workload. More would tell nobody anything.
 const MOST_NAMES: usize = 5;
 
 /// What a replica knows beside its snapshot.
@@ -17,16 +19,27 @@ const MOST_NAMES: usize = 5;
 pub struct Facts<'a> {
     /// Another site's present hold.
     pub theirs: Option<&'a Hold>,
-    pub has_leader: bool,
+    /// `None` while someone leads.
+    pub vacancy: Option<Vacancy<'a>>,
+    /// What this site lacks of the group.
+    pub lack: Option<&'a str>,
     pub is_cut_off: bool,
     pub awaits_transfer: bool,
     /// Whether this replica is stopping the workloads for a move.
     pub is_leaving: bool,
+    /// What that move waits for.
+    pub drain: Option<&'a str>,
     pub is_held_by_other_cluster: bool,
     pub overlaps: bool,
     /// What the API server last said to this replica's write.
     pub refusal: Option<&'a str>,
     pub gate: Option<&'a Problem>,
+}
+
+impl Facts<'_> {
+    pub fn has_leader(&self) -> bool {
+        self.vacancy.is_none()
+    }
 }
 
 pub struct Verdict<'a> {
@@ -39,13 +52,13 @@ pub struct Verdict<'a> {
 
 pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
     let named: Vec<_> = snapshot.workloads.iter().map(|it| (it, names(snapshot, it))).collect();
-    let is_standby = is_standby(snapshot, facts) && facts.has_leader;
+    let is_standby = is_standby(snapshot, facts) && facts.has_leader();
     let mut idle = named.iter().filter(|(_, names)| names.is_empty() && !is_standby).map(|it| it.0);
     let first_idle = idle.clone().next();
     let is_blind = facts.is_cut_off || snapshot.is_stale;
     let problem = match is_blind {
         true => Some((Fault::CannotSeeCluster, BLIND.to_owned())),
-        false => problem(snapshot, facts, first_idle.map(|it| &**it)),
+        false => with_quorum(facts, problem(snapshot, facts, first_idle.map(|it| &**it))),
     };
     Verdict {
         is_down: is_blind || idle.any(|workload| !is_meant_to_be_down(workload)),
@@ -57,13 +70,42 @@ pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
 
 const BLIND: &str = "The controller cannot list or watch what it needs; its log says why.";
 
+/// With no quorum, what seems to be known of leaders and holds is not.
+fn with_quorum(facts: &Facts<'_>, found: Option<(Fault, String)>) -> Option<(Fault, String)> {
+    let lost = facts.vacancy.map(|it| it.problem()).filter(|it| it.fault == Fault::NoQuorum);
+    let Some(Problem { fault, detail }) = lost else { return found };
+    match found {
+        Some((worse, _)) if worse < fault => found,
+        None | Some((Fault::Waiting | Fault::SiteSilent | Fault::NeverTransferred, _)) => {
+            Some((fault, detail))
+        }
+        Some((_, more)) => Some((fault, format!("{detail} {more}"))),
+    }
+}
+
+/// A space and a sentence that names one pod that is not Ready, its node and Kubernetes' reason.
+pub fn why_unready(snapshot: &Snapshot, workload: &Workload) -> String {
+    let unready = snapshot.live_pods(workload).filter(|pod| !pod.is_serving());
+    // A gated pod only waits for another.
+    match unready
+        .min_by_key(|pod| (pod.is_gated, pod.trouble.is_none(), pod.terminating, &pod.name))
+    {
+        Some(pod) if pod.terminating => {
+            format!(" Pod {} is ending {}.", pod.name, pod.whereabouts())
+        }
+        Some(pod) => format!(" Pod {} is unready {}.", pod.name, pod.whereabouts()),
+        None if snapshot.live_pods(workload).next().is_some() => String::new(),
+        None => " It has no pod; `kubectl describe` says why.".to_owned(),
+    }
+}
+
 pub fn is_standby(snapshot: &Snapshot, facts: &Facts<'_>) -> bool {
     facts.theirs.is_some_and(|hold| snapshot.topology.is_standby_to(&hold.site))
 }
 
-fn names(snapshot: &Snapshot, workload: &Workload) -> Vec<String> {
-    if workload.kind.is_scheduled() {
-        return Vec::from_iter(workload.is_started().then(|| format!("cronjob/{}", workload.name)));
+pub fn names(snapshot: &Snapshot, workload: &Workload) -> Vec<String> {
+    if workload.needs_no_pod() {
+        return Vec::from_iter(workload.is_started().then(|| workload.short_name()));
     }
     let serving = snapshot.active_pods(workload).filter(|pod| pod.is_serving());
     let mut names: Vec<_> = serving.map(|pod| &*pod.name).collect();
@@ -72,7 +114,7 @@ fn names(snapshot: &Snapshot, workload: &Workload) -> Vec<String> {
 }
 
 /// Its owner has scaled it to nothing, and redleader will not scale it up.
-fn is_meant_to_be_down(workload: &Workload) -> bool {
+pub fn is_meant_to_be_down(workload: &Workload) -> bool {
     workload.replicas == 0 && (workload.is_paused() || !workload.stops_by.sets_replicas())
 }
 
@@ -108,37 +150,34 @@ fn problem(
         (Fault::Invalid, detail)
     } else if let Some(workload) = paused {
         (Fault::Paused, format!("{workload} has {PAUSED}, so nothing is started or replaced."))
-    } else if let Some(hold) = facts.theirs.filter(|_| is_standby(snapshot, facts)) {
-        return (!facts.has_leader).then(|| (Fault::SiteSilent, silent(hold)));
+    } else if let Some(lack) = facts.lack {
+        (Fault::Incomplete, format!("This site cannot take over, because {lack}."))
+    } else if is_standby(snapshot, facts) {
+        return facts.vacancy.map(|it| it.problem()).map(|it| (it.fault, it.detail));
     } else if let Some(workload) = workloads.find(is_doubled) {
-        (Fault::SeveralActive, format!("{workload} has more than one active pod."))
+        let pods = names(snapshot, workload).join(", ");
+        (Fault::SeveralActive, format!("{workload} has more than one active pod: {pods}."))
     } else if let Some(refusal) = facts.refusal {
         (Fault::WritesRefused, refusal.to_owned())
     } else if let Some(refusal) = of_gate(Fault::WritesRefused) {
         refusal
-    } else if facts.awaits_transfer && !facts.has_leader {
+    } else if facts.awaits_transfer && !facts.has_leader() {
         let election = &snapshot.election;
         let remedy = format!("run `redleader transfer --election {election} --to SITE`");
         (Fault::NeverTransferred, format!("It is in manual, and no site runs it; {remedy}."))
+    } else if let Some(note) = facts.drain.filter(|_| facts.is_leaving) {
+        (Fault::Waiting, format!("A move was requested. {note}"))
     } else if let Some(workload) = idle {
         of_gate(Fault::Waiting).unwrap_or_else(|| why_idle(snapshot, facts, workload))
-    } else if !facts.has_leader {
+    } else if let Some(vacancy) = facts.vacancy {
         let what = match snapshot.labelling() {
             Some(_) => "a pod that fails is not replaced",
             None => "a change of replicas is not undone",
         };
-        (Fault::Waiting, format!("Nobody leads, so {what}."))
+        (Fault::Waiting, format!("{} Until someone leads, {what}.", vacancy.describe()))
     } else {
         return of_gate(Fault::Ungated);
     })
-}
-
-fn silent(Hold { site, failover, .. }: &Hold) -> String {
-    let next = match failover {
-        FailoverMode::Auto => "Another site takes over after its delay.",
-        FailoverMode::Manual => "Its pods may still run. Only a forced transfer moves it.",
-    };
-    format!("Site {site} holds the election, and no controller there leads. {next}")
 }
 
 fn why_idle(snapshot: &Snapshot, facts: &Facts<'_>, workload: &Workload) -> (Fault, String) {
@@ -148,8 +187,7 @@ fn why_idle(snapshot: &Snapshot, facts: &Facts<'_>, workload: &Workload) -> (Fau
         if labels_pods { pods().any(Member::is_eligible) } else { !workload.is_started() };
     let waiting = |detail| (Fault::Waiting, detail);
     if facts.is_leaving {
-        let left = snapshot.work_left().unwrap_or_else(|| workload.to_string());
-        waiting(format!("A move was requested, and waits for {left} to end."))
+        waiting("A move was requested, so this site is stopping it.".to_owned())
     } else if is_meant_to_be_down(workload) {
         (
             Fault::NoReplicas,
@@ -158,11 +196,20 @@ fn why_idle(snapshot: &Snapshot, facts: &Facts<'_>, workload: &Workload) -> (Fau
     } else if !needs_a_write && pods().any(Member::may_stay_active) {
         (Fault::NoReadyPod, format!("{ELIGIBLE} rules out each Ready pod of {workload}."))
     } else if !needs_a_write {
-        (Fault::NoReadyPod, format!("{workload} has no Ready pod."))
-    } else if !facts.has_leader {
-        waiting(format!("Nobody leads, so {workload} gets no active pod."))
+        (
+            Fault::NoReadyPod,
+            format!("{workload} has no Ready pod.{}", why_unready(snapshot, workload)),
+        )
+    } else if let Some(vacancy) = facts.vacancy {
+        waiting(format!(
+            "{} Until someone leads, {workload} gets no active pod.",
+            vacancy.describe()
+        ))
     } else if let Some(awaited) = awaited_by(snapshot, workload) {
-        waiting(format!("{workload} starts once {awaited} is Ready."))
+        waiting(format!(
+            "{workload} starts once {awaited} is Ready.{}",
+            why_unready(snapshot, awaited)
+        ))
     } else {
         waiting(format!("The leader has yet to make {workload} active; see its Events."))
     }

@@ -132,6 +132,11 @@ impl ProbeLog {
         }
     }
 
+    /// Its silence would then be ours.
+    pub fn note_unsent(&mut self, uid: &str) {
+        self.records.get_mut(uid).into_iter().for_each(|record| record.run = None);
+    }
+
     /// Of each pod that is being probed.
     pub fn health(&self, now: Instant) -> BTreeMap<Text, Health> {
         // If our own network has just come back, the active pod's answer may be the next to arrive.

@@ -43,11 +43,19 @@ pub fn changes<'a>(snapshot: &'a Snapshot, active: Option<&Pod>, fences: bool) -
     changes
 }
 
+/// Whether it has an address that none of the election's pods will keep.
+pub fn is_orphaned<'a>(slice: &Slice, pods: impl Iterator<Item = &'a Arc<Pod>>) -> bool {
+    let staying = pods.filter(|pod| !pod.terminating && !pod.finished);
+    let mut ips = staying.filter_map(|pod| pod.details.as_ref()).flat_map(|details| &details.ips);
+    slice.route.addresses.first().is_some_and(|address| !ips.any(|ip| ip.to_string() == *address))
+}
+
 fn route(service: &Service, family: Family, pod: &Pod) -> Option<Route> {
     let details = pod.details.as_ref()?;
     let ip = details.ips.iter().find(|ip| family.has(ip));
     Some(Route {
         token: pod.token,
+        owner: ip.map(|_| pod.uid.clone()),
         addresses: ip.iter().map(ToString::to_string).collect(),
         ports: service.ports.iter().filter_map(|port| target(port, details)).collect(),
     })

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use redleader_election::history::{Change, Entry, Subject, latest};
 
+use super::activity::{is_meant_to_be_down, names};
 use super::leader::open_hold_check;
 use crate::model::snapshot::Snapshot;
+use crate::model::workload::Workload;
 
 const FOUND_ACTIVE: &str = "it was active when a controller first looked";
 const FOUND_IDLE: &str = "no controller saw what happened, so the gap may be longer";
@@ -18,6 +20,27 @@ pub enum Holder {
     Nobody,
     Pods(Vec<String>),
     OtherSite(String),
+}
+
+impl Holder {
+    /// A group is active only as a whole, so that one move is one change.
+    pub fn here(snapshot: &Snapshot) -> Option<Self> {
+        let due = snapshot.workloads.iter().map(|it| (it, names_in_history(snapshot, it)));
+        let due = due.filter(|(it, names)| !(names.is_empty() && is_meant_to_be_down(it)));
+        let mut all = Vec::from_iter(due.map(|(_, names)| names));
+        all.sort_unstable();
+        (!all.is_empty() && !all.contains(&Vec::new())).then(|| Self::Pods(all.concat()))
+    }
+}
+
+/// A workload with several replicas goes by its own name: its pods come and go all day.
+fn names_in_history(snapshot: &Snapshot, workload: &Workload) -> Vec<String> {
+    let has_several = workload.stops_by.sets_replicas()
+        && (workload.asked_replicas() > 1 || snapshot.autoscalers.contains_key(&workload.uid));
+    match names(snapshot, workload) {
+        names if has_several && !names.is_empty() => vec![workload.short_name()],
+        names => names,
+    }
 }
 
 /// A leader's own write, which its cache may never show before the promotion that follows.
@@ -79,10 +102,18 @@ impl Turn {
         match (&self.holder, &holder) {
             (old, new) if old == new => Vec::new(),
             (Holder::Pods(old), _) => {
-                let stays =
-                    |name: &&String| matches!(&holder, Holder::Pods(new) if new.contains(name));
+                let left = snapshot.workloads.iter().flat_map(|it| names_in_history(snapshot, it));
+                let left: Vec<_> = left.collect();
+                let stays = |name: &&String| match &holder {
+                    Holder::Pods(new) => new.contains(name),
+                    _ => left.contains(name),
+                };
                 let Some(gone) = old.iter().find(|name| !stays(name)) else {
-                    return vec![turn(holder, now, "another pod turned Ready")];
+                    let why = match holder {
+                        Holder::Pods(_) => "another pod turned Ready",
+                        _ => "a workload that is not Ready joined the group",
+                    };
+                    return vec![turn(holder, now, why)];
                 };
                 let demotion = causes.demotion.filter(|it| it.pod == *gone && it.at >= self.since);
                 // The stop's own mark comes by another watch than the pod's end, maybe after it.
@@ -148,9 +179,13 @@ impl Turn {
 fn why_gone(snapshot: &Snapshot, name: &str, expects_stop: bool) -> String {
     match snapshot.members.iter().map(|member| &member.pod).find(|pod| *pod.name == *name) {
         _ if snapshot.workloads.iter().any(|workload| workload.is_self_fenced) => FENCED.to_owned(),
-        Some(pod) if !pod.is_serving() && !pod.terminating => format!("{name} stopped being Ready"),
+        Some(pod) if !pod.is_serving() && !pod.terminating => {
+            let trouble = pod.trouble.as_ref().map(|it| format!(" ({it})"));
+            format!("{name} stopped being Ready{}", trouble.unwrap_or_default())
+        }
         _ if expects_stop => FENCED.to_owned(),
-        None if name.contains('/') => format!("{name} was suspended"),
+        None if name.starts_with("cronjob/") => format!("{name} was suspended"),
+        None if name.contains('/') => format!("{name} had no Ready pod"),
         Some(pod) if pod.is_serving() => format!("{name} was replaced"),
         _ => format!("{name} was deleted"),
     }

@@ -13,7 +13,7 @@ pub enum Plan {
     Start(Arc<Workload>, Option<i32>),
     /// Makes these pods standbys. That is safe however stale the snapshot is.
     StandBy(Vec<Arc<Pod>>),
-    /// Fences every other pod, then makes one active. Only a fresh list makes that safe.
+    /// Fences every other pod, then makes one active. It is planned again from the API server's list.
     Promote {
         chosen: Arc<Pod>,
         others: Vec<Arc<Pod>>,

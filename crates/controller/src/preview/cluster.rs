@@ -15,6 +15,7 @@ use crate::cache::shared::{Pods, watch_scope};
 use crate::cache::store::SyncState;
 use crate::k8s::error::ApiError;
 use crate::k8s::lenient::Lenient;
+use crate::model::custom_kind::KindName;
 use crate::model::scope::Scope;
 use crate::model::topology::Topology;
 use crate::webhook::registration::gated_namespaces;
@@ -46,7 +47,11 @@ impl View {
             services: Services::new(),
             default_namespace: default_namespace(scope, "default"),
             webhooks: None,
-            findings: Vec::new(),
+            findings: scope
+                .custom_kinds()
+                .iter()
+                .map(|it| unchecked(it, "there is no cluster to say what it is"))
+                .collect(),
         }
     }
 
@@ -93,16 +98,25 @@ impl View {
                     failed.resource
                 ));
             }
+            let served = |name: &KindName| cache.kinds().any(|it| name.is(it.group(), it.name()));
+            for name in scope.custom_kinds().iter().filter(|name| !served(name)) {
+                warnings.push(unchecked(name, "the API server does not serve it").text);
+            }
             match list_services(kube, namespace.as_deref()).await {
                 Ok(services) => view.services.extend(services),
                 Err(failure) => warnings
                     .push(format!("Cannot list Services, so they are not checked: {failure}")),
             }
         }
+        warnings.sort_unstable();
         warnings.dedup();
         view.findings.extend(warnings.into_iter().map(|it| Finding::general(Level::Warning, it)));
         Ok(view)
     }
+}
+
+fn unchecked(kind: &KindName, why: &str) -> Finding {
+    Finding::general(Level::Warning, format!("The kind {kind} is not checked, because {why}."))
 }
 
 fn default_namespace(scope: &Scope, usual: &str) -> String {

@@ -1,6 +1,6 @@
 //! Puts manifests into a view of the cluster, as `kubectl apply` would.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
@@ -19,21 +19,68 @@ use crate::model::objects::Autoscaler;
 use crate::model::service::Service;
 use crate::model::workload::Workload;
 
+/// In one manifest that is read. An empty container takes 2 KB once it has its type.
+const MAX_VALUES: usize = 50_000;
+/// Longer than any that Kubernetes takes. Many findings may repeat one name.
+const MAX_NAME_BYTES: usize = 512;
+const SERVICE: &str = "Service";
+const AUTOSCALER: &str = "HorizontalPodAutoscaler";
+
+/// A kind, a namespace and a name.
+type Name = (String, Text, Text);
+
 /// What the manifests touch.
 #[derive(Default)]
 pub struct Applied {
     pub elections: BTreeSet<ElectionId>,
     pub services: BTreeSet<(String, String)>,
+    /// Of every object that a manifest could replace.
+    uids: HashMap<Name, Text>,
 }
 
 pub fn apply(view: &mut View, manifests: Vec<(String, Value)>) -> Applied {
     let mut applied = Applied::default();
+    for (_, cache) in &view.caches {
+        let workloads = cache.workloads.iter().flat_map(|it| it.store.all());
+        workloads.for_each(|it| applied.note(&**it));
+        cache.services.all().for_each(|it| applied.note(&**it));
+        cache.autoscalers.all().for_each(|it| applied.note(&**it));
+    }
     for (place, manifest) in manifests {
         if let Err((level, text)) = apply_one(view, manifest, &mut applied) {
             view.findings.push(Finding::general(level, format!("{place}: {text}")));
         }
     }
     applied
+}
+
+impl Applied {
+    fn note(&mut self, object: &impl Named) {
+        self.uids.insert(object.name(), object.uid().clone());
+    }
+}
+
+trait Named: Indexed {
+    fn name(&self) -> Name;
+}
+
+impl Named for Workload {
+    fn name(&self) -> Name {
+        let kind = format!("{}/{}", self.kind.group(), self.kind.name());
+        (kind, self.namespace.clone(), self.name.clone())
+    }
+}
+
+impl Named for Service {
+    fn name(&self) -> Name {
+        (SERVICE.to_owned(), self.election.namespace.clone(), self.name.clone())
+    }
+}
+
+impl Named for Autoscaler {
+    fn name(&self) -> Name {
+        (AUTOSCALER.to_owned(), self.namespace.clone(), self.name.clone())
+    }
 }
 
 type Objection = (Level, String);
@@ -52,6 +99,12 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     let namespace = text("/metadata/namespace").filter(|it| !it.is_empty());
     let namespace = namespace.unwrap_or_else(|| view.default_namespace.clone());
     let what = format!("{kind} {namespace}/{name}");
+    if [&version, &kind, &name, &namespace].iter().any(|it| it.len() > MAX_NAME_BYTES) {
+        return Err((
+            Level::Error,
+            format!("it has a name past the limit of {MAX_NAME_BYTES} bytes."),
+        ));
+    }
     let is_labelled = !manifest["metadata"]["labels"][ELECTION].is_null();
     let warn_if = |is_so: bool, text: &str| {
         if is_so { Err((Level::Warning, format!("{what} {text}"))) } else { Ok(()) }
@@ -66,8 +119,8 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
         .workloads
         .iter()
         .position(|it| it.kind.as_ref().is_some_and(|it| it.group() == group && it.name() == kind));
-    let is_read = index.is_some()
-        || matches!((group, &*kind), ("", "Service") | ("autoscaling", "HorizontalPodAutoscaler"));
+    let is_read =
+        index.is_some() || matches!((group, &*kind), ("", SERVICE) | ("autoscaling", AUTOSCALER));
     if !is_read {
         // Tools copy a workload's labels to its ConfigMaps and the like.
         let runs_pods = manifest["spec"]["template"].is_object()
@@ -80,6 +133,10 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
     if name.is_empty() {
         return Err((Level::Error, format!("its {kind} has no name.")));
     }
+    if normalize(&mut manifest) > MAX_VALUES {
+        return Err((Level::Error, format!("{what} is past the limit of {MAX_VALUES} values.")));
+    }
+    let key = (kind.clone(), Text::from(&*namespace), Text::from(&*name));
     manifest["metadata"]["namespace"] = namespace.clone().into();
     manifest["metadata"]["name"] = name.clone().into();
     manifest["metadata"]["uid"] = format!("00000000 {what}").into();
@@ -89,13 +146,12 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
             let slip = put_workload(cache, index, manifest, applied).map_err(unreadable)?;
             slip.map_or(Ok(()), |slip| Err((Level::Warning, format!("{what}: {slip}"))))
         }
-        None if kind == "Service" => {
+        None if kind == SERVICE => {
             let mut service: core::Service = read(&manifest).map_err(unreadable)?;
-            let (key, selector) = selector_of(&service);
-            applied.services.insert(key.clone());
-            view.services.insert(key, selector);
-            let is_same = |it: &Service| *it.name == name && *it.election.namespace == namespace;
-            let live = take(cache, |cache| &mut cache.services, is_same, applied);
+            let (name, selector) = selector_of(&service);
+            applied.services.insert(name.clone());
+            view.services.insert(name, selector);
+            let live = take(cache, |cache| &mut cache.services, &key, applied);
             service.metadata.uid =
                 live.as_ref().map(|it| it.uid.to_string()).or(service.metadata.uid);
             // The API server would give it the cluster's family.
@@ -111,12 +167,7 @@ fn apply_one(view: &mut View, mut manifest: Value, applied: &mut Applied) -> Res
             // The target is the same in every version.
             manifest["apiVersion"] = "autoscaling/v2".into();
             let new = Autoscaler::read(&read(&manifest).map_err(unreadable)?);
-            take(
-                cache,
-                |cache| &mut cache.autoscalers,
-                |it| *it.name == name && *it.namespace == namespace,
-                applied,
-            );
+            take(cache, |cache| &mut cache.autoscalers, &key, applied);
             put(cache, |cache| &mut cache.autoscalers, new, applied);
             Ok(())
         }
@@ -135,8 +186,8 @@ fn put_workload(
         custom => Workload::read_custom(custom, &read::<DynamicObject>(&manifest)?));
     let mut new = new.ok_or("it has no spec")?;
     let slip = new.slip.clone();
-    let is_same = |it: &Workload| it.name == new.name && it.namespace == new.namespace;
-    if let Some(live) = take(cache, |cache| &mut cache.workloads[index].store, is_same, applied) {
+    if let Some(live) = take(cache, |cache| &mut cache.workloads[index].store, &new.name(), applied)
+    {
         let path = kind.switch_path();
         let is_set = kind != Kind::DaemonSet
             && !path.iter().fold(&manifest, |it, field| &it[field]).is_null();
@@ -158,6 +209,24 @@ fn put_workload(
     Ok(slip)
 }
 
+/// As on its way to the API server: a null is no field, and 1.0 is 1. Returns how many values it has.
+fn normalize(value: &mut Value) -> usize {
+    1 + match value {
+        Value::Array(items) => items.iter_mut().map(normalize).sum(),
+        Value::Object(fields) => {
+            fields.retain(|_, it| !it.is_null());
+            fields.values_mut().map(normalize).sum()
+        }
+        Value::Number(number) => {
+            if let Some(whole) = number.as_f64().filter(|it| number.is_f64() && it.fract() == 0.0) {
+                *value = (whole as i64).into();
+            }
+            0
+        }
+        _ => 0,
+    }
+}
+
 fn read<K: DeserializeOwned>(manifest: &Value) -> Result<K, String> {
     serde_path_to_error::deserialize(manifest).map_err(|error| {
         // The rest quotes the value, which may be a password.
@@ -169,19 +238,18 @@ fn read<K: DeserializeOwned>(manifest: &Value) -> Result<K, String> {
     })
 }
 
-fn take<T: Indexed>(
+fn take<T: Named>(
     cache: &mut Cache,
     store: impl Fn(&mut Cache) -> &mut Store<T>,
-    is_same: impl Fn(&T) -> bool,
+    name: &Name,
     applied: &mut Applied,
 ) -> Option<Arc<T>> {
-    let live = store(cache).all().find(|it| is_same(it))?.clone();
+    let live = store(cache).get(applied.uids.get(name)?)?.clone();
     applied.elections.extend(cache.elections_near(&*live));
-    let uid: Text = live.uid().clone();
-    store(cache).remove(&uid)
+    store(cache).remove(live.uid())
 }
 
-fn put<T: Indexed>(
+fn put<T: Named>(
     cache: &mut Cache,
     store: impl Fn(&mut Cache) -> &mut Store<T>,
     object: Option<T>,
@@ -189,6 +257,7 @@ fn put<T: Indexed>(
 ) {
     if let Some(object) = object.map(Arc::new) {
         store(cache).insert(object.clone());
+        applied.note(&*object);
         applied.elections.extend(cache.elections_near(&*object));
     }
 }

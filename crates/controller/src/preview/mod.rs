@@ -18,6 +18,9 @@ use crate::model::topology::Topology;
 use cluster::View;
 pub use finding::{Finding, Level};
 
+/// The planner runs once for each step, and each run looks at the whole group.
+const MAX_GROUP: usize = 100;
+
 /// What a controller would be started with.
 pub struct Preview {
     /// Without one, the manifests are checked alone.
@@ -53,17 +56,24 @@ impl Preview {
             );
             let traffic = endpoints::Traffic::new(cache, &live_services, &view.services);
             for election in cache.elections() {
+                if cache.count_workloads(&election) > MAX_GROUP {
+                    let text = format!(
+                        "{election} is past the limit of {MAX_GROUP} workloads, so it is not checked."
+                    );
+                    findings.push(Finding::general(Level::Error, text));
+                    continue;
+                }
                 let before = cache.snapshot(&election, &BTreeSet::new());
                 let survey = surveys.get(&*election.to_string()).copied();
                 let has_webhook = has_webhook || view.may_have_webhook(&election.namespace);
                 let of_gate = gate::findings(cache, &before, has_webhook);
                 let (mut found, after) = writes::plan_for(&before, survey, of_gate);
-                let losses = traffic.losses(&before, &after);
+                let (losses, unchecked) = traffic.losses(&before, &after);
                 let is_touched = applied.as_ref().is_none_or(|applied| {
                     applied.elections.contains(&election)
                         || losses.iter().any(|(service, _)| applied.services.contains(service))
                 });
-                found.extend(losses.into_iter().map(|(_, finding)| finding));
+                found.extend(losses.into_iter().map(|(_, finding)| finding).chain(unchecked));
                 findings.extend(found.into_iter().filter(|_| is_touched));
             }
         }

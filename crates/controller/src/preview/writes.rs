@@ -13,6 +13,7 @@ use crate::model::labels::{ACTIVE, LAST_HOLD, MEMBER_OF, ROLE, STANDBY};
 use crate::model::pod::{Pod, Role, labelled};
 use crate::model::site::Site;
 use crate::model::snapshot::{Membership, Snapshot};
+use crate::model::vacancy::Vacancy;
 use crate::model::workload::Workload;
 use crate::plan::activity::{self, judge};
 use crate::plan::campaign::CampaignMode;
@@ -53,16 +54,21 @@ pub fn plan_for(
     }
     let hold = survey.and_then(hold);
     let theirs = hold.as_ref().filter(|hold| !snapshot.topology.has(hold));
-    let has_leader = survey.is_some_and(|it| it.state == State::Led);
-    let mut facts = activity::Facts { theirs, has_leader: true, ..Default::default() };
+    let vacancy = Vacancy {
+        state: survey.map_or(State::Free, |it| it.state),
+        hold: survey.and_then(|it| it.site.as_deref().zip(it.failover)),
+        anyone_stands: true,
+        holder_stands: theirs.is_none(),
+    };
+    let mut facts = activity::Facts { theirs, ..Default::default() };
     match snapshot.topology.site() {
         None => run.lead(None),
         Some(site) if theirs.is_some() => {
-            facts.has_leader = has_leader;
+            facts.vacancy = Some(vacancy).filter(|it| it.state != State::Led);
             run.stand_by(site, hold.as_ref());
         }
         Some(site) if awaits_transfer(site, snapshot, hold.as_ref()) => {
-            (facts.awaits_transfer, facts.has_leader) = (true, false);
+            (facts.awaits_transfer, facts.vacancy) = (true, Some(vacancy));
         }
         Some(site) => {
             if hold.is_none() {
@@ -96,6 +102,8 @@ fn awaits_transfer(site: &Site, snapshot: &Snapshot, hold: Option<&Hold>) -> boo
         lease,
         snapshot,
         hold,
+        is_hold_recent: false,
+        is_complete: true,
         auto_pods,
         is_cut_off,
         is_deleted: &|_| false,

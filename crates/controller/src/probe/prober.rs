@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
-use super::request::probe_pod;
+use super::open::OpenProbes;
 use crate::model::id::Text;
 use crate::model::probe::Health;
 use crate::model::snapshot::Snapshot;
@@ -43,18 +41,17 @@ impl Prober {
 
     /// It never ends. It notifies `changed` whenever a pod's health does.
     pub async fn run(&self, changed: &Notify) {
-        let mut open = FuturesUnordered::new();
+        let mut open = OpenProbes::default();
         loop {
             let wakes_at = {
                 let (mut log, now) = (lock(&self.log), Instant::now());
                 for pod in log.poll(now) {
-                    let limit = log.timeout;
-                    open.push(async move {
-                        let result = timeout(limit, probe_pod(&pod)).await.ok();
-                        (pod, result)
-                    });
+                    if !open.send(pod.clone(), log.timeout, now) {
+                        log.note_unsent(&pod.uid);
+                    }
                 }
                 let health = log.health(now);
+                open.keep_only(|uid| health.contains_key(uid));
                 if std::mem::replace(&mut *lock(&self.health), health.clone()) != health {
                     changed.notify_one();
                 }
@@ -63,10 +60,10 @@ impl Prober {
             tokio::select! {
                 // Answers first: after a stall of ours, they have been waiting.
                 biased;
-                Some((pod, result)) = open.next() => if let Some(result) = result {
+                Some((uid, result)) = open.next() => {
                     let result = result.map_err(|error| error.root_cause().to_string().into());
-                    lock(&self.log).note(&pod.uid, result, Instant::now());
-                },
+                    lock(&self.log).note(&uid, result, Instant::now());
+                }
                 () = self.has_new_pods.notified() => {}
                 Some(()) = async { sleep_until(wakes_at?).await; Some(()) } => {}
             }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use redleader_election::Leadership;
+use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::info;
 
@@ -16,9 +16,10 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::limiter::Limiters;
-use crate::k8s::requests::ElectionApi;
+use crate::k8s::requests::{Age, ElectionApi};
 use crate::model::id::Text;
-use crate::model::snapshot::Snapshot;
+use crate::model::pod::Pod;
+use crate::model::snapshot::{Left, Snapshot};
 use crate::model::workload::Workload;
 use crate::plan::order::patience;
 use crate::plan::site::drain::{self, Step};
@@ -35,25 +36,33 @@ pub struct Drainer<'a> {
     pub lease: Duration,
 }
 
-/// It keeps `is_draining` set for as long as it lives.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum DrainState {
+    #[default]
+    None,
+    Begun,
+    /// With the sentences that say for what.
+    WaitsFor(String),
+}
+
+/// It keeps `state` up to date for as long as it lives.
 pub struct Progress<'a> {
-    is_draining: &'a AtomicBool,
+    state: &'a watch::Sender<DrainState>,
     /// By uid.
     stopped_at: BTreeMap<Text, Instant>,
     timer: StepTimer,
-    logged: Option<String>,
 }
 
 impl<'a> Progress<'a> {
-    pub fn begin(is_draining: &'a AtomicBool) -> Self {
-        is_draining.store(true, Relaxed);
-        Self { is_draining, stopped_at: BTreeMap::new(), timer: StepTimer::default(), logged: None }
+    pub fn begin(state: &'a watch::Sender<DrainState>) -> Self {
+        state.send_replace(DrainState::Begun);
+        Self { state, stopped_at: BTreeMap::new(), timer: StepTimer::default() }
     }
 }
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
-        self.is_draining.store(false, Relaxed);
+        self.state.send_replace(DrainState::None);
     }
 }
 
@@ -85,7 +94,7 @@ impl Drainer<'_> {
             // A list costs the API server a scan of the namespace, and would show the same.
             Step::Verify => match snapshot.workloads.iter().find(|it| !is_stopped(it)) {
                 Some(workload) => {
-                    self.wait_for(progress, workload, &workload.to_string(), snapshot.grace());
+                    self.wait_for(progress, workload, &Left::named(workload), snapshot.grace());
                     return Ok(Some(Requeue::At(Instant::now() + POLL_INTERVAL)));
                 }
                 None => return self.verify_ended(progress, all).await,
@@ -111,32 +120,29 @@ impl Drainer<'_> {
     }
 
     /// From owner to owned, so that none can still make the next after that was listed.
-    async fn left_of(&self, workload: &Workload) -> Result<Option<String>, ApiError> {
+    async fn left_of(&self, workload: &Workload) -> Result<Option<Left>, ApiError> {
         let api = self.api;
         let Some(opt_in) = &workload.opt_in else { return Ok(None) };
         let is_served = self.cache.read().kinds().any(|kind| *kind == workload.kind);
         let listed =
             if is_served { api.list_workloads(workload.kind.clone()).await? } else { Vec::new() };
         if !listed.iter().all(|it| is_stopped(it)) {
-            return Ok(Some(workload.to_string()));
+            return Ok(Some(Left::named(workload)));
         }
         if workload.stops_by.labels_pods() {
             let pods = api.list_marked_pods().await?;
-            return Ok(pods
-                .iter()
-                .find(|pod| pod.is_active())
-                .map(|pod| format!("Pod {}", pod.name)));
+            return Ok(pods.iter().find(|pod| pod.is_active()).map(Left::pod));
         }
         if let Some(set) = api.list_busy_replica_sets(workload, &opt_in.selector).await?.pop() {
-            return Ok(Some(format!("ReplicaSet {}", set.name.unwrap_or_default())));
+            return Ok(Some(Left::named(format!("ReplicaSet {}", set.name.unwrap_or_default()))));
         }
         if let Some(job) = api.list_unfinished_jobs(workload).await?.first() {
-            return Ok(Some(format!("Job {}", job.name)));
+            return Ok(Some(Left::named(format!("Job {}", job.name))));
         }
-        let pods = api.list_live_pods(&opt_in.selector).await?;
+        let pods = api.list_live_pods(&opt_in.selector, Age::Present).await?;
         let cache = self.cache.read();
         let pod = pods.iter().find(|pod| cache.may_own(workload, pod));
-        Ok(pod.map(|pod| format!("Pod {}", pod.metadata.name.as_deref().unwrap_or_default())))
+        Ok(pod.map(|pod| Left::pod(&Arc::new(Pod::read(pod)))))
     }
 
     /// Returns when the wait will be overdue.
@@ -144,16 +150,17 @@ impl Drainer<'_> {
         &self,
         progress: &mut Progress<'_>,
         workload: &Workload,
-        left: &str,
+        Left { name: left, pod }: &Left,
         grace: Duration,
     ) -> Option<Instant> {
-        if progress.logged.as_deref() != Some(left) {
-            let election = self.api.election.to_string();
+        let election = self.api.election.to_string();
+        let why =
+            pod.as_ref().map(|pod| format!(" It is {}.", pod.whereabouts())).unwrap_or_default();
+        let note = format!("{left} has not ended, so {election} cannot leave this site.{why}");
+        if *progress.state.borrow() != DrainState::WaitsFor(note.clone()) {
             info!(election, waiting_for = left, "draining this site");
-            progress.logged = Some(left.to_owned());
+            progress.state.send_replace(DrainState::WaitsFor(note.clone()));
         }
-        let note =
-            format!("{left} has not ended, so {} cannot leave this site.", self.api.election);
         progress.timer.wait_for(self.events, &[workload], grace + patience(self.lease), &note)
     }
 }

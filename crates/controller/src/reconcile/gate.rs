@@ -12,7 +12,7 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::gate::lift;
-use crate::k8s::requests::{ElectionApi, all_written, write_all};
+use crate::k8s::requests::{Age, ElectionApi, all_written, write_all};
 use crate::model::activity::Problem;
 use crate::model::gate::{GatePod, GateView};
 use crate::model::kind::Kind;
@@ -33,11 +33,13 @@ pub struct GateWriter<'a> {
 
 impl GateWriter<'_> {
     /// Returns what the next pod waits for, if only the API server could show that.
+    /// `is_proven` says that a pod of this generation of the workload has been through the gate.
     pub async fn carry_out(
         &self,
         view: &GateView,
         workload: &Workload,
         step: Step<'_>,
+        is_proven: bool,
     ) -> Result<Option<Problem>, ApiError> {
         let Self { api, events, .. } = self;
         match step {
@@ -55,7 +57,8 @@ impl GateWriter<'_> {
                 events.happened(workload, Reason::OldPodStopped, &note);
             }
             Step::LiftOne { next, others } => {
-                if let Some(wait) = self.wait_for_unstamped(view, workload, next).await? {
+                if let Some(wait) = self.wait_for_unstamped(view, workload, next, is_proven).await?
+                {
                     return Ok(Some(wait));
                 }
                 all_written(
@@ -70,16 +73,19 @@ impl GateWriter<'_> {
     }
 
     /// A pod with no stamp has no gate to fence, so only a fresh list shows that there is none. From
-    /// owner to owned, so that no ReplicaSet can still make one after the pods were listed.
+    /// owner to owned, so that no ReplicaSet can still make one after the pods were listed. An
+    /// earlier lift of the same generation has shown that already, and a cheaper list checks it.
     async fn wait_for_unstamped(
         &self,
         view: &GateView,
         workload: &Workload,
         next: &GatePod,
+        is_proven: bool,
     ) -> Result<Option<Problem>, ApiError> {
         let mut selector = workload.opt_in.as_ref().ok_or(ApiError::Stale)?.selector.clone();
         selector.extend([Expression::DoesNotExist(GATED.to_owned())]);
-        if view.replica_sets.iter().any(|set| set.owner == workload.uid && !set.is_stamped) {
+        let is_unstamped = |set: &ReplicaSet| set.owner == workload.uid && !set.is_stamped;
+        if !is_proven && view.replica_sets.iter().any(|set| is_unstamped(set)) {
             let busy = self.api.list_busy_replica_sets(workload, &selector).await?;
             if let Some(set) = busy.iter().find_map(ReplicaSet::of) {
                 if is_replaced(workload, &set, next) {
@@ -88,7 +94,8 @@ impl GateWriter<'_> {
                 return Ok(Some(status::waiting(&next.pod, Cause::UngatedSet(&set))));
             }
         }
-        let pods = self.api.list_live_pods(&selector).await?;
+        let age = if is_proven { Age::NotOlderThan(&next.pod) } else { Age::Present };
+        let pods = self.api.list_live_pods(&selector, age).await?;
         let cache = self.cache.read();
         // A bare pod with the same labels is somebody's own, such as a migration.
         let is_own = |pod: &&core::Pod| {

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
-use crate::k8s::requests::{ElectionApi, Version, Written, all_written, write_all};
+use crate::k8s::requests::{Age, ElectionApi, Version, Written, all_written, write_all};
 use crate::model::id::Text;
 use crate::model::labels;
 use crate::model::opt_in::OptIn;
@@ -19,6 +19,7 @@ use crate::model::pod::Pod;
 use crate::model::probe::Health;
 use crate::model::snapshot::{Member, Snapshot};
 use crate::model::workload::Workload;
+use crate::plan::activity::why_unready;
 use crate::plan::label;
 use crate::plan::succession::{Cause, Lineup};
 use crate::plan::turn::Demotion;
@@ -72,16 +73,17 @@ impl<'a> Labeller<'a> {
         members.iter().filter(|member| counts(&member.pod)).cloned().collect()
     }
 
-    /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed.
-    /// Returns the pod, with its new token.
+    /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed, and
+    /// which pod it `expects`. Returns the pod, with its new token.
     pub async fn promote(
         &mut self,
         snapshot: &Snapshot,
         workload: &Workload,
         opt_in: &OptIn,
+        expects: &Pod,
         replaced: &mut HashSet<Version>,
     ) -> Result<(Pod, u64), ApiError> {
-        let listed = self.api.list_pods(&opt_in.selector).await?;
+        let listed = self.api.list_pods(&opt_in.selector, Age::NotOlderThan(expects)).await?;
         let members = self.cache.read().members(&self.api.election, listed.into_iter());
         let fresh = Snapshot { members: self.less_refusing(&members), ..snapshot.clone() };
         let (chosen, mut others, cause) = match label::plan(&fresh) {
@@ -198,7 +200,7 @@ fn why_demoted(pod: &Pod, cause: Cause) -> &'static str {
         Cause::ByHand(_) => "another pod was requested",
         Cause::Silence => "it has stopped answering its readiness probe",
         Cause::Exclusion => "it is no longer eligible",
-        Cause::Cordon => "its node is cordoned",
+        Cause::Cordon => "its node is cordoned, or about to be drained",
         Cause::Rollout => "a rollout is about to replace it",
         Cause::Failback => "a preferred pod is healthy",
     }
@@ -210,7 +212,13 @@ fn trouble(snapshot: &Snapshot, lineup: Lineup<'_>) -> Option<(Reason, String)> 
             true => {
                 format!("No pod is active, because {} rules out each Ready one.", labels::ELIGIBLE)
             }
-            false => "No pod is active, because none is Ready.".to_owned(),
+            false => {
+                let (workload, _) = snapshot.labelling()?;
+                format!(
+                    "No pod is active, because none is Ready.{}",
+                    why_unready(snapshot, workload)
+                )
+            }
         };
         return lineup.candidates().next().is_none().then_some((Reason::NoEligiblePod, note));
     };

@@ -98,8 +98,8 @@ impl<'a> Reconciler<'a> {
             (Plan::Start(workload, replicas), _) => {
                 return scaler.start(&workload, replicas, held_as, replaced).await;
             }
-            (Plan::Promote { .. }, Some((workload, opt_in))) => {
-                match labeller.promote(snapshot, workload, opt_in, replaced).await {
+            (Plan::Promote { chosen, .. }, Some((workload, opt_in))) => {
+                match labeller.promote(snapshot, workload, opt_in, &chosen, replaced).await {
                     Ok((pod, token)) => {
                         slicer.point_at(snapshot, Some(&pod), token, replaced).await?
                     }

@@ -18,10 +18,13 @@ pub enum Subject {
     Workload,
     /// The pods of a singleton that run at once.
     Overlap,
+    /// The start, in ms since 1970, of the tick that a term has taken.
+    Tick,
 }
 
 impl Subject {
-    pub const ALL: [Self; 5] = [Self::Site, Self::Leader, Self::Pod, Self::Workload, Self::Overlap];
+    pub const ALL: [Self; 6] =
+        [Self::Site, Self::Leader, Self::Pod, Self::Workload, Self::Overlap, Self::Tick];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -30,6 +33,7 @@ impl Subject {
             Self::Pod => "pod",
             Self::Workload => "workload",
             Self::Overlap => "overlap",
+            Self::Tick => "tick",
         }
     }
 }

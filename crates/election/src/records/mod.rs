@@ -4,6 +4,7 @@
 pub(crate) mod answer;
 pub(crate) mod change;
 pub(crate) mod entry;
+pub(crate) mod last_tick;
 pub(crate) mod store;
 pub(crate) mod term;
 

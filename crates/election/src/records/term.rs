@@ -7,6 +7,7 @@ use crate::clock;
 use crate::protocol::{Candidacy, Origin, TermState, Vacancy};
 
 pub const REQUESTED: &str = "a transfer was requested";
+pub(crate) const RELEASED: &str = "the leader released it";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum End {
@@ -73,7 +74,7 @@ pub(crate) fn ending(candidacy: &Candidacy, state: &TermState, end: End) -> Vec<
     let cause = match end {
         _ if has_lapsed || end == End::Lost => "the leader could not renew in time",
         _ if state.asked_by.is_some() => REQUESTED,
-        End::Released { .. } => "the leader released it",
+        End::Released { .. } => RELEASED,
         End::Abandoned | End::Lost => "the leader let it lapse",
     };
     let mut entries = vec![Entry::nobody(Subject::Leader, state.token, at, cause)];

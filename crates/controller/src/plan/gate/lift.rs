@@ -115,6 +115,18 @@ pub fn waiting<'a>(view: &'a GateView, workload: &Workload) -> impl Iterator<Ite
     view.pods.iter().filter(|it| it.is_of(workload) && it.pod.awaits_lift())
 }
 
+/// Whether a singleton's only pod is past the gate, and its rollout has reached that pod. Until the
+/// workload changes, nothing then makes a pod with no stamp.
+pub fn has_passed(snapshot: &Snapshot, view: &GateView, workload: &Workload) -> bool {
+    let Some(opt_in) = workload.opt_in.as_ref().filter(|it| it.is_observed) else { return false };
+    let has_passed = |it: &GatePod| {
+        it.pod.stamp.is_some() && !it.pod.is_gated && opt_in.rollout.replaces(&it.pod)
+    };
+    snapshot.is_singleton(workload)
+        && workload.stamp.is_some()
+        && matches!(Vec::from_iter(rivals(snapshot, view, workload))[..], [it] if has_passed(it))
+}
+
 /// Whether a rollout that is under way replaces this ReplicaSet with that of `next`.
 pub fn is_replaced(workload: &Workload, set: &ReplicaSet, next: &GatePod) -> bool {
     set.revision < next.revision()

@@ -31,6 +31,10 @@ pub struct Facts<'a> {
     pub lease: Duration,
     pub snapshot: &'a Snapshot,
     pub hold: Option<&'a Hold>,
+    /// Whether that hold is known not to come from an old Redis backup, although it stands still.
+    pub is_hold_recent: bool,
+    /// Whether this site is known to have every workload of the group.
+    pub is_complete: bool,
     /// How many pods the site's workloads in `auto` have.
     pub auto_pods: usize,
     /// From the API server.
@@ -76,7 +80,11 @@ impl Campaign {
         self.remember(facts, wanted);
         let confirmed = failover::confirmed_for_all(site, snapshot, hold);
         // A hold that was never seen to be written may come from an old Redis backup.
-        let is_active = snapshot.is_running() || hold.is_some_and(|hold| hold.age.is_some());
+        let is_active = snapshot.is_running()
+            || hold.is_some_and(|hold| hold.age.is_some() || facts.is_hold_recent);
+        if !facts.is_complete && !snapshot.is_running() && hold.is_none() {
+            return CampaignMode::Abstain;
+        }
         let usual = candidacy(wanted);
         CampaignMode::Stand(match wanted {
             Failover::Manual if !is_active && !snapshot.is_managed() => {

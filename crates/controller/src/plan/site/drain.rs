@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::model::id::Text;
-use crate::model::snapshot::Snapshot;
+use crate::model::snapshot::{Left, Snapshot};
 use crate::model::workload::Workload;
 
 /// For a kind whose status does not show whether its controller has seen the stop.
@@ -16,7 +16,7 @@ const LATE_START_WAIT: Duration = Duration::from_secs(2);
 pub enum Step<'a> {
     Stop(&'a Workload),
     /// For this thing, of this workload, to end.
-    WaitFor(&'a Workload, String),
+    WaitFor(&'a Workload, Left),
     WaitUntil(Instant),
     /// The cache shows nothing left. The API server must say so too.
     Verify,

@@ -1,15 +1,37 @@
-//! What a replica reports of one election.
+//! What a replica reports of one election, and what it learns from the reports of other sites.
 
+use std::collections::BTreeMap;
+
+use crate::model::group::Group;
 use crate::model::hold::Hold;
 use crate::model::site::Site;
 use crate::model::snapshot::{Member, Snapshot};
-use crate::model::standing::Standing;
+use crate::model::standing::{SiteReport, Standing};
+
+/// What this site lacks of the group that it would take over. The last holder's group counts, even
+/// if that site is lost. With no holder, that of each live site does.
+pub fn lack(
+    site: &Site,
+    snapshot: &Snapshot,
+    hold: Option<&Hold>,
+    reports: &BTreeMap<String, SiteReport>,
+) -> Option<String> {
+    let counts = |(name, report): &(&String, &SiteReport)| {
+        ***name != *site.name && hold.map_or(!report.live.is_empty(), |hold| hold.site == **name)
+    };
+    let election = snapshot.election.to_string();
+    reports.iter().filter(|_| !snapshot.is_running()).filter(counts).find_map(|(name, report)| {
+        let theirs = report.groups.get(&election)?;
+        Group::of(snapshot).lacks(theirs, name)
+    })
+}
 
 /// `None` if the site has no workload in it.
 pub fn standing(
     site: &Site,
     snapshot: &Snapshot,
     hold: Option<&Hold>,
+    lack: Option<&str>,
     is_cut_off: bool,
 ) -> Option<Standing> {
     let unable = |reason: String| Some(Standing::Unable(reason));
@@ -23,6 +45,9 @@ pub fn standing(
         return Some(
             awaited.map_or(Standing::Ready(hold.token), |it| Standing::Starting(it.to_string())),
         );
+    }
+    if let Some(lack) = lack {
+        return Some(Standing::Incomplete(lack.to_owned()));
     }
     if let Some(workload) = workloads().find(|workload| workload.is_paused()) {
         return unable(format!("{workload} is paused"));

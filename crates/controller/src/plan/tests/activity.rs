@@ -1,8 +1,57 @@
 use std::time::Duration;
 
-use super::fixture::observed;
+use redleader_election::{Failover, State};
+
+use super::fixture::{Observed, observed};
+use crate::model::vacancy::Vacancy;
 use crate::plan::activity::{Facts, judge};
 use crate::plan::turn::{Causes, Demotion, Holder, Turn};
+
+fn facts(observed: &Observed, state: State) -> Facts<'_> {
+    let theirs = observed.hold.as_ref();
+    let hold = theirs.map(|hold| (&*hold.site, Failover::Manual));
+    let vacancy = Vacancy { state, hold, anyone_stands: true, holder_stands: false };
+    Facts { theirs, vacancy: (state != State::Led).then_some(vacancy), ..Facts::default() }
+}
+
+#[test]
+fn a_lost_quorum_is_named_as_status_names_it_and_hides_nothing_worse() {
+    let lost = "no_quorum: Most servers cannot vote in it, so nobody can lead.";
+    for (text, expected) in [
+        ("workload strategy=label, pod a active=5", lost.to_owned()),
+        ("workload strategy=label, pod a", lost.to_owned()),
+        ("site, workload replicas=0", lost.to_owned()),
+        (
+            "workload, pod a new unready",
+            format!("{lost} Deployment default/web has no Ready pod. Pod a is unready on no node."),
+        ),
+        (
+            "workload, pod a running, pod b running",
+            "several_active: Deployment default/web has more than one running pod: a, b."
+                .to_owned(),
+        ),
+    ] {
+        let observed = observed(text);
+        let awaits_transfer = text.starts_with("site");
+        let facts = Facts { awaits_transfer, ..facts(&observed, State::NoQuorum) };
+        let problem = judge(&observed.snapshot, &facts).problem.unwrap();
+        assert_eq!(format!("{}: {}", problem.fault.name(), problem.detail), expected, "{text}");
+    }
+}
+
+#[test]
+fn the_history_follows_a_group_as_a_whole_and_no_single_replica() {
+    let group = "workload order=1, workload name=db order=2 replicas=2 asks=2";
+    for (pods, expected) in [
+        ("pod a", None),
+        ("pod a, pod b of=db", Some(["a", "deployment/db"])),
+        ("pod a, pod b of=db, pod c of=db", Some(["a", "deployment/db"])),
+        ("pod a unready, pod b of=db", None),
+    ] {
+        let holder = Holder::here(&observed(&format!("{group}, {pods}")).snapshot);
+        assert_eq!(holder, expected.map(|it| Holder::Pods(it.map(str::to_owned).into())), "{pods}");
+    }
+}
 
 #[test]
 fn each_state_has_its_active_pods_and_its_problem() {
@@ -32,8 +81,8 @@ fn each_state_has_its_active_pods_and_its_problem() {
         ("site, workload replicas=0, hold west", false, "down: site_silent"),
     ] {
         let observed = observed(text);
-        let facts = Facts { theirs: observed.hold.as_ref(), has_leader, ..Facts::default() };
-        let verdict = judge(&observed.snapshot, &facts);
+        let state = if has_leader { State::Led } else { State::Free };
+        let verdict = judge(&observed.snapshot, &facts(&observed, state));
         let words = verdict.is_down.then(|| "down".to_owned()).into_iter().chain(verdict.active);
         let problem = verdict.problem.map_or("well", |problem| problem.fault.name());
         assert_eq!(format!("{}: {problem}", Vec::from_iter(words).join(" ")), expected, "{text}");

@@ -39,12 +39,18 @@ fn assert_site_modes(auto_pods: usize, table: &[(&str, &str)]) {
                 campaign.cannot_stop = true;
                 continue;
             }
-            let seen = observed(&format!("site, {}", text.replace("deleted", "")));
+            let known = ["deleted", "recent", "incomplete"].into_iter();
+            let seen = observed(&format!(
+                "site, {}",
+                known.fold(text.to_owned(), |it, word| it.replace(word, ""))
+            ));
             mode = campaign.mode(&Facts {
                 site: &east(),
                 lease: LEASE,
                 snapshot: &seen.snapshot,
                 hold: seen.hold.as_ref(),
+                is_hold_recent: text.contains("recent"),
+                is_complete: !text.contains("incomplete"),
                 auto_pods,
                 is_cut_off: seen.is_cut_off,
                 is_deleted: &|_| text.contains("deleted"),
@@ -110,7 +116,22 @@ fn in_manual_a_site_stands_by_itself_only_where_the_workload_is_active() {
                 "workload failover=manual replicas=0, hold east unconfirmed",
                 "manual, by transfer 65s",
             ),
+            ("workload failover=manual replicas=0, hold east unconfirmed, recent", "manual"),
+            ("workload failover=manual replicas=0, hold west, recent", "manual, by transfer 65s"),
             ("workload failover=manual replicas=0, hold east past", "manual, by transfer 65s"),
+        ],
+    );
+}
+
+#[test]
+fn a_site_that_lacks_part_of_the_group_takes_nothing_over_and_gives_nothing_up() {
+    assert_site_modes(
+        10,
+        &[
+            ("workload replicas=0, hold west, incomplete", "abstain"),
+            ("workload failover=manual replicas=0, incomplete", "abstain"),
+            ("workload replicas=0, hold east unconfirmed, incomplete", "auto 65s"),
+            ("workload, incomplete", "auto 65s"),
         ],
     );
 }

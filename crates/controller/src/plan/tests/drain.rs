@@ -14,7 +14,7 @@ fn describe<'a>(
     let snapshot = observed(&format!("site, {text}")).snapshot;
     match step(&snapshot, &stopped.into_iter().map(|uid| (uid.into(), stop)).collect(), now) {
         Step::Stop(workload) => format!("stop {}", workload.name),
-        Step::WaitFor(_, left) => format!("wait for {left}"),
+        Step::WaitFor(_, left) => format!("wait for {}", left.name),
         Step::WaitUntil(at) => format!("wait until {:?}", at - stop),
         Step::Verify => "verify".to_owned(),
     }
