@@ -12,7 +12,10 @@ CLUSTER_THREADS ?= 8
 # tests/main.rs has the rule.
 NEEDS_CONTROL_PLANE := controller:: sites:: ::cluster::
 # These take a minute or two each, so `make check` leaves them to `make test`.
-SLOW := faults::failovers:: faults::moving_address:: small_bounds counterexample
+SLOW_FAULTS := faults::failovers:: faults::moving_address::
+SLOW_MODEL := small_bounds counterexample
+# Of each pair, the first keeps the processor busy. It gives way to the second, which has real leases to renew.
+SIDE_BY_SIDE = $(MAKE) --jobs=2 --output-sync --no-print-directory
 # With --workspace throughout, every run uses one build.
 TEST := cargo test --locked --workspace --no-fail-fast
 END_TO_END := $(TEST) --test end_to_end --
@@ -20,8 +23,9 @@ TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
   election:: protocol:: sim::tests::differential
 test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
 
-.PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster \
-  test-upgrade test-packages test-nodes model simulate simulate-copies simulate-without-rules faults faults-ticks moves lint tools
+.PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster test-model \
+  test-slow-faults-and-other-servers test-upgrade test-packages test-nodes model simulate simulate-copies \
+  simulate-without-rules faults faults-ticks moves lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -43,25 +47,32 @@ check: lint test-quick
 
 test: tools test-quick
 	$(END_TO_END) --test-threads $(CLUSTER_THREADS) $(NEEDS_CONTROL_PLANE)
-	$(TEST) --lib --test end_to_end -- --test-threads $(THREADS) $(SLOW)
-	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
-	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
+	$(SIDE_BY_SIDE) test-model test-slow-faults-and-other-servers
 	$(TEST) --bench suite -- --smoke
 	$(TEST) --test nodes every_sample_has_a_check
 
 test-quick:
 	scripts/tools.sh $(QUICK_TOOLS)
 	$(TEST) --no-run
-	$(MAKE) --jobs=2 --output-sync --no-print-directory test-units test-without-cluster
+	$(SIDE_BY_SIDE) test-units test-without-cluster
 
-# These keep the processor busy, so they give way to the tests that have real leases to renew.
 test-units:
-	nice $(TEST) --lib --bins -- $(addprefix --skip ,$(SLOW))
+	nice $(TEST) --lib --bins -- $(addprefix --skip ,$(SLOW_MODEL))
 	MAKEFLAGS= nice $(TEST) --doc -- --test-threads $(THREADS)
 
 test-without-cluster:
 	NO_CONTROL_PLANE=1 $(END_TO_END) --test-threads $(THREADS) \
-	  $(addprefix --skip ,$(NEEDS_CONTROL_PLANE) $(SLOW))
+	  $(addprefix --skip ,$(NEEDS_CONTROL_PLANE) $(SLOW_FAULTS))
+
+# WITH_PACKAGES=1 adds `make test-packages` here, where its builds have an idle processor.
+test-model:
+	nice $(TEST) --lib -- $(SLOW_MODEL)
+	$(if $(WITH_PACKAGES),MAKEFLAGS= nice $(MAKE) test-packages)
+
+test-slow-faults-and-other-servers:
+	$(END_TO_END) --test-threads $(THREADS) $(SLOW_FAULTS)
+	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
+	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
 
 # It builds the last release from its commit, so it needs the Git history.
 test-upgrade: export RELEASED := redleader-c03d906
