@@ -35,7 +35,7 @@ async fn assert_a_client_can_run(release: &Release) {
     let mut urls = String::from_utf8(secret.unwrap().data.unwrap()["redis"].0.clone()).unwrap();
     for pod in release.component("redis", 3).await {
         let name = format!("{}.redleader-redis.{NAMESPACE}.svc", pod.name_any());
-        urls = urls.replace(&name, &ip(&pod).to_string());
+        urls = urls.replace(&name, ip(&pod));
     }
     let mut exec = redleader();
     exec.args(["exec", "--election=job", "--lease=3s", "--", "/bin/true"])
