@@ -57,7 +57,8 @@ async fn a_move_always_ends_with_the_whole_application_at_one_site() {
     let run = async |((mode, fault), millis)| {
         let case = format!("{fault:?} for {millis} ms in {mode}");
         let mut scene = Scene::start(mode).await;
-        scene.hold_each_move_at_its_step().await;
+        scene.hold_two_moves_after_the_win(fault).await;
+        scene.hold_the_other_moves().await;
         scene.strike(fault, Duration::from_millis(millis)).await;
         println!("{case}: {:?}", scene.finish(&case).await);
     };
@@ -109,19 +110,31 @@ impl Scene {
         Self { sites, proxies, commands: Vec::new() }
     }
 
-    /// It leaves the west's controller frozen.
-    async fn hold_each_move_at_its_step(&mut self) {
+    async fn hold_two_moves_after_the_win(&mut self, fault: Fault) {
         self.proxies[WEST].set_unwritable(Some("won-db"));
+        ["won", "starting"].iter().for_each(|step| self.ask_for_a_move(step));
+        let west = &self.sites[WEST];
+        west.leader("won").await;
+        west.until_pod_runs("starting-db").await;
+        // The freeze that holds the other moves is a second fault. A site that loses its term and its
+        // hold cannot know that no other has started, so in `manual` it rightly starts nothing.
+        if let Fault::Flush = fault {
+            self.flush();
+            self.proxies[WEST].set_unwritable(None);
+            west.until_pod_runs("won-db").await;
+        }
+    }
+
+    /// It leaves the west's controller frozen.
+    async fn hold_the_other_moves(&mut self) {
         for step in ["draining", "released"] {
             self.set_stuck(step, Some("")).await;
+            self.ask_for_a_move(step);
         }
-        STEPS[1..].iter().for_each(|step| self.ask_for_a_move(step));
         let [east, west] = &self.sites.sites;
         for app in ["draining-db", "released-db"] {
             east.fixture.until_replicas(DEPLOYMENT, app, 0).await;
         }
-        west.leader("won").await;
-        west.until_pod_runs("starting-db").await;
 
         west.controllers[0].process.freeze().await;
         self.ask_for_a_move("asked");
@@ -141,7 +154,7 @@ impl Scene {
             Fault::CutFromApiServer(site) => self.proxies[site].set_cut(true),
             Fault::KillCommand => self.commands.clear(),
             Fault::FreezeCommand => self.commands.iter().for_each(|it| it.signal(Signal::STOP)),
-            Fault::Flush => self.sites.redis.iter().for_each(|it| it.run(&["FLUSHALL"])),
+            Fault::Flush => self.flush(),
         }
         self.sites[WEST].controllers.iter().for_each(|it| it.process.signal(Signal::CONT));
         if let Fault::Restart(site) = fault {
@@ -188,6 +201,10 @@ impl Scene {
         })
         .await;
         ends
+    }
+
+    fn flush(&self) {
+        self.sites.redis.iter().for_each(|it| it.run(&["FLUSHALL"]));
     }
 
     fn ask_for_a_move(&mut self, step: &str) {
