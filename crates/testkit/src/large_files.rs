@@ -47,7 +47,7 @@ pub fn all(bytes: usize) -> Vec<(&'static str, String)> {
     let doubling = |it: usize| format!("a{}: &a{0} [*a{it}, *a{it}]\n", it + 1);
     let text = format!("a: &a {}\nb: [", "x".repeat(bytes / 2));
     let keys = String::from_iter((0..bytes / 64).map(|it| format!("k{it}: 1, ")));
-    let full = |part: &str| format!("[{}]", part.repeat((1_990_000 / 181).min(bytes / part.len())));
+    let full = |part: &str| format!("[{}]", part.repeat((1_490_000 / 181).min(bytes / part.len())));
     vec![
         ("Brackets", repeat("", "[", "")),
         ("Dashes", repeat("", "- ", "")),

@@ -10,7 +10,7 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 use serde_saphyr::{Error, Options, alias_limits, budget, options};
 
 /// These keep a file within 1 GiB: a map takes 700 bytes, however little it holds.
-const MAX_VALUES: usize = 2_000_000;
+const MAX_VALUES: usize = 1_500_000;
 const MAX_TEXT_BYTES: usize = 32 << 20;
 const MAX_DEPTH: usize = 100;
 const MAX_MANIFESTS: usize = 50_000;
