@@ -51,15 +51,17 @@ pub fn json(value: &impl Serialize) -> serde_json::Result<String> {
 
 /// For a time since 1970, in UTC, as in 2026-03-01T02:30:00.000Z.
 pub fn time(since_1970: Duration) -> String {
-    let time = i64::try_from(since_1970.as_millis())
-        .ok()
-        .and_then(|it| Timestamp::from_millisecond(it).ok());
-    format!("{:.3}", time.unwrap_or(Timestamp::MAX))
+    format!("{:.3}", timestamp(since_1970))
 }
 
 /// The same, to the second.
 pub fn time_in_seconds(since_1970: Duration) -> String {
-    time(Duration::from_secs(since_1970.as_secs())).replace(".000", "")
+    format!("{:.0}", timestamp(since_1970))
+}
+
+fn timestamp(since_1970: Duration) -> Timestamp {
+    let millis = i64::try_from(since_1970.as_millis()).ok();
+    millis.and_then(|it| Timestamp::from_millisecond(it).ok()).unwrap_or(Timestamp::MAX)
 }
 
 /// Unless it is wide, it lacks the columns in `only_wide`, and its cells wrap to fit.

@@ -14,6 +14,7 @@ use tower::BoxError;
 use tower::util::MapErrLayer;
 use tracing::info;
 
+use super::error::root_cause;
 use crate::plan::site::delay::REQUEST_TIMEOUT;
 
 /// Ends a first list that hangs. It is longer than a watch, which may be silent throughout.
@@ -90,8 +91,7 @@ fn through(proxy: &Uri, config: Config) -> kube::Result<kube::Client> {
     let proxy = address.unwrap_or_default().to_owned();
     info!(proxy, "reaching the API server through a proxy");
     let name_it = move |error: BoxError| {
-        let chain = std::iter::successors(error.source(), |cause| (*cause).source());
-        let cause = chain.last().map_or_else(|| error.to_string(), ToString::to_string);
+        let cause = root_cause(&*error);
         let origin = "HTTPS_PROXY or the kubeconfig's proxy-url";
         BoxError::from(format!("through the proxy {proxy}, which {origin} names: {cause}"))
     };

@@ -1,6 +1,6 @@
 //! Sorts a request's failure by what to do about it.
 
-use std::error::Error as _;
+use std::error::Error;
 
 use hyper::header::InvalidHeaderValue;
 
@@ -31,17 +31,14 @@ impl From<kube::Error> for ApiError {
                 401 => Self::Unauthorized(status.message),
                 _ => Self::Unavailable(status.message),
             },
-            error => {
-                let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-                Self::Unavailable(match root {
-                    Some(root) if root.is::<InvalidHeaderValue>() => {
-                        "the token has a line ending or another control character; \
+            error => Self::Unavailable(match root_cause(&error) {
+                root if root.is::<InvalidHeaderValue>() => {
+                    "the token has a line ending or another control character; \
                          remove it from the kubeconfig's tokenFile"
-                            .to_owned()
-                    }
-                    root => root.map_or_else(|| error.to_string(), ToString::to_string),
-                })
-            }
+                        .to_owned()
+                }
+                root => root.to_string(),
+            }),
         }
     }
 }
@@ -57,4 +54,9 @@ impl From<redleader_election::Error> for ApiError {
 pub async fn in_time<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     let timed_out = |_| ApiError::Unavailable("the API server did not answer in time".to_owned());
     Ok(tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(timed_out)??)
+}
+
+/// The error itself, if it has no source.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
 }

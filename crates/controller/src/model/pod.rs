@@ -14,7 +14,7 @@ use super::id::{ElectionId, Text};
 use super::labels;
 use super::meta::{grace, owner, seconds, text};
 use super::probe::{Probe, probes_of, running_containers};
-use super::trouble::{self, is_node_silent};
+use super::trouble::{self, conditions, is_node_silent};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -144,8 +144,15 @@ impl Pod {
     pub fn whereabouts(&self) -> String {
         let place =
             self.node.as_ref().map_or("on no node".to_owned(), |it| format!("on node {it}"));
-        let trouble = self.trouble.as_ref().map(|it| format!(" ({it})"));
-        format!("{place}{}", trouble.unwrap_or_default())
+        self.with_trouble(place)
+    }
+
+    /// Adds Kubernetes' reason in brackets, if it gives one.
+    pub fn with_trouble(&self, text: String) -> String {
+        match &self.trouble {
+            Some(trouble) => format!("{text} ({trouble})"),
+            None => text,
+        }
     }
 
     /// In a StatefulSet.
@@ -229,6 +236,5 @@ impl Details {
 
 /// `None` unless it is Ready.
 fn readiness(pod: &core::Pod) -> Option<&core::PodCondition> {
-    let mut conditions = pod.status.as_ref()?.conditions.iter().flatten();
-    conditions.find(|condition| condition.type_ == "Ready" && condition.status == "True")
+    conditions(pod).find(|condition| condition.type_ == "Ready" && condition.status == "True")
 }

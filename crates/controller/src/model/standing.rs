@@ -1,6 +1,7 @@
 //! What a site's controllers tell other sites and operators of each election.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use redleader_election::reports::Report;
 
@@ -24,13 +25,14 @@ pub enum Standing {
 impl Standing {
     /// Its line in a report.
     pub(crate) fn line(&self, election: &str, group: &Group) -> String {
-        match self {
-            Self::Incomplete(reason) => format!("{election}\tincomplete\t{reason}\t{group}\n"),
-            Self::Unable(reason) => format!("{election}\tunable\t{reason}\t{group}\n"),
-            Self::Standby => format!("{election}\tstandby\t\t{group}\n"),
-            Self::Starting(awaited) => format!("{election}\tstarting\t{awaited}\t{group}\n"),
-            Self::Ready(token) => format!("{election}\tready\t{token}\t{group}\n"),
-        }
+        let (word, detail): (_, &dyn Display) = match self {
+            Self::Incomplete(reason) => ("incomplete", reason),
+            Self::Unable(reason) => ("unable", reason),
+            Self::Standby => ("standby", &""),
+            Self::Starting(awaited) => ("starting", awaited),
+            Self::Ready(token) => ("ready", token),
+        };
+        format!("{election}\t{word}\t{detail}\t{group}\n")
     }
 
     /// It ignores further fields, and takes a later release's word for a reason.

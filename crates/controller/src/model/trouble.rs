@@ -49,6 +49,6 @@ pub fn is_node_silent(pod: &core::Pod) -> bool {
         })
 }
 
-fn conditions(pod: &core::Pod) -> impl Iterator<Item = &core::PodCondition> {
+pub fn conditions(pod: &core::Pod) -> impl Iterator<Item = &core::PodCondition> {
     pod.status.iter().flat_map(|status| status.conditions.iter().flatten())
 }

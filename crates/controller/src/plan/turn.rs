@@ -180,8 +180,7 @@ fn why_gone(snapshot: &Snapshot, name: &str, expects_stop: bool) -> String {
     match snapshot.members.iter().map(|member| &member.pod).find(|pod| *pod.name == *name) {
         _ if snapshot.workloads.iter().any(|workload| workload.is_self_fenced) => FENCED.to_owned(),
         Some(pod) if !pod.is_serving() && !pod.terminating => {
-            let trouble = pod.trouble.as_ref().map(|it| format!(" ({it})"));
-            format!("{name} stopped being Ready{}", trouble.unwrap_or_default())
+            pod.with_trouble(format!("{name} stopped being Ready"))
         }
         _ if expects_stop => FENCED.to_owned(),
         None if name.starts_with("cronjob/") => format!("{name} was suspended"),

@@ -105,10 +105,8 @@ impl<'a> Traffic<'a> {
     }
 
     /// One more than is checked, at most.
-    fn with_role(&self, label: Label<'_>) -> Vec<&ServiceName> {
-        let of_role: &HashMap<Label<'_>, Vec<&ServiceName>> = &self.of_role;
-        let names = of_role.get(&label).into_iter().flatten().take(MAX_SERVICES + 1);
-        names.filter_map(|name| Some(self.wanted.get_key_value(*name)?.0)).collect()
+    fn with_role(&self, label: Label<'_>) -> Vec<&'a ServiceName> {
+        self.of_role.get(&label).into_iter().flatten().take(MAX_SERVICES + 1).copied().collect()
     }
 
     /// The label of the selector that the fewest pods have.

@@ -16,11 +16,14 @@ pub fn lack(
     hold: Option<&Hold>,
     reports: &BTreeMap<String, SiteReport>,
 ) -> Option<String> {
+    if snapshot.is_running() {
+        return None;
+    }
     let counts = |(name, report): &(&String, &SiteReport)| {
         ***name != *site.name && hold.map_or(!report.live.is_empty(), |hold| hold.site == **name)
     };
     let election = snapshot.election.to_string();
-    reports.iter().filter(|_| !snapshot.is_running()).filter(counts).find_map(|(name, report)| {
+    reports.iter().filter(counts).find_map(|(name, report)| {
         let theirs = report.groups.get(&election)?;
         Group::of(snapshot).lacks(theirs, name)
     })
