@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 use testkit::cluster::{NoCluster, sample};
 use testkit::controller::{Controller, get, http_agent, redleader};
-use testkit::process::{Port, Process, program, wrapped};
+use testkit::process::{Port, Process, limited};
 use testkit::redis_server::Redis;
 use testkit::wait::until;
 
@@ -350,8 +350,6 @@ async fn a_small_file_that_would_be_slow_or_huge_to_parse_is_refused() {
         (format!("%TAG ! {}\n---\n{}", "x".repeat(30_000), list("!a b", 6000)), "%TAG"),
         ("- ".repeat(32_000), "recursion limit"),
     ] {
-        let mut limited = program("prlimit");
-        limited.arg("--data=100000000");
-        assert_refused(&mut wrapped(limited, &fixture.with_file(text)), cause).await;
+        assert_refused(&mut limited("--data=100000000", &fixture.with_file(text)), cause).await;
     }
 }

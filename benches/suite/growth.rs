@@ -109,7 +109,7 @@ pub async fn long_hang(sizes: &Sizes) -> Table {
     let (controller, mut most, mut slowest) = (&hung.controllers[0], 0, Duration::ZERO);
     let pid = controller.process.pid();
     while now() < started + period {
-        most = most.max(std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count());
+        most = most.max(controller.process.count_descriptors());
         let asked_at = now();
         assert_eq!(controller.status("/healthz").await, 200);
         slowest = slowest.max(now() - asked_at);

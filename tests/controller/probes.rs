@@ -7,7 +7,7 @@ use testkit::cluster::CONTROLLER;
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, probed, workload};
 use testkit::pod_watcher::Active;
-use testkit::process::{program, wrapped};
+use testkit::process::limited;
 use testkit::runbook::Runbook;
 
 /// Long enough that a busy machine moves nothing.
@@ -175,18 +175,16 @@ async fn pods_that_hang_hold_a_few_descriptors_each_and_leave_enough_for_the_rou
         fixture.create(manifest).await;
     }
     let start = async |identity, most_files: usize| {
-        let mut limited = program("prlimit");
-        limited.arg(format!("--nofile={most_files}"));
         let mut inner = fixture.command(identity, &fixture.cluster.kubeconfig(CONTROLLER));
         inner.args(["--namespace", &fixture.namespace]);
-        Controller::start(&mut wrapped(limited, &inner)).await
+        Controller::start(&mut limited(&format!("--nofile={most_files}"), &inner)).await
     };
     let roomy = start("roomy", 1024).await;
     for name in &names {
         fixture.watcher.settled(name, 1).await;
     }
     let apps = Vec::from_iter(names.iter().map(|it| fixture.kubelet.app(&format!("{it}-0"))));
-    let count = || std::fs::read_dir(format!("/proc/{}/fd", roomy.process.pid())).unwrap().count();
+    let count = || roomy.process.count_descriptors();
     let before = count();
     apps.iter().for_each(|app| app.set(Behaviour::Hangs));
     apps[0].outlast_probes(2 * 5).await;

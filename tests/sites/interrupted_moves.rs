@@ -119,7 +119,7 @@ impl Scene {
         // The freeze that holds the other moves is a second fault. A site that loses its term and its
         // hold cannot know that no other has started, so in `manual` it rightly starts nothing.
         if let Fault::Flush = fault {
-            self.flush();
+            self.sites.flush_redis();
             self.proxies[WEST].set_unwritable(None);
             west.until_pod_runs("won-db").await;
         }
@@ -154,7 +154,7 @@ impl Scene {
             Fault::CutFromApiServer(site) => self.proxies[site].set_cut(true),
             Fault::KillCommand => self.commands.clear(),
             Fault::FreezeCommand => self.commands.iter().for_each(|it| it.signal(Signal::STOP)),
-            Fault::Flush => self.flush(),
+            Fault::Flush => self.sites.flush_redis(),
         }
         self.sites[WEST].controllers.iter().for_each(|it| it.process.signal(Signal::CONT));
         if let Fault::Restart(site) = fault {
@@ -201,10 +201,6 @@ impl Scene {
         })
         .await;
         ends
-    }
-
-    fn flush(&self) {
-        self.sites.redis.iter().for_each(|it| it.run(&["FLUSHALL"]));
     }
 
     fn ask_for_a_move(&mut self, step: &str) {

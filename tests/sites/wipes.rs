@@ -27,7 +27,7 @@ async fn restart_redis(sites: &mut Sites, active: usize) {
 #[tokio::test]
 async fn a_flush_of_every_server_changes_nothing_in_either_mode() {
     let sites = both_modes().await;
-    sites.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
+    sites.flush_redis();
     until("the servers have settled for more than the lease and the delay", async || {
         let settled_ms =
             sites.redis[2].query::<Option<u64>>(&["HGET", "redleader:state", "settled_ms"]);

@@ -16,7 +16,7 @@ const ELECTION: &str = "redleader.io/election";
 async fn a_running_workload_opts_in_under_manual_and_goes_on_to_auto_with_no_restart() {
     let sites = Sites::start("manual").await;
     // New servers, which have yet to settle.
-    sites.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
+    sites.flush_redis();
     let mut running = stopped(DEPLOYMENT, "web");
     (running["spec"]["replicas"], running["metadata"]["labels"]) = (json!(1), json!({}));
     sites[EAST].fixture.create(running).await;

@@ -5,12 +5,10 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::manifests::{DEPLOYMENT, in_group, service, workload};
-use crate::process::{program, wrapped};
+use crate::process::limited;
 
 pub fn with_1_gib(command: &Command) -> Command {
-    let mut limited = program("prlimit");
-    limited.arg(format!("--as={}", 1 << 30));
-    wrapped(limited, command)
+    limited(&format!("--as={}", 1 << 30), command)
 }
 
 /// Each has a name, and at most this size.

@@ -44,6 +44,13 @@ pub fn wrapped(mut outer: Command, inner: &Command) -> Command {
     outer
 }
 
+/// Under one of prlimit's flags, such as `--nofile=64`.
+pub fn limited(flag: &str, command: &Command) -> Command {
+    let mut prlimit = program("prlimit");
+    prlimit.arg(flag);
+    wrapped(prlimit, command)
+}
+
 /// `command`'s arguments and environment, for another program.
 pub fn with_program(program: &Path, command: &Command) -> Command {
     let mut other = Command::new(program);
@@ -151,6 +158,10 @@ impl Process {
 
     pub fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
+    }
+
+    pub fn count_descriptors(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
     }
 
     pub fn signal(&self, signal: Signal) {

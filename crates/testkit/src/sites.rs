@@ -106,6 +106,10 @@ impl Sites {
         }
     }
 
+    pub fn flush_redis(&self) {
+        self.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
+    }
+
     pub fn election(&self, name: &str) -> String {
         format!("{}/{name}", self[EAST].fixture.namespace)
     }
