@@ -145,21 +145,18 @@ impl Server {
         Some(call)
     }
 
-    /// Requests of one step share a call. One election's still run in the order they were made.
+    /// Requests of one step share a call. One election's go in separate calls, in the order in which
+    /// they were made.
     pub(super) fn send(&mut self, request: Request) {
         let step = request.action.step();
         if !self.connected {
             return self.owed.extend((step == Step::Release).then_some(request));
         }
-        let nearest = self.outbox.iter_mut().rev().find(|(queued, requests)| {
-            *queued == step || requests.iter().any(|earlier| earlier.election == request.election)
-        });
-        match nearest {
-            Some((queued, requests))
-                if *queued == step && requests.len() < MAX_REQUESTS_PER_CALL =>
-            {
-                requests.push(request);
-            }
+        let earlier = self.outbox.iter_mut().rev();
+        let mut earlier = earlier
+            .take_while(|(_, requests)| requests.iter().all(|it| it.election != request.election));
+        match earlier.find(|(queued, _)| *queued == step) {
+            Some((_, requests)) if requests.len() < MAX_REQUESTS_PER_CALL => requests.push(request),
             _ => self.outbox.push_back((step, vec![request])),
         }
     }

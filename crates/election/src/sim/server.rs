@@ -28,28 +28,20 @@ impl Scripts {
         }
         LAST.with_borrow_mut(|last| {
             last.take_if(|(compiled_without, _)| *compiled_without != without);
-            last.get_or_insert_with(|| {
-                (without, Rc::new(Self::compile(without, without.is_none())))
-            })
-            .1
-            .clone()
+            last.get_or_insert_with(|| (without, Rc::new(Self::compile(without)))).1.clone()
         })
     }
 
-    /// The edits that remove a rule leave the shortcuts as they are, so those must then be off.
-    fn compile(without: Option<Rule>, has_shortcuts: bool) -> Self {
+    fn compile(without: Option<Rule>) -> Self {
         let lua = Lua::new();
         let run = lua.load(include_str!("server.lua")).eval().unwrap();
         let compile = |source: &str| lua.load(source).into_function().unwrap();
         let edit = without.and_then(edit_that_removes);
-        assert!(edit.is_none_or(|(old, _)| script::sources().iter().any(|it| it.contains(old))));
+        let edited = script::sources().map(|it| edit.map_or(0, |(old, _)| it.matches(old).count()));
+        assert!(edit.is_none() || edited.iter().max() == Some(&1), "{edit:?} must match once");
         let by_sha = script::sources().map(|source| {
             let sha = sha1_smol::Sha1::from(source).hexdigest().into_bytes();
-            let mut source = source.replacen("#!", "--", 1);
-            if !has_shortcuts {
-                source =
-                    source.replace("if needs_new_epoch or request_count == 0 then", "if true then");
-            }
+            let source = source.replacen("#!", "--", 1);
             (sha, compile(&edit.map_or(source.clone(), |(old, new)| source.replace(old, new))))
         });
         let one_command = compile("return redis.call(unpack(ARGV))");
@@ -61,14 +53,13 @@ impl Scripts {
 fn edit_that_removes(rule: Rule) -> Option<(&'static str, &'static str)> {
     match rule {
         Rule::Settling => Some(("= fresh_epoch, '0'", "= fresh_epoch, '3600000'")),
-        Rule::Watch => Some((
-            "local old = election.record",
-            "local old = key_ttl_ms(election) ~= NO_KEY and election.record",
-        )),
-        Rule::Delay => Some(("site_held(old) and site_held(old) == site_held(record)", "true")),
+        Rule::Watch => {
+            Some(("true\n  if holder then", "true\n  if holder and key_ttl_ms() ~= NO_KEY then"))
+        }
+        Rule::Delay => Some(("details.held_for and details.held_for == ours.held_for", "true")),
         Rule::ReseedCompares => Some((
-            "if not is_unchanged(election, epoch, version) then\n    return false\n  end\n  write(",
-            "write(",
+            "if not is_unchanged(epoch, record_version) then\n    return REFUSED\n  end\n  details =",
+            "details =",
         )),
         _ => None,
     }
@@ -96,14 +87,7 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(without: Option<Rule>, run_id: &str, replid: &str) -> Self {
-        Self::running(Scripts::get(without), run_id, replid)
-    }
-
-    pub(super) fn without_shortcuts() -> Self {
-        Self::running(Rc::new(Scripts::compile(None, false)), "", "")
-    }
-
-    fn running(scripts: Rc<Scripts>, run_id: &str, replid: &str) -> Self {
+        let scripts = Scripts::get(without);
         let state = scripts.lua.create_table().unwrap();
         let (down_until, replica_until) = (Time::ZERO, Time::ZERO);
         let server = Self {

@@ -1,9 +1,13 @@
 -- Rule 3.
-return for_each_request(function(election, value, token, epoch, ticket)
-  set_queue(election, queue_without(election, ticket))
-  if state.epoch ~= epoch or not is_ours(election, value) then
-    return false
+return for_each_request(function(value, new_token, epoch, ticket)
+  if queue ~= '' then
+    remove_from_queue(ticket)
   end
-  extend(election, token)
-  return true
+  if state.epoch ~= epoch or holder ~= value then
+    return REFUSED
+  end
+  set_record(value, new_token, details)
+  set_key(details.lease_ms)
+  is_news = true
+  return DONE
 end)

@@ -1,9 +1,7 @@
 -- Rule 9.
-return for_each_request(function(election, ticket)
-  set_queue(election, queue_without(election, ticket))
+return for_each_request(function(ticket)
+  remove_from_queue(ticket)
   -- While someone holds it, the next renewal's message is soon enough.
-  if not election.record then
-    announce()
-  end
-  return true
+  is_news = is_news or not holder
+  return DONE
 end)

@@ -8,7 +8,7 @@ local function parse_mark(text)
 end
 
 local function read(field)
-  return changes[field] or redis.call('HMGET', state_key, field)[1] or ''
+  return redis.call('HMGET', state_key, field)[1] or ''
 end
 
 -- The earliest time, by its callers' clocks, at which this epoch is known to have stood.
@@ -17,7 +17,7 @@ local function epoch_began_ms(caller_ms)
   known_ms = epoch == state.epoch and tonumber(known_ms) or math.huge
   -- Only from a caller that has seen it, or a call that was delayed would date it too early.
   if state.epoch == watched_epoch and caller_ms < known_ms then
-    changes[DATE_FIELD] = string.format('%.0f\t', caller_ms) .. state.epoch
+    write(DATE_FIELD, string.format('%.0f\t', caller_ms) .. state.epoch)
   end
   return math.min(known_ms, caller_ms - state.settled_ms * 0.99)
 end
@@ -35,40 +35,40 @@ local function undisturbed_ms(named_ms)
   return has_followed and math.min(up_ms, state.epoch == watched_epoch and named_ms or 0) or up_ms
 end
 
--- By both clocks, so that one that is wrong deletes nothing.
+-- Spares the marks of this call's own elections. By both clocks, so that one that is wrong deletes nothing.
+local is_ours = {}
 local function sweep(caller_ms)
   local before_ms = math.min(caller_ms, now_ms()) - KEPT_MS
   local sample = redis.call('HRANDFIELD', state_key, SAMPLE_SIZE, 'WITHVALUES')
   for index = 1, #sample, 2 do
     local field = sample[index]
-    local mark = find(field, '^' .. MARK_FIELD) and not changes[field] and parse_mark(sample[index + 1])
+    local mark = find(field, '^' .. MARK_FIELD) and not is_ours[field] and parse_mark(sample[index + 1])
     if mark and tonumber(mark.ends_ms) < before_ms then
-      changes[field] = ''
+      write(field, '')
     end
   end
 end
 
-local sweeps_at_ms
 for first = HEADER_ARGS + 1, #ARGV, width do
-  local name, named_ms, caller_ms, text = unpack(ARGV, first, first + width - 1)
-  local election, field = elections[name], MARK_FIELD .. name
-  local mark = read(field)
+  is_ours[MARK_FIELD .. ARGV[first]] = true
+end
+local has_swept = false
+return for_each_request(function(named_ms, caller_ms, text)
+  local mark = read(MARK_FIELD .. name)
   local old, new = parse_mark(mark), parse_mark(text)
-  local unreadable = election.unreadable or mark ~= '' and not old and MARK_FIELD
-  if unreadable then
-    show(name, unreadable, NO_KEY, false, '', '')
-  else
-    if new and (not old or tonumber(new.written_ms) > tonumber(old.written_ms)) then
-      -- A shorter period must not get a longer tick's mark swept early.
-      mark = higher(old and old.ends_ms or '0', new.ends_ms) .. '\t' .. new.written_ms .. '\t' .. new.identity
-      changes[field], sweeps_at_ms = mark, tonumber(caller_ms)
-    end
-    local kept_ms = math.max(0, caller_ms - epoch_began_ms(tonumber(caller_ms)), new and 0 or undisturbed_ms(tonumber(named_ms)))
-    local outcome = string.format('1\t%.0f\t', math.floor(kept_ms)) .. mark
-    show(name, outcome, key_ttl_ms(election), election.record, election.queue, election.transfer)
+  if mark ~= '' and not old then
+    return MARK_FIELD
   end
-end
-if sweeps_at_ms then
-  sweep(sweeps_at_ms)
-end
-return reply()
+  if new and (not old or tonumber(new.written_ms) > tonumber(old.written_ms)) then
+    -- A shorter period must not get a longer tick's mark swept early.
+    local ends_ms = old and tonumber(old.ends_ms) > tonumber(new.ends_ms) and old.ends_ms or new.ends_ms
+    mark = ends_ms .. '\t' .. new.written_ms .. '\t' .. new.identity
+    write(MARK_FIELD .. name, mark)
+    if not has_swept then
+      has_swept = true
+      sweep(tonumber(caller_ms))
+    end
+  end
+  local kept_ms = math.max(0, caller_ms - epoch_began_ms(tonumber(caller_ms)), new and 0 or undisturbed_ms(tonumber(named_ms)))
+  return string.format('%s\t%.0f\t', DONE, math.floor(kept_ms)) .. mark
+end)

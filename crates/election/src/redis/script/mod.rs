@@ -51,19 +51,16 @@ macro_rules! step_script {
     ($file:literal) => {
         script_of!("state.lua", "prelude.lua", $file)
     };
-    ($shortcut:literal, $file:literal) => {
-        script_of!("state.lua", "shortcut/shared.lua", $shortcut, "prelude.lua", $file)
-    };
 }
 
 fn script(step: Step) -> &'static Script {
     match step {
         Step::Probe | Step::Observe => step_script!("observe.lua"),
-        Step::Vote => step_script!("shortcut/vote.lua", "vote.lua"),
-        Step::Commit => step_script!("shortcut/commit.lua", "commit.lua"),
+        Step::Vote => step_script!("vote.lua"),
+        Step::Commit => step_script!("commit.lua"),
         Step::Renew => step_script!("renew.lua"),
         Step::Reseed => step_script!("reseed.lua"),
-        Step::Release => step_script!("shortcut/release.lua", "release.lua"),
+        Step::Release => step_script!("release.lua"),
         Step::Join => step_script!("join.lua"),
         Step::Leave => step_script!("leave.lua"),
         Step::Transfer => step_script!("transfer.lua"),
@@ -266,6 +263,7 @@ fn encode_action(command: &mut Cmd, action: &Action) {
         }
         Action::Reseed { claim, over } => {
             encode_claim(command, claim);
+            command.arg(claim.token);
             encode_version(command, over);
         }
         Action::Release { value, reserves } => {
@@ -294,10 +292,11 @@ fn encode_action(command: &mut Cmd, action: &Action) {
     }
 }
 
+/// Its value, and then what `prelude.lua` calls its details.
 fn encode_claim(command: &mut Cmd, claim: &Claim) {
-    command.arg(&*claim.value).arg(claim.token);
-    command.arg(millis(claim.lease)).arg(millis(claim.delay));
-    command.arg([&*claim.fingerprint.0, &*claim.site, &*claim.identity].join("\t"));
+    let Claim { value, fingerprint, site, identity, .. } = claim;
+    let times = format!("{}\t{}", millis(claim.lease), millis(claim.delay));
+    command.arg(&**value).arg([&*times, &*fingerprint.0, site, identity].join("\t"));
 }
 
 fn encode_transfer(Transfer { id, target_window, from, to, accepted_by }: &Transfer) -> String {

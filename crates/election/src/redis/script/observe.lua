@@ -1,4 +1,4 @@
 -- Changes no election. With no requests, it is the probe that keeps a server watched.
 return for_each_request(function()
-  return true
+  return DONE
 end)

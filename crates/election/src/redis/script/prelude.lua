@@ -1,236 +1,166 @@
--- What the steps share. It follows `state.lua`.
+-- What the steps share. It follows `state.lua`. Lua makes every function anew on each call, which
+-- costs as much as the commands do. So the functions are few, and what is rare is tested for first.
 
--- `store` gives it a version and a text.
-local function new_record(value, token, lease_ms, delay_ms, labels, version, text)
-  return {
-    value = value, token = token, lease_ms = lease_ms, delay_ms = delay_ms, labels = labels,
-    version = version or false, text = text or false,
-  }
-end
-
-local function parse_record(text)
-  local version, value, token, lease_ms, delay_ms, labels =
-    match(text, '^(%d+)\t([^\t\n]+)\t(%d+)\t(%d+)\t(%d+)\t([^\t\n]*\t[^\t\n]*\t[^\t\n]*)$')
-  if version and #version < 16 and #lease_ms < 16 and #delay_ms < 16 and fits(token) then
-    return new_record(value, token, lease_ms, delay_ms, labels, version, text)
-  end
-end
-
-local function is_queue(text)
-  return string.gsub(text, ' %d+:%d+', '') == '' and not find(text, '%D' .. string.rep('%d', 16))
-end
-
-local function is_transfer(text)
-  local id, window_ms = match(text, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
-  return is_number(id) and is_number(window_ms)
-end
-
--- Two requests of one call may name one election, so they share its table.
-local elections, transferred = {}, {}
-for index = 0, request_count - 1 do
-  local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
-  local text, queue, transfer = stored[at + 1], stored[at + 2], stored[at + 3]
-  local record = text and parse_record(text)
-  local unreadable = text and not record and RECORD_FIELD or queue and not is_queue(queue) and QUEUE_FIELD
-    or transfer and not is_transfer(transfer) and TRANSFER_FIELD
-  elections[name] = {
-    name = name, key = KEYS[index + 2], field = fields[at + 1],
-    record = record, queue = queue or '', transfer = transfer or '', unreadable = unreadable,
-    -- Its key's lifetime, once this call has set or deleted it.
-    ttl_ms = false,
-  }
-  if transfer and not unreadable then
-    transferred[name] = elections[name]
-  end
-end
-
--- For each field that `reply` must write, its new text. The empty text deletes it.
-local changes = {}
-
-if needs_new_epoch then
-  state.epoch, state.settled_ms = fresh_epoch, '0'
-  changes = { format = FORMAT, epoch = state.epoch, run_id = run_id, master_replid = replid, settled_ms = state.settled_ms }
-  changes.config_epoch = config_epoch ~= '' and config_epoch or nil
-elseif has_settled_further then
-  state.settled_ms, changes.settled_ms = watched_ms, watched_ms
-end
+-- The election of the request at hand, and its lock key.
+local name, key
+-- Its fields, each empty if absent. A step assigns to them, and `for_each_request` stores the changes.
+local record, queue, transfer, expiry
+-- The parts of its record. `holder` is the random value, or false if there is no record.
+local holder, token, details
+-- Its key's lifetime, once the step has set or deleted the key.
+local ttl_ms
+-- `reply` deletes these with one command. No step that deletes a key sets one.
+local deleted_keys = {}
+-- Rule 8: whether `reply` publishes.
+local is_news = false
+local is_read_only = false
 
 -- A call's writes share one version: nobody sees what stands between them.
-local old_version = state.version
-local function next_version()
-  if state.version == old_version then
-    state.version = string.format('%.0f', old_version + 1)
-  end
-  return state.version
-end
+local version, next_version = state.version, string.format('%.0f', state.version + 1)
+local highest_token, highest_number = state.token, tonumber(state.token)
 
-local function change(field, text)
-  changes[field] = text
-  next_version()
-end
-
-local function higher(one, other)
-  return one ~= other and tonumber(one) > tonumber(other) and one or other
-end
-
-local function is_ours(election, value)
-  return election.record and election.record.value == value
-end
-
--- The site that a record holds the election for, if it has a delay.
-local function site_held(record)
-  return record.delay_ms ~= '0' and match(record.labels, '\t([^\t]*)\t')
-end
-
-local function transfer_id(election)
-  return election.transfer == '' and '0' or match(election.transfer, '^%d+')
-end
+local first_line = config_epoch ~= '' and fresh_epoch .. '\tgroup' or was_replica and fresh_epoch .. '\tpromoted' or fresh_epoch
+-- `reply` fills in the token and the version.
+local lines = { first_line, state.epoch, voter, state.settled_ms, '', '' }
 
 local function now_ms()
   return tonumber(match(info, '\nserver_time_usec:(%d+)') or 0) / 1000
 end
 
-local function set_expiry(election, text)
-  if text ~= '' or election.expiry then
-    election.expiry, changes[EXPIRY_FIELD .. election.name] = text ~= '' and text, text
-  end
+-- A record's details are its lease, delay, fingerprint, site and identity. Most records of a call
+-- have the same, so each text is parsed once.
+local parsed_details = {}
+local function parse_details(text)
+  local lease_ms, delay_ms, labels, site = match(text, '^(%d+)\t(%d+)\t([^\t\n]*\t([^\t\n]*)\t[^\t\n]*)$')
+  parsed_details[text] = lease_ms and #lease_ms < 16 and #delay_ms < 16
+    and { text = text, lease_ms = lease_ms, delay_ms = delay_ms, labels = labels, held_for = delay_ms ~= '0' and site }
+  return parsed_details[text]
 end
 
-local function set_transfer(election, text)
-  election.transfer = text
-  change(TRANSFER_FIELD .. election.name, text)
-  if text == '' then
-    set_expiry(election, '')
+-- Parses the three fields. For one that holds junk, it gives the start of that field's name.
+local function parse_election()
+  holder = false
+  if record ~= '' then
+    local record_version, text
+    record_version, holder, token, text = match(record, '^(%d+)\t([^\t\n]+)\t(%d+)\t(.*)')
+    details = holder and #record_version < 16 and (#token < 16 or tonumber(token) < 9e15)
+      and (parsed_details[text] or parse_details(text))
+    if not details then
+      return RECORD_FIELD
+    end
   end
-end
-
--- Rule 11. A request ends with its requester. No safety rests on this clock.
-for name, election in pairs(transferred) do
-  election.expiry = redis.call('HMGET', state_key, EXPIRY_FIELD .. name)[1]
-  local id, at_ms = match(election.expiry or '', '^(%d+)\t(%d+)$')
-  if id == transfer_id(election) and now_ms() > tonumber(at_ms) then
-    set_transfer(election, '')
+  if queue ~= '' and (string.gsub(queue, ' %d+:%d+', '') ~= '' or find(queue, '%D' .. string.rep('%d', 16))) then
+    return QUEUE_FIELD
+  end
+  if transfer ~= '' then
+    local id, window_ms = match(transfer, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
+    return not (is_number(id) and is_number(window_ms)) and TRANSFER_FIELD
   end
 end
 
 -- An absent record has version 0.
-local function is_unchanged(election, epoch, version)
-  return state.epoch == epoch and (election.record and election.record.version or '0') == version
+local function is_unchanged(epoch, record_version)
+  return state.epoch == epoch and (match(record, '^%d+') or '0') == record_version
 end
 
 -- Rule 2. A key that redleader wrote counts only beside a record. Without one nobody can watch it,
 -- so a clock that stepped back could keep it for ever; and settling covers its holder.
-local function key_ttl_ms(election)
-  local ttl_ms = redis.call('PTTL', election.key)
-  if ttl_ms == tonumber(NO_KEY) then
-    return NO_KEY
-  elseif not election.record then
-    local seed = match(tostring(redis.pcall('GET', election.key)), '^(%x+)%-%x+$')
-    if seed and #seed == 32 then
-      return NO_KEY
+local function key_ttl_ms()
+  local left_ms = string.format('%.0f', redis.call('PTTL', key))
+  local seed = left_ms ~= NO_KEY and not holder and match(tostring(redis.pcall('GET', key)), '^(%x+)%-%x+$')
+  return seed and #seed == 32 and NO_KEY or left_ms
+end
+
+-- A late call never lowers the token of a record that it extends.
+local function set_record(value, new_token, new_details)
+  if new_token ~= '0' then
+    local number = tonumber(new_token)
+    if holder == value and token ~= '0' and tonumber(token) > number then
+      new_token = token
+    elseif number > highest_number then
+      highest_token, highest_number = new_token, number
     end
   end
-  return string.format('%.0f', ttl_ms)
+  holder, record = value, next_version .. '\t' .. value .. '\t' .. new_token .. '\t' .. new_details.text
 end
 
-local function store(election, record)
-  record.version = next_version()
-  record.text = record.version .. '\t' .. record.value .. '\t' .. record.token .. '\t' .. record.lease_ms
-    .. '\t' .. record.delay_ms .. '\t' .. record.labels
-  if record.token ~= '0' then
-    state.token = higher(state.token, record.token)
-  end
-  election.record, changes[election.field] = record, record.text
+local function set_key(lease_ms)
+  redis.call('SET', key, holder, 'PX', lease_ms)
+  ttl_ms = lease_ms
 end
 
-local function write(election, record)
-  store(election, record)
-  redis.call('SET', election.key, record.value, 'PX', record.lease_ms)
-  election.ttl_ms = record.lease_ms
-end
-
-local function delete_key_if_ours(election, value)
-  if redis.pcall('GET', election.key) == value then
-    redis.call('DEL', election.key)
-    election.ttl_ms = NO_KEY
+local function delete_key_if(value)
+  if redis.pcall('GET', key) == value then
+    deleted_keys[#deleted_keys + 1], ttl_ms = key, NO_KEY
   end
 end
 
-local function delete(election)
-  delete_key_if_ours(election, election.record.value)
-  election.record = false
-  change(election.field, '')
-end
-
-local function queue_without(election, ticket)
-  return election.queue == '' and '' or (string.gsub(election.queue, ' ' .. ticket .. ':%d+', ''))
-end
-
--- The record's version stays, so that a waiter restarts nobody's watch.
-local function set_queue(election, queue)
-  if queue ~= election.queue then
-    election.queue = queue
-    change(QUEUE_FIELD .. election.name, queue)
-  end
-end
-
-local is_news = false
-local function announce()
-  is_news = true
-end
-
--- Starts our record's lease afresh. A late call never lowers its token.
-local function extend(election, token)
-  election.record.token = higher(election.record.token, token)
-  write(election, election.record)
-  announce()
-end
-
-local function save()
-  local words, count, deleted = { 'token', state.token, 'version', state.version }, 4, {}
-  for field, text in pairs(changes) do
-    if text == '' then
-      deleted[#deleted + 1] = field
-    else
-      words[count + 1], words[count + 2], count = field, text, count + 2
-    end
-  end
-  redis.call('HSET', state_key, unpack(words))
-  if #deleted > 0 then
-    redis.call('HDEL', state_key, unpack(deleted))
-  end
-end
-
--- `reply` fills in the first lines.
-local lines, line_count = { first_line, state.epoch, voter, state.settled_ms, '', '' }, 6
-
-local function show(name, outcome, ttl_ms, record, queue, transfer)
-  local at = line_count
-  lines[at + 1], lines[at + 2], lines[at + 3] = name, outcome, ttl_ms
-  lines[at + 4], lines[at + 5], lines[at + 6] = record and record.text or '', queue, transfer
-  line_count = at + 6
+local function remove_from_queue(ticket)
+  queue = string.gsub(queue, ' ' .. ticket .. ':%d+', '')
 end
 
 local function reply()
-  if next(changes) then
-    save()
+  if deleted_keys[1] then
+    redis.call('DEL', unpack(deleted_keys))
   end
-  lines[5], lines[6] = state.token, state.version
-  return join_reply(lines, is_news)
+  if (written_count > 4 or deleted[1]) and not is_read_only then
+    written[2], written[4] = highest_token, version
+    redis.call('HSET', state_key, unpack(written))
+    if deleted[1] then
+      redis.call('HDEL', state_key, unpack(deleted))
+    end
+  end
+  lines[5], lines[6] = highest_token, version
+  -- Redis hashes every byte of every string that Lua makes, so the reply is the message too.
+  local text = table.concat(lines, '\n')
+  if is_news then
+    -- An ACL may refuse this, and messages only save time.
+    redis.pcall(PUBLISH, channel, text)
+  end
+  return text
 end
 
--- Runs `step` for each request, and reports whether it was done and what now stands.
+-- Runs `step` for each request, stores what it has changed, and reports its outcome and what now stands.
 local function for_each_request(step)
-  for first = HEADER_ARGS + 1, #ARGV, width do
-    local election = elections[ARGV[first]]
-    if election.unreadable then
+  local at, first, line = STATE_FIELDS, HEADER_ARGS + 1, #lines
+  for index = 2, #KEYS do
+    local old_record, old_queue, old_transfer, old_expiry = stored[at + 1] or '', stored[at + 2] or '', stored[at + 3] or '', ''
+    name, key, record, queue, transfer = ARGV[first], KEYS[index], old_record, old_queue, old_transfer
+    local outcome = parse_election()
+    if outcome then
       -- Junk is never overwritten, and costs only its own election this server's vote.
-      show(election.name, election.unreadable, NO_KEY, false, '', '')
+      ttl_ms, record, queue, transfer = NO_KEY, '', '', ''
     else
-      local done = step(election, unpack(ARGV, first + 1, first + width - 1))
-      local ttl_ms = election.ttl_ms or key_ttl_ms(election)
-      show(election.name, done and '1' or '0', ttl_ms, election.record, election.queue, election.transfer)
+      if old_transfer ~= '' then
+        -- Rule 11. A transfer ends with its requester. No safety rests on this clock.
+        old_expiry = redis.call('HMGET', state_key, EXPIRY_FIELD .. name)[1] or ''
+        local id, at_ms = match(old_expiry, '^(%d+)\t(%d+)$')
+        if id == match(transfer, '^%d+') and now_ms() > tonumber(at_ms) then
+          transfer = ''
+        end
+      end
+      ttl_ms, expiry = false, old_expiry
+      outcome = step(unpack(ARGV, first + 1, first + width - 1))
+      if record ~= old_record then
+        version = next_version
+        write(fields[at + 1], record)
+      end
+      -- The record's own version stays, so that a waiter restarts nobody's watch.
+      if queue ~= old_queue then
+        version = next_version
+        write(fields[at + 2], queue)
+      end
+      if transfer ~= old_transfer then
+        version, expiry = next_version, transfer == '' and '' or expiry
+        write(fields[at + 3], transfer)
+      end
+      if expiry ~= old_expiry then
+        write(EXPIRY_FIELD .. name, expiry)
+      end
     end
+    lines[line + 1], lines[line + 2], lines[line + 3] = name, outcome, ttl_ms or key_ttl_ms()
+    lines[line + 4], lines[line + 5], lines[line + 6] = record, queue, transfer
+    at, first, line = at + 3, first + width, line + 6
   end
   return reply()
 end

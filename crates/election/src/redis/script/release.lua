@@ -1,18 +1,16 @@
 -- Rule 7. It also gives a vote back.
-return for_each_request(function(election, value, reserves)
-  if not is_ours(election, value) then
-    -- The hash may have been evicted without the key.
-    delete_key_if_ours(election, value)
-    return false
+return for_each_request(function(value, reserves)
+  -- Even with no record: the hash may have been evicted without the key.
+  delete_key_if(value)
+  if holder ~= value then
+    return REFUSED
   end
-  if reserves == '1' and site_held(election.record) then
+  if reserves == '1' and details.held_for then
     -- Rule 10. The value changes, so that no late renewal revives the term.
-    delete_key_if_ours(election, value)
-    election.record.value = RESERVED
-    store(election, election.record)
+    set_record(RESERVED, token, details)
   else
-    delete(election)
+    holder, record = false, ''
   end
-  announce()
-  return true
+  is_news = true
+  return DONE
 end)

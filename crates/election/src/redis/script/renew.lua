@@ -1,16 +1,18 @@
 -- Rule 5.
-return for_each_request(function(election, value, token, delay_ms)
-  if not is_ours(election, value) then
-    return false
+return for_each_request(function(value, new_token, delay_ms)
+  if holder ~= value then
+    return REFUSED
   end
   -- A new delay comes with a new token, so that a late call cannot undo it.
-  if higher(election.record.token, token) == token then
-    election.record.delay_ms = delay_ms
+  if delay_ms ~= details.delay_ms and tonumber(new_token) >= tonumber(token) then
+    details = parse_details(details.lease_ms .. '\t' .. delay_ms .. '\t' .. details.labels)
   end
   -- Rule 11. A leader that is stopping its work needs no requester any more.
-  if election.expiry and not (site_held(election.record) and find(election.transfer, '\t$')) then
-    set_expiry(election, '')
+  if expiry ~= '' and not (details.held_for and find(transfer, '\t$')) then
+    expiry = ''
   end
-  extend(election, token)
-  return true
+  set_record(value, new_token, details)
+  set_key(details.lease_ms)
+  is_news = true
+  return DONE
 end)

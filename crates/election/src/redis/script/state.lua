@@ -3,7 +3,8 @@
 -- server that cannot take writes, so standbys and leaders agree on which are down.
 --
 -- KEYS: the state hash, then the lock key of each election.
--- ARGV: the five values below, then each election's name and the step's arguments.
+-- ARGV: the five values below, then each election's name and the step's arguments. A call names
+-- an election once at most.
 local state_key = KEYS[1]
 local channel, fresh_epoch, watched_epoch, watched_ms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 -- Empty on a plain server.
@@ -14,15 +15,13 @@ local NO_KEY = '-2'
 local RECORD_FIELD, QUEUE_FIELD, TRANSFER_FIELD = 'election:', 'queue:', 'transfer:'
 local EXPIRY_FIELD = 'expiry:'
 local RESERVED = '-'
+-- The outcomes of a step.
+local DONE, REFUSED = '1', '0'
 local find, match, tonumber, unpack = string.find, string.match, tonumber, unpack
 
 -- Lua prints only 14 digits, so numbers stay strings except to be compared.
-local function fits(digits)
-  return #digits < 16 or tonumber(digits) < 9e15
-end
-
 local function is_number(text)
-  return text and find(text, '^%d+$') and fits(text)
+  return text and find(text, '^%d+$') and (#text < 16 or tonumber(text) < 9e15)
 end
 
 local function junk(what)
@@ -34,12 +33,13 @@ local info = redis.call('INFO', 'server', 'replication')
 local function id_in_info(heading)
   -- A plain search, because a pattern would be tried at every byte.
   local _, last = find(info, heading, 1, true)
-  local id = last and match(info, '^%x+', last + 1)
-  return id and #id == 40 and find(id, '[^0]') and id
+  local id = last and string.sub(info, last + 1, last + 40)
+  return id ~= '0000000000000000000000000000000000000000' and id
 end
 local run_id, replid = id_in_info('\nrun_id:'), id_in_info('\nmaster_replid:')
+local NO_INFO = 'NOINFO INFO shows no real run_id or master_replid, so a restart would go unnoticed'
 if not (run_id and replid) then
-  return redis.error_reply('NOINFO INFO shows no real run_id or master_replid, so a restart would go unnoticed')
+  return redis.error_reply(NO_INFO)
 end
 if not find(info, '\nrole:master', 1, true) then
   return redis.error_reply('READONLY this server is a replica')
@@ -48,7 +48,6 @@ end
 local hash_tag = config_epoch ~= '' and find(info, '_mode:cluster', 1, true) and match(state_key, '{.-}')
 local voter = hash_tag and run_id .. hash_tag or run_id
 local was_replica = id_in_info('\nmaster_replid2:')
-local first_line = config_epoch ~= '' and fresh_epoch .. '\tgroup' or was_replica and fresh_epoch .. '\tpromoted' or fresh_epoch
 local PUBLISH = hash_tag and 'SPUBLISH' or 'PUBLISH'
 
 -- A command costs more than its arguments do, so one reads every field, and `reply` writes them.
@@ -81,19 +80,34 @@ elseif kind == 'hash' then
   state.epoch, state.settled_ms, state.token, state.version = stored[2], stored[5], stored[6], stored[7]
 end
 
--- Rules 1 and 12.
-local needs_new_epoch = stored[3] ~= run_id or stored[4] ~= replid or config_epoch ~= '' and stored[8] ~= config_epoch
-local has_settled_further = not needs_new_epoch and state.epoch == watched_epoch
-  and tonumber(watched_ms) > tonumber(state.settled_ms)
+-- What `reply` must write: each field and then its text, and the fields to delete.
+local written, written_count, deleted = { 'token', '', 'version', '' }, 4, {}
 
--- Redis hashes every byte of every string that Lua makes, so the reply is joined once, and is the
--- message too.
-local function join_reply(lines, is_news)
-  local text = table.concat(lines, '\n')
-  if is_news then
-    -- Rule 8. An ACL may refuse this, and messages only save time.
-    redis.pcall(PUBLISH, channel, text)
+-- The empty text deletes the field.
+local function write(field, text)
+  if text == '' then
+    deleted[#deleted + 1] = field
+  else
+    written[written_count + 1], written[written_count + 2], written_count = field, text, written_count + 2
   end
-  return text
+end
+
+-- Rules 1 and 12.
+if stored[3] ~= run_id or stored[4] ~= replid or config_epoch ~= '' and stored[8] ~= config_epoch then
+  if find(run_id .. replid, '%X') then
+    return redis.error_reply(NO_INFO)
+  end
+  state.epoch, state.settled_ms = fresh_epoch, '0'
+  write('format', FORMAT)
+  write('epoch', state.epoch)
+  write('run_id', run_id)
+  write('master_replid', replid)
+  write('settled_ms', state.settled_ms)
+  if config_epoch ~= '' then
+    write('config_epoch', config_epoch)
+  end
+elseif state.epoch == watched_epoch and tonumber(watched_ms) > tonumber(state.settled_ms) then
+  state.settled_ms = watched_ms
+  write('settled_ms', watched_ms)
 end
 

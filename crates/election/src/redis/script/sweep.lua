@@ -1,13 +1,13 @@
 -- Deletes records that the caller has watched for long enough to overwrite them, and
 -- queues with no record. A waiter that is still there joins again. A forced transfer uses it too.
-return for_each_request(function(election, epoch, version)
-  if not is_unchanged(election, epoch, version) then
-    return false
+return for_each_request(function(epoch, record_version)
+  if not is_unchanged(epoch, record_version) then
+    return REFUSED
   end
-  set_queue(election, '')
-  if election.record then
-    delete(election)
-    announce()
+  if holder then
+    delete_key_if(holder)
+    is_news = true
   end
-  return true
+  holder, record, queue = false, '', ''
+  return DONE
 end)

@@ -35,9 +35,10 @@ struct Twins {
 }
 
 impl Twins {
-    async fn start(simulated: Server) -> Self {
+    async fn start() -> Self {
         let real = Redis::start_with_fake_clock().await;
         let (caller, subscriber) = (real.connect(), real.connect());
+        let simulated = Server::new(None, "", "");
         let mut twins = Self { real, caller, subscriber, simulated, seconds: 0 };
         twins.simulated.clock_offset_ms -= twins.simulated.clock_offset_ms % 1000;
         twins.set_clock(1800);
@@ -93,7 +94,7 @@ impl Twins {
             6 => {
                 self.real.run(&["REPLICAOF", "127.0.0.1", "0"]);
                 self.simulated.replica_until = NEVER;
-                assert!(self.call(&random_call(rng, &STEPS, None)).is_none());
+                assert!(self.call(&random_call(rng, None)).is_none());
                 self.real.run(&["REPLICAOF", "NO", "ONE"]);
                 self.simulated.replica_until = Time::ZERO;
                 self.copy_ids();
@@ -164,12 +165,13 @@ impl Twins {
 }
 
 /// Mostly what the last look would justify, so that a compare-and-set often succeeds.
-fn random_call(rng: &mut Rng, steps: &[Step], seen: Option<&Reply>) -> Call {
-    let step = pick(rng, steps);
+fn random_call(rng: &mut Rng, seen: Option<&Reply>) -> Call {
+    let step = pick(rng, &STEPS);
     let seen = seen.filter(|_| rng.u8(..8) > 0);
-    let count = if matches!(step, Step::Probe | Step::Sample) { 0 } else { rng.usize(1..4) };
-    let requests = (0..count).map(|_| {
-        let election = rng.usize(..ELECTIONS.len());
+    let count = if matches!(step, Step::Probe | Step::Sample) { 0 } else { rng.usize(1..=2) };
+    let first = rng.usize(..2);
+    let requests = (0..count).map(|index| {
+        let election = first ^ index;
         let action = random_action(rng, step, seen, election);
         Request { election: ELECTIONS[election].into(), action, round: None }
     });
@@ -250,18 +252,17 @@ fn look() -> Call {
     }
 }
 
-/// Gives each step with each of its outcomes.
-async fn compare(simulated: fn() -> Server, steps: &[Step]) -> HashSet<String> {
+#[tokio::test]
+async fn the_simulated_server_answers_as_a_real_one_does() {
     let mut outcomes = HashSet::new();
     for seed in 0..4 {
         println!("seed {seed}");
-        let (mut rng, mut twins, mut seen) =
-            (Rng::with_seed(seed), Twins::start(simulated()).await, None);
+        let (mut rng, mut twins, mut seen) = (Rng::with_seed(seed), Twins::start().await, None);
         for _ in 0..1000 {
             if rng.u8(..5) == 0 {
                 twins.fault(&mut rng).await;
             } else {
-                let call = random_call(&mut rng, steps, seen.as_ref());
+                let call = random_call(&mut rng, seen.as_ref());
                 let sightings = twins.call(&call).unwrap().sightings;
                 outcomes.extend(sightings.iter().map(|it| format!("{:?} {}", call.step, it.done)));
                 seen = twins.call(&look());
@@ -269,38 +270,6 @@ async fn compare(simulated: fn() -> Server, steps: &[Step]) -> HashSet<String> {
             twins.compare_data();
         }
     }
-    outcomes
-}
-
-/// Few queues and transfers arise, so that the real server often takes a shortcut.
-#[tokio::test]
-async fn a_shortcut_does_what_its_step_would() {
-    let steps = [[Step::Vote, Step::Commit, Step::Release].repeat(20), STEPS.into()].concat();
-    let outcomes = compare(Server::without_shortcuts, &steps).await;
-    assert!(["Vote true", "Commit true", "Release true"].iter().all(|it| outcomes.contains(*it)));
-}
-
-#[tokio::test]
-async fn a_shortcut_that_gives_up_halfway_leaves_no_trace() {
-    let (mut rng, mut twins) = (Rng::with_seed(0), Twins::start(Server::without_shortcuts()).await);
-    let seen = twins.call(&look());
-    twins.command(&["HSET", STATE_KEY, "settled_ms", "9000"]);
-    twins.command(&["SET", &format!("redleader:lock:{}", ELECTIONS[1]), "theirs"]);
-    let mut votes = Call { step: Step::Vote, ..look() };
-    for (index, request) in votes.requests.iter_mut().enumerate() {
-        let draws =
-            std::iter::repeat_with(|| random_action(&mut rng, Step::Vote, seen.as_ref(), index));
-        request.action =
-            { draws }.find(|it| matches!(it, Action::Vote { transfer: Some(0), .. })).unwrap();
-    }
-    let sightings = twins.call(&votes).unwrap().sightings;
-    assert!(sightings[0].done && !sightings[1].done);
-    twins.compare_data();
-}
-
-#[tokio::test]
-async fn the_simulated_server_answers_as_a_real_one_does() {
-    let outcomes = compare(|| Server::new(None, "", ""), &STEPS).await;
     for step in ["Vote", "Commit", "Renew", "Reseed", "Release", "Transfer", "Sweep"] {
         for done in [true, false] {
             assert!(outcomes.contains(&format!("{step} {done}")), "no {step} gave {done}");
