@@ -1,17 +1,14 @@
-//! The `redleader` program.
+//! The `redleader` program. `docs/architecture.md` has its layers.
 
-mod candidate;
 mod commands;
 mod config;
+mod controller;
 mod daemon;
-mod escape;
 mod exec;
-mod health;
-mod logging;
-mod output;
-mod server;
-#[cfg(target_env = "gnu")]
-mod static_nss;
+mod http;
+mod ops;
+mod sidecar;
+mod support;
 
 use std::process::ExitCode;
 
@@ -19,6 +16,6 @@ use commands::Command;
 
 fn main() -> ExitCode {
     #[cfg(target_env = "gnu")]
-    static_nss::use_built_in_sources();
+    support::static_nss::use_built_in_sources();
     exec::run_as_helper().unwrap_or_else(|| Command::read().run())
 }

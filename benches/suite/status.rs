@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use redleader_election::history::{self, Entry, Subject};
+use redleader_election::internal::history::{self, Entry, Subject};
 
 use crate::controller::start_two;
 use crate::elections::Pair;

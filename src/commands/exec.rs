@@ -1,19 +1,17 @@
-//! `redleader exec`: its settings. `crate::exec` does the work.
-
 use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Args;
-use redleader_election::lifecycle::check_period;
+use redleader_election::internal::check_period;
 
 use super::job::Job;
-use crate::candidate::OncePer;
+use crate::config::candidate::{CandidateFlags, CandidateSettings};
 use crate::config::error::UsageError;
 use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag, completing, texts};
 use crate::config::layer::{Key, Layer};
-use crate::config::standing::{Standing, StandingFlags};
 use crate::config::{health, parse, settings};
 use crate::daemon::Servers;
+use crate::daemon::candidate::OncePer;
 use crate::exec::{self, FAILED, LastRelease, MIN_STOP_GRACE, OnLoss, Options};
 
 const DEFAULT_HEALTH_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,7 +34,7 @@ pub struct Flags {
     #[command(flatten)]
     servers: ServerFlags,
     #[command(flatten)]
-    standing: StandingFlags,
+    candidate: CandidateFlags,
     #[command(flatten)]
     exec: ExecFlags,
     #[command(flatten)]
@@ -95,7 +93,7 @@ impl Flags {
         let layer = settings::merge([
             self.election.layer(),
             self.servers.layer(),
-            self.standing.layer(),
+            self.candidate.layer(),
             self.exec.layer(),
             self.daemon.layer(),
         ])?;
@@ -115,16 +113,16 @@ fn options(
     command: Vec<OsString>,
 ) -> Result<Options, UsageError> {
     let lease = settings::lease(layer)?;
-    let standing = Standing::read(layer, site)?;
+    let candidate = CandidateSettings::read(layer, site)?;
     let last_release = LastRelease {
         supervisor: std::process::id(),
         prefix: layer.texts.get(&Key::Prefix).map(|prefix| prefix.value.clone()),
         lease,
-        election: standing.election.clone(),
+        election: candidate.election.clone(),
     };
     let options = Options {
         command,
-        standing,
+        candidate,
         once_per: layer
             .read(Key::OncePer, period)?
             .map(|period| OncePer { period, assumes_not_run }),
@@ -143,7 +141,7 @@ fn options(
     if assumes_not_run && options.once_per.is_none() {
         return Err(UsageError::at("--assume-not-run", "it needs --once-per"));
     }
-    let Standing { site, slots, failback, .. } = &options.standing;
+    let CandidateSettings { site, slots, failback, .. } = &options.candidate;
     let against_ticks = [
         ("--site", site.is_some()),
         ("--slots", *slots > 1),
@@ -158,7 +156,7 @@ fn options(
 
 fn period(text: &str) -> Result<Duration, String> {
     let period = parse::duration(text)?;
-    check_period(period).map(|()| period).map_err(|error| error.to_string())
+    check_period(period).map(|_| period).map_err(|error| error.to_string())
 }
 
 /// Just before a renewal, three quarters of the lease are left. Half leaves a quarter for it.

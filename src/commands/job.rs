@@ -6,7 +6,7 @@ use tokio::runtime::Builder;
 use tracing::{error, warn};
 
 use crate::config::error::UsageError;
-use crate::logging::{self, LogSettings};
+use crate::support::logging::{self, LogSettings};
 
 const BAD_USAGE: u8 = 2;
 

@@ -1,4 +1,4 @@
-//! The subcommands. Each has a file, with its own flags, and makes a `Job` of them.
+//! The command line. Each subcommand has a file, which makes a `Job` of its flags.
 
 mod check;
 mod controller;
@@ -20,8 +20,8 @@ use clap_complete::Shell;
 
 use crate::config::error::hide_passwords;
 use crate::config::flags::{SHARED_SOURCES, SOURCES};
-use crate::logging::LogSettings;
-use crate::output::print;
+use crate::support::logging::LogSettings;
+use crate::support::output::print;
 use job::Job;
 
 /// Keeps one replica of a workload active, by an election over independent Redis servers.

@@ -1,5 +1,3 @@
-//! `redleader ungate`: removes the webhook and every gate, as the chart does before an uninstall.
-
 use std::process::ExitCode;
 
 use clap::Args;
@@ -11,7 +9,7 @@ use crate::config::error::UsageError;
 use crate::config::flags::texts;
 use crate::config::layer::Key;
 use crate::config::settings;
-use crate::output::print;
+use crate::support::output::print;
 
 #[derive(Args)]
 #[group(skip)]

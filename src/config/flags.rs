@@ -9,7 +9,8 @@ use clap::{Arg, Args, Command, ValueEnum};
 use super::error::UsageError;
 use super::layer::{Given, Key, Layer, split_servers};
 use super::parse;
-use crate::logging::{LogFormat, LogLevel};
+use crate::support::logging::{LogFormat, LogLevel};
+use crate::support::output::Format;
 
 pub const SOURCES: &str = "Each flag that takes a value is also a variable (REDLEADER_LEASE) and a key \
     in the --config file (lease).\nFlags win over variables, which win over the file.";
@@ -59,15 +60,28 @@ pub struct ElectionFlag {
 
 #[derive(Args)]
 pub struct SiteFlag {
-    /// Stand for nothing, and be active, in any number of copies, while this site holds the
+    /// Stand for nothing, and be active, in any number of processes, while this site holds the
     /// election; no variable or file sets it
     // A file that is shared with a controller has `site`, and must not change what these do.
     #[arg(long, value_name = "NAME")]
     site: Option<String>,
 }
 
+#[derive(Args)]
+pub struct OutputFlag {
+    /// table, wide or json [default: table]
+    #[arg(long, short, value_name = "FORMAT", value_parser = completing::<Format>(), hide_possible_values = true)]
+    output: Option<String>,
+}
+
+impl OutputFlag {
+    pub fn read(self) -> Result<Format, UsageError> {
+        Ok(read("--output", self.output, parse::choice)?.unwrap_or_default())
+    }
+}
+
 impl SiteFlag {
-    /// For one who seems to have meant the flag. Only a controller's elections need a slash.
+    /// A warning for a user who seems to have meant the flag. Only a controller's elections need a slash.
     pub fn warning(&self, layer: &Layer) -> Option<String> {
         let (given, election) = (layer.texts.get(&Key::Site)?, layer.texts.get(&Key::Election)?);
         (self.site.is_none() && election.value.contains('/')).then(|| {

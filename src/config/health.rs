@@ -7,7 +7,7 @@ use axum::http::Uri;
 use super::error::UsageError;
 use super::layer::{Key, Layer};
 use super::parse;
-use crate::health::Health;
+use crate::support::health::Health;
 
 const MIN_HEALTH_TIMEOUT: Duration = Duration::from_millis(500);
 

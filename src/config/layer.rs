@@ -73,7 +73,7 @@ pub enum Key {
 }
 
 impl Key {
-    /// Each with its flag's name.
+    /// Every key, with its flag's name.
     pub const ALL: [(Self, &str); 24] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),

@@ -2,6 +2,7 @@
 //!
 //! Errors name the place and never quote the value, because a misplaced value may be a password.
 
+pub mod candidate;
 pub mod cluster;
 pub mod env;
 pub mod error;
@@ -12,5 +13,4 @@ pub mod layer;
 pub mod parse;
 pub mod reload;
 pub mod settings;
-pub mod standing;
 pub mod yaml;

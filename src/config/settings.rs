@@ -9,7 +9,7 @@ use redleader::{Client, ClientBuilder, Election, Endpoint};
 use super::error::UsageError;
 use super::layer::{Given, Key, Layer, Server};
 use super::{env, file, parse};
-use crate::logging::LogSettings;
+use crate::support::logging::LogSettings;
 
 const DEFAULT_PORT: u16 = 4040;
 

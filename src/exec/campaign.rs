@@ -1,21 +1,21 @@
 //! One wait for the election, and what is said when the command does not get to run.
 
-use redleader::{Error, Leadership, Tick};
+use redleader::{Error, Tick};
 use tracing::{info, warn};
 
 use super::exit_status::{ALREADY_RAN, NO_QUORUM, TIMED_OUT};
 use super::options::Options;
-use crate::candidate::Candidate;
+use crate::daemon::candidate::{Candidate, Term};
 
 pub enum Outcome {
-    /// With its tick's start.
-    Elected(Leadership, Option<String>),
+    /// The term, and its tick's start.
+    Elected(Term, Option<String>),
     Exit(u8),
 }
 
 /// A held election is no news to cron, so that is no warning. An outage is.
 pub async fn campaign(candidate: &Candidate, options: &Options) -> anyhow::Result<Outcome> {
-    let election = &options.standing.election;
+    let election = &options.candidate.election;
     let outcome = async {
         let elected = match (options.once_per, options.timeout) {
             (Some(once), wait) => {
@@ -25,7 +25,7 @@ pub async fn campaign(candidate: &Candidate, options: &Options) -> anyhow::Resul
             (None, Some(timeout)) => candidate.next_term_within(timeout).await?,
         };
         Ok(match elected {
-            Some(leadership) => Outcome::Elected(leadership, None),
+            Some(term) => Outcome::Elected(term, None),
             None => {
                 info!(election, "not elected within --timeout");
                 Outcome::Exit(TIMED_OUT)
@@ -45,7 +45,7 @@ fn of_tick(election: &str, tick: Tick) -> anyhow::Result<Outcome> {
     Ok(Outcome::Exit(match tick {
         Tick::Ours { leadership, start } => {
             let start = jiff::Timestamp::try_from(start)?.to_string();
-            return Ok(Outcome::Elected(leadership, Some(start)));
+            return Ok(Outcome::Elected(Term::leading(leadership), Some(start)));
         }
         Tick::AlreadyRan { by } => {
             info!(election, by, "this tick has already run");

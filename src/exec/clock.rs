@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redleader::Leadership;
+use redleader_election::internal::term::TermView;
 use rustix::time::{ClockId, clock_gettime};
 
 /// The time since boot.
@@ -13,7 +13,7 @@ pub fn now() -> Moment {
 }
 
 /// The clock is read first, so a pause between the two readings makes it early, never late.
-pub fn deadline(leadership: &Leadership) -> Moment {
+pub fn deadline(term: &TermView) -> Moment {
     let now = now();
-    now + leadership.remaining()
+    now + term.remaining()
 }

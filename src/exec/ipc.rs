@@ -30,7 +30,7 @@ pub struct Run {
     pub tick: Option<String>,
 }
 
-/// From the supervisor to the watchdog.
+/// What the supervisor tells the watchdog.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Order {
     /// It comes with a file of what a release needs, at first and whenever the servers change.

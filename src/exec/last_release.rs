@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use redleader::Client;
-use redleader_election::lifecycle::{release_orphaned, slot_name};
+use redleader_election::internal::slot_name;
+use redleader_election::internal::term::release_orphaned;
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Builder;
@@ -60,7 +61,7 @@ impl ServerText {
     }
 }
 
-/// For when the supervisor's socket has closed. One that is still alive does its own releasing.
+/// Releases the term once the supervisor's socket has closed, unless the supervisor is still alive.
 pub fn release_if_orphaned(settings: Option<File>, slot: usize, term: &str) -> anyhow::Result<()> {
     // The parser's own error could quote a password.
     let settings = settings.and_then(|file| serde_json::from_reader(BufReader::new(file)).ok());

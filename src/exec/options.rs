@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::ValueEnum;
 
 use super::last_release::LastRelease;
-use crate::candidate::OncePer;
-use crate::config::standing::Standing;
-use crate::health::Health;
+use crate::config::candidate::CandidateSettings;
+use crate::daemon::candidate::OncePer;
+use crate::support::health::Health;
 
 pub struct Options {
     /// The program and its arguments. It is never empty.
     pub command: Vec<OsString>,
-    pub standing: Standing,
+    pub candidate: CandidateSettings,
     pub once_per: Option<OncePer>,
     pub listen: Option<Vec<SocketAddr>>,
     pub stop_grace: Duration,

@@ -10,7 +10,7 @@ use anyhow::bail;
 use futures_util::FutureExt;
 use futures_util::future::Fuse;
 use nix::sys::signal::Signal::SIGTERM;
-use redleader::Leadership;
+use redleader_election::internal::history::exited_with;
 use tokio::sync::watch;
 use tokio::time::sleep;
 use tracing::warn;
@@ -22,11 +22,9 @@ use super::options::{OnLoss, Options};
 use super::signals::Signals;
 use super::watchdog_handle::{WatchdogHandle, kill_orphans};
 use super::{clock, launcher, process_tree};
-use crate::candidate::Candidate;
 use crate::config::layer::Server;
+use crate::daemon::candidate::{Candidate, Term};
 use crate::daemon::{Daemon, Servers};
-use redleader_election::history::{Subject, exited_with, explain_end};
-use redleader_election::lifecycle::{Extensions, until_lapsed};
 
 /// About as long as a handover takes on one machine.
 const GIVE_WAY: Duration = Duration::from_millis(2);
@@ -51,7 +49,7 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
     }
     process_tree::adopt_orphans()?;
     let mut daemon = Daemon::connect(servers, options.listen.as_deref())?;
-    let candidate = Candidate::new(&daemon.client, &options.standing)?;
+    let candidate = Candidate::new(&daemon.client, &options.candidate)?;
     daemon.serve(candidate.clone())?;
     let watchdog = WatchdogHandle::spawn(&options, daemon.client.identity())?;
     let mut supervisor = Supervisor {
@@ -64,7 +62,7 @@ pub async fn run(servers: Servers, options: Options) -> anyhow::Result<ExitCode>
         may_be_stopping: false,
     };
     let status = supervisor.stand_and_lead().await;
-    supervisor.candidate.stop().await;
+    supervisor.candidate.stop();
     supervisor.daemon.stop().await;
     supervisor.watchdog.dismiss().await;
     status.map(ExitCode::from)
@@ -91,19 +89,19 @@ impl Supervisor {
                 failure = self.daemon.death() => return Err(failure),
                 elected = campaign => elected?,
             };
-            let (leadership, tick) = match elected {
-                Outcome::Elected(leadership, tick) => (leadership, tick),
+            let (term, tick) = match elected {
+                Outcome::Elected(term, tick) => (term, tick),
                 Outcome::Exit(status) => return Ok(status),
             };
 
             // Neither an error nor a panic may release while the command could be running.
-            let leadership = ManuallyDrop::new(leadership);
-            let ending = self.lead(&leadership, tick).await;
-            let transitions = &self.candidate.slot_of(&leadership).transitions;
+            let term = ManuallyDrop::new(term);
+            let ending = self.lead(&term, tick).await;
+            let transitions = &self.candidate.slot_of(&term).transitions;
             if let Some(cause) = self.cause_of(&ending) {
-                explain_end(&leadership, &[Subject::Leader], &cause);
+                term.explain_end(&cause);
             }
-            drop(ManuallyDrop::into_inner(leadership));
+            drop(ManuallyDrop::into_inner(term));
             // The release goes out meanwhile. Logging and exiting would take a core from it.
             sleep(GIVE_WAY).await;
 
@@ -120,7 +118,7 @@ impl Supervisor {
             }
             // Or it would go to the head of the queue, and an unhealthy command would never fail over.
             gives_way =
-                ending == Ending::Stopped && !was_asked && self.options.standing.priority > 0;
+                ending == Ending::Stopped && !was_asked && self.options.candidate.priority > 0;
             self.watchdog.order(Order::Dismiss);
             self.watchdog = WatchdogHandle::spawn(&self.options, client.identity())?;
         }
@@ -128,34 +126,30 @@ impl Supervisor {
 
     /// Returns, with an error too, only once the command and its descendants are gone.
     /// It also says whether a transfer stopped them.
-    async fn lead(
-        &mut self,
-        leadership: &Leadership,
-        tick: Option<String>,
-    ) -> anyhow::Result<(Ending, bool)> {
+    async fn lead(&mut self, term: &Term, tick: Option<String>) -> anyhow::Result<(Ending, bool)> {
         if self.daemon.servers.has_changed().unwrap_or_default() {
             pass_on_servers(&mut self.daemon.servers, &self.watchdog, &self.options);
         }
-        let (watchdog, mut extensions) = (&mut self.watchdog, Extensions::of(leadership));
-        if let Err(error) = watchdog.start(leadership, tick, self.options.stop_grace) {
+        let (watchdog, mut view) = (&mut self.watchdog, term.view.clone());
+        if let Err(error) = watchdog.start(term, tick, self.options.stop_grace) {
             kill_orphans().await;
             bail!("cannot tell the watchdog to start the command: {error}");
         }
         // The watchdog often wakes on this core, and what follows would hold it for half a
         // millisecond. It has its deadline, and signals wait.
         sleep(GIVE_WAY).await;
-        let slot = self.candidate.slot_of(leadership);
-        slot.transitions.note_elected(leadership);
+        let slot = self.candidate.slot_of(term);
+        slot.transitions.note_elected(&term.view);
         let health = self.options.health.as_ref();
         let mut unhealthy = pin!(async { Some(health?.failure().await) });
         let mut is_probing = health.is_some();
-        let mut lapsed = pin!(until_lapsed(leadership, slot.observer.clone()).fuse());
+        let mut lapsed = pin!(term.view.lapsed(slot.observer.clone()).fuse());
         let (mut is_asked, mut overdue) = (false, pin!(Fuse::terminated()));
         let ending = loop {
             tokio::select! {
                 ending = watchdog.ending() => break ending,
-                true = extensions.wait() => {
-                    watchdog.order(Order::Extend { deadline: clock::deadline(leadership) });
+                true = view.extended() => {
+                    watchdog.order(Order::Extend { deadline: clock::deadline(&term.view) });
                 }
                 Ok(()) = self.daemon.servers.changed() => {
                     pass_on_servers(&mut self.daemon.servers, watchdog, &self.options);
@@ -168,7 +162,7 @@ impl Supervisor {
                     self.may_be_stopping |= received.is_planned_stop() || received.may_stop_container;
                 }
                 // A planned stop, as after SIGTERM, but nobody else will follow it with a KILL.
-                Some(request) = async { leadership.ending().await; leadership.asked() },
+                Some(request) = async { term.view.ending().await; term.view.asked() },
                     if !is_asked && !self.is_draining =>
                 {
                     is_asked = true;

@@ -5,8 +5,6 @@ use std::os::fd::AsFd;
 use std::time::Duration;
 
 use anyhow::Context;
-use redleader::Leadership;
-use redleader_election::lifecycle::term_of;
 use rustix::net::{RecvFlags, Shutdown};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tokio::io::Interest;
@@ -17,6 +15,7 @@ use super::ipc::{self, Ending, Order, Run};
 use super::options::Options;
 use super::{clock, launcher, process_tree, watchdog};
 use crate::config::layer::Server;
+use crate::daemon::candidate::Term;
 
 /// The first can hold passwords, and the second leads to them.
 const HIDDEN_VARIABLES: [&str; 2] = ["REDLEADER_REDIS", "REDLEADER_CONFIG"];
@@ -36,7 +35,7 @@ impl WatchdogHandle {
         let mut helper = ipc::helper(watchdog::NAME);
         launcher::pass_command(&mut helper, &options.command);
         helper
-            .env("REDLEADER_ELECTION", &options.standing.election)
+            .env("REDLEADER_ELECTION", &options.candidate.election)
             .env("REDLEADER_IDENTITY", identity);
         for name in HIDDEN_VARIABLES {
             helper.env_remove(name);
@@ -53,15 +52,15 @@ impl WatchdogHandle {
 
     pub fn start(
         &self,
-        leadership: &Leadership,
+        term: &Term,
         tick: Option<String>,
         stop_grace: Duration,
     ) -> std::io::Result<()> {
-        let run = Run { token: leadership.token(), slot: leadership.slot(), tick };
+        let run = Run { token: term.view.token(), slot: term.slot(), tick };
         let order = Order::Start {
-            term: term_of(leadership).map(str::to_owned),
+            term: term.id().map(str::to_owned),
             run,
-            deadline: clock::deadline(leadership),
+            deadline: clock::deadline(&term.view),
             stop_grace,
         };
         ipc::send(&self.socket, &order, Some(stdin().as_fd()))

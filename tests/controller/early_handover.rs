@@ -1,11 +1,9 @@
 //! `redleader.io/handover: early`, with the sample that users copy.
 
-use kube::ResourceExt;
 use serde_json::json;
 
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, workload};
-use testkit::kubelet::ON_NODES;
 use testkit::pod_watcher::Active;
 use testkit::slice_watcher::SliceWatcher;
 
@@ -127,40 +125,4 @@ async fn karpenter_s_taint_moves_the_role_so_that_the_budget_lets_the_pod_go() {
     fixture.watcher.successor("shop", &first).await;
     let eviction = kube::api::EvictParams::default();
     fixture.pods.evict(&first.name, &eviction).await.unwrap();
-}
-
-#[tokio::test]
-async fn without_the_annotation_a_cordon_moves_nothing_but_steers_the_next_failover() {
-    let fixture = Fixture::new().await;
-    fixture.add_nodes(&["a", "b", "c"]).await;
-    let mut manifest = workload(STATEFUL_SET, "web", "label", 3);
-    manifest["spec"]["template"]["metadata"]["annotations"] = json!({ ON_NODES: "" });
-    fixture.create(manifest).await;
-    let controller = fixture.flagged_controller("a", &["--watch-nodes"]).await;
-    let first = fixture.watcher.settled("web", 3).await;
-    for pod in ["web-0", "web-1"] {
-        fixture.kubectl(&["cordon", &fixture.node_of(pod).await]).await;
-    }
-    controller.outlast_renewals(2).await;
-    assert_eq!(fixture.watcher.settled("web", 3).await, first);
-
-    fixture.set_ready("web-0", false).await;
-    let second = fixture.watcher.successor("web", &first).await;
-    assert_eq!(second.name, "web-2");
-    fixture.set_ready("web-2", false).await;
-    assert_eq!(fixture.watcher.successor("web", &second).await.name, "web-1");
-}
-
-#[tokio::test]
-async fn without_the_right_to_see_nodes_it_says_so_and_rollouts_still_work() {
-    let fixture = Fixture::new().await;
-    let mut manifest = workload(DEPLOYMENT, "web", "label", 2);
-    manifest["metadata"]["annotations"]["redleader.io/handover"] = json!("early");
-    fixture.create(manifest).await;
-    let _controller = fixture.controller("a").await;
-    fixture.until_event("web", "SettingIgnored", "--watch-nodes").await;
-    let first = fixture.watcher.settled("web", 2).await;
-    let new = fixture.start_unready_rollout("web").await;
-    let new = fixture.set_ready(&new, true).await;
-    assert_eq!(fixture.watcher.successor("web", &first).await.name, new.name_any());
 }

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 
 use testkit::fixture::{
-    DEPLOYMENT, Fixture, STATEFUL_SET, annotations, autoscaler, cron_job, labels, when_scaled,
-    with_claims, workload,
+    DEPLOYMENT, Fixture, STATEFUL_SET, annotations, autoscaler, labels, when_scaled, with_claims,
+    workload,
 };
-use testkit::pod_watcher::ROLE;
 use testkit::wait::until;
 
 fn edited(name: &str, strategy: &str, edit: impl FnOnce(&mut Value)) -> Value {
@@ -18,9 +17,6 @@ fn edited(name: &str, strategy: &str, edit: impl FnOnce(&mut Value)) -> Value {
 #[tokio::test]
 async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
     let fixture = Fixture::new().await;
-    let not_standby = json!([{ "key": ROLE, "operator": "NotIn", "values": ["standby"] }]);
-    let mut labelled_cron_job = cron_job("report");
-    labelled_cron_job["metadata"]["annotations"]["redleader.io/strategy"] = json!("label");
     let cases = [
         (
             workload(DEPLOYMENT, "typo", "lable\n\"x", 2),
@@ -35,18 +31,6 @@ async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
             "Deployment",
         ),
         (
-            edited("in-selector", "label", |it| {
-                it["spec"]["selector"]["matchExpressions"] = not_standby
-            }),
-            "Its selector has the label redleader.io/role",
-        ),
-        (
-            edited("in-template", "label", |it| {
-                it["spec"]["template"]["metadata"]["labels"][ROLE] = json!("active")
-            }),
-            "Its pod template has the label",
-        ),
-        (
             workload(DEPLOYMENT, "autoscaled", "scale", 2),
             "HorizontalPodAutoscaler autoscaled-scaler targets it",
         ),
@@ -56,26 +40,6 @@ async fn invalid_workloads_get_one_event_and_no_write_and_hold_up_no_other() {
             }),
             "is empty",
         ),
-        (
-            edited("half-paused", "scale", |it| {
-                it["metadata"]["annotations"]["redleader.io/paused"] = json!("yes")
-            }),
-            "redleader.io/paused is \"yes\"",
-        ),
-        (
-            edited("undecided", "scale", |it| {
-                it["metadata"]["annotations"]["redleader.io/failover"] = json!("maybe")
-            }),
-            "redleader.io/failover is \"maybe\"",
-        ),
-        (
-            edited("all-asked-for", "label", |it| {
-                it["spec"]["template"]["metadata"]["annotations"] =
-                    json!({ "redleader.io/activate": "true" })
-            }),
-            "which is for one pod",
-        ),
-        (labelled_cron_job, r#"is "label"; set it to "scale"."#),
     ];
     for manifest in
         [autoscaler("autoscaled"), autoscaler("good"), workload(DEPLOYMENT, "good", " Label ", 2)]

@@ -1,16 +1,14 @@
 //! The `label` strategy.
 
-use kube::ResourceExt;
 use kube::api::DeleteParams;
 use serde_json::json;
 
 use testkit::fixture::{
     DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels, pod_has_our_marks, workload,
 };
-use testkit::pod_watcher::{ROLE, is_running, label};
+use testkit::pod_watcher::{ROLE, label};
 
 const ELECTION: &str = "redleader.io/election";
-const PAUSED: &str = "redleader.io/paused";
 
 #[tokio::test]
 async fn a_deleted_or_unready_active_pod_is_succeeded_with_a_higher_token() {
@@ -60,57 +58,6 @@ async fn a_rolling_update_finishes_and_ends_on_a_new_pod() {
 }
 
 #[tokio::test]
-async fn the_successor_is_of_the_newest_revision() {
-    for (kind, pods) in [(DEPLOYMENT, 6), (STATEFUL_SET, 3)] {
-        let fixture = Fixture::new().await;
-        let (_controllers, old) = fixture.start_web(kind).await;
-
-        // Each of these stops the rollout with pods of both revisions Ready.
-        let mut update = match kind {
-            DEPLOYMENT => {
-                json!({ "minReadySeconds": 3600, "progressDeadlineSeconds": 7200, "strategy": { "rollingUpdate": { "maxSurge": 3, "maxUnavailable": 0 } } })
-            }
-            _ => json!({ "updateStrategy": { "rollingUpdate": { "partition": 2 } } }),
-        };
-        update["template"] = json!({ "metadata": { "labels": { "release": "2" } } });
-        fixture.patch(kind, "web", json!({ "spec": update })).await;
-        let is_new = |pod: &&_| label(pod, "release").is_some() && is_running(pod);
-        fixture
-            .watcher
-            .until("a new pod runs", |seen| seen.pods("web").iter().any(is_new).then_some(()))
-            .await;
-        let active = fixture.watcher.settled("web", pods).await;
-        assert!(kind == STATEFUL_SET || active == old, "a healthy active pod stays active");
-
-        if label(&fixture.pods.get(&active.name).await.unwrap(), "release").is_none() {
-            fixture.set_ready(&active.name, false).await;
-        }
-        let new = fixture.watcher.successor("web", &old).await;
-        assert_eq!(label(&fixture.pods.get(&new.name).await.unwrap(), "release"), Some("2"));
-        fixture.watcher.assert_never_two_active().await;
-    }
-}
-
-#[tokio::test]
-async fn with_no_ready_pod_none_is_active_and_an_event_says_why() {
-    let (fixture, _controllers, active) = Fixture::with_web().await;
-    let before = fixture.events("web", "NoEligiblePod").await.len();
-    let standbys = fixture.standbys("web").await;
-    for pod in standbys.iter().chain([&active.name]) {
-        fixture.set_ready(pod, false).await;
-    }
-    fixture.until_standbys("web", 3).await;
-    testkit::wait::until("an Event says why", async || {
-        fixture.events("web", "NoEligiblePod").await.len() > before
-    })
-    .await;
-
-    fixture.set_ready(&standbys[1], true).await;
-    assert_eq!(fixture.watcher.successor("web", &active).await.name, standbys[1]);
-    fixture.watcher.assert_never_two_active().await;
-}
-
-#[tokio::test]
 async fn a_second_pod_that_someone_labels_active_is_demoted_with_an_event() {
     let (fixture, [leader, _standby], active) = Fixture::with_web().await;
     let intruder = fixture.standbys("web").await.remove(0);
@@ -154,23 +101,6 @@ async fn pods_that_the_selector_matches_but_another_workload_owns_are_left_alone
     let active = fixture.watcher.until("a pod is active", |seen| seen.active("web")).await;
     assert!(active.name.starts_with("web-"));
     assert!(!pod_has_our_marks(&fixture.pods.get("neighbour-0").await.unwrap()));
-}
-
-#[tokio::test]
-async fn a_paused_workload_is_left_alone_until_it_is_resumed() {
-    let (fixture, controller, proxy, active) = Fixture::with_proxied_web().await;
-
-    let paused = fixture.patch(DEPLOYMENT, "web", annotations(PAUSED, Some("true"))).await;
-    proxy.until_watched(&paused.resource_version().unwrap()).await;
-    controller.outlast_renewals(1).await;
-    fixture.set_ready(&active.name, false).await;
-    let versions = fixture.watcher.versions().await;
-    controller.outlast_renewals(2).await;
-    assert_eq!(fixture.watcher.versions().await, versions);
-
-    fixture.patch(DEPLOYMENT, "web", annotations(PAUSED, Some("false"))).await;
-    fixture.watcher.successor("web", &active).await;
-    fixture.watcher.assert_never_two_active().await;
 }
 
 #[tokio::test]

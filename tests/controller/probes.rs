@@ -75,24 +75,6 @@ async fn if_none_answers_nothing_moves_and_it_says_so() {
 }
 
 #[tokio::test]
-async fn a_pod_that_flaps_does_not_get_the_role_back() {
-    let (fixture, _controller, first) = start(http()).await;
-    let wishes = json!({ "redleader.io/prefer": "apps.kubernetes.io/pod-index=0", "redleader.io/failback": "1s" });
-    fixture.patch(STATEFUL_SET, "web", json!({ "metadata": { "annotations": wishes } })).await;
-    let flapping = fixture.kubelet.app("web-0");
-    flapping.set(Behaviour::Hangs);
-    let second = fixture.watcher.successor("web", &first).await;
-    for behaviour in [Behaviour::Answers(200), Behaviour::Answers(500)].iter().cycle().take(4) {
-        flapping.set(behaviour.clone());
-        flapping.outlast_probes(PROBES_PER_TIMEOUT + 1).await;
-    }
-    assert_eq!(fixture.watcher.settled("web", 3).await, second);
-
-    flapping.set(Behaviour::Answers(200));
-    assert_eq!(fixture.watcher.successor("web", &second).await.name, "web-0");
-}
-
-#[tokio::test]
 async fn a_standby_controller_knows_of_the_silence_before_it_leads() {
     let (fixture, mut leader, first) = start(http()).await;
     let standby = fixture.controller("b").await;

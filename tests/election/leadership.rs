@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use redleader::{Error, Observer, Progress};
-use redleader_election::lifecycle::campaign_until;
+use redleader_election::internal::term::campaign_until;
 use tokio::sync::watch;
 
 use super::{LEASE, builder, client, lead};
@@ -217,4 +217,19 @@ async fn a_transfer_that_has_ended_says_so_each_time_that_it_is_asked() {
     let mut failed = client.election("nobody's").unwrap().transfer(None).unwrap();
     let error = soon("it fails", failed.progress()).await.unwrap_err();
     assert_eq!(soon("it fails again", failed.progress()).await, Err(error));
+}
+
+#[tokio::test]
+async fn a_server_that_was_a_replica_for_a_moment_starts_a_new_epoch() {
+    let servers = Redis::start_many(1).await;
+    let client = client("a", &servers);
+    lead(&client).await.release().await.unwrap();
+    let field = |name| servers[0].query::<String>(&["HGET", "redleader:state", name]);
+    let (epoch, run_id) = (field("epoch"), field("run_id"));
+    servers[0].run(&["REPLICAOF", "127.0.0.1", "0"]);
+    servers[0].run(&["REPLICAOF", "NO", "ONE"]);
+
+    let _leadership = lead(&client).await;
+    assert!(field("epoch") != epoch && field("run_id") == run_id);
+    assert_eq!(servers[0].query::<i64>(&["PTTL", "redleader:state"]), -1);
 }

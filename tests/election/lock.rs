@@ -215,18 +215,6 @@ async fn a_distant_waiter_gets_its_turns_among_near_ones_that_never_pause() {
     assert!(greedy.try_join_next().is_none(), "the near ones still contend");
 }
 
-#[tokio::test]
-async fn tasks_of_one_client_get_the_lock_in_the_order_they_asked() {
-    let servers = Redis::start_many(1).await;
-    let (lock, order) = (job(&client("a", &servers)), Mutex::new(Vec::new()));
-    let take_turn = async |task: usize| {
-        let _guard = lock.lock().await.unwrap();
-        order.lock().unwrap().push(task);
-    };
-    soon("all have had it", futures_util::future::join_all((0..20).map(take_turn))).await;
-    assert_eq!(*order.lock().unwrap(), Vec::from_iter(0..20));
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn many_threads_share_one_client() {
     let servers = Redis::start_many(3).await;

@@ -1,7 +1,7 @@
 //! What sites' controllers report of themselves.
 
 use redleader::{Client, Error};
-use redleader_election::reports::{post, read};
+use redleader_election::internal::sites::{post_report, read_reports};
 
 use super::{client_at, until_up};
 use testkit::redis_cluster::{Layout, THREE_SHARDS};
@@ -10,7 +10,7 @@ use testkit::wait::{until, until_some};
 
 /// Each as its site, its writer, whether it is live, and its text.
 async fn lines(client: &Client) -> Vec<String> {
-    let reports = until_some("a majority answers", async || read(client).await.ok()).await;
+    let reports = until_some("a majority answers", async || read_reports(client).await.ok()).await;
     reports
         .iter()
         .map(|it| format!("{} {} {} {}", it.site, it.identity, it.is_live, it.text))
@@ -26,7 +26,7 @@ async fn a_silent_site_keeps_its_last_report_until_another_of_its_controllers_wr
     let on = async |url: String| {
         let [old, new, west] = ["old", "new", "far"].map(|name| client_at(name, [url.clone()]));
         let write = async |client, site| {
-            until("it is stored", async || post(client, site, "a\tb\n").await.is_ok()).await
+            until("it is stored", async || post_report(client, site, "a\tb\n").await.is_ok()).await
         };
         write(&old, "east").await;
         until("it is silent", async || lines(&west).await == ["east old false a\tb\n"]).await;
@@ -49,7 +49,7 @@ async fn a_key_of_another_type_is_named_and_kept_and_costs_no_vote() {
     server.run(&["SET", "redleader:sites", "theirs"]);
     let client = client_at("a", [server.url()]);
     until_up(&client, 0).await;
-    let refused = post(&client, "east", "").await;
+    let refused = post_report(&client, "east", "").await;
     assert!(
         matches!(&refused, Err(Error::Invalid(why)) if why.contains("redleader:sites")),
         "{refused:?}"

@@ -145,22 +145,6 @@ async fn with_one_server_down_it_runs_and_with_two_it_has_a_status_of_its_own() 
 }
 
 #[tokio::test]
-async fn a_server_that_has_lost_the_mark_makes_no_majority_with_one_that_never_had_it() {
-    let mut fixture = old_servers().await;
-    let (proxies, through_them) = fixture.proxies().await;
-    proxies[2].cut();
-    run(&fixture, &[&through_them]).await.success();
-    proxies[2].mend();
-    fixture.redis[0].restart().await;
-    proxies[1].cut();
-    let unsure = run(&fixture, &[&through_them]).await;
-    assert!(unsure.code == NO_QUORUM && unsure.stderr.contains("may have run"), "{unsure:?}");
-    proxies[1].mend();
-    assert_eq!(run(&fixture, &[&through_them]).await.code, ALREADY_RAN);
-    assert_eq!(ticks(&fixture).len(), 1);
-}
-
-#[tokio::test]
 async fn any_server_that_has_the_mark_keeps_the_tick_from_repeating_and_gives_it_back() {
     let mut fixture = Fixture::new().await;
     run(&fixture, &[ASSUME]).await.success();

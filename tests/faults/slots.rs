@@ -117,8 +117,8 @@ async fn no_two_sidecars_promise_one_slot_while_their_apps_come_and_go() {
     promises.sort_by_key(|it| (it.slot, it.token));
     let terms = Vec::from_iter(promises.chunk_by(|one, other| one.token == other.token));
     for [old, new] in terms.array_windows().filter(|[old, new]| old[0].slot == new[0].slot) {
-        let promised_until = old.iter().map(|it| it.until).max();
-        assert!(promised_until <= Some(new[0].from), "{old:?} overlaps {new:?}");
+        let promised_until = old.iter().map(|it| it.until).max().unwrap();
+        assert!(promised_until <= new[0].from, "{old:?} overlaps {new:?}");
     }
     assert!(promises.iter().all(|it| it.slot < SLOTS as u64));
 }

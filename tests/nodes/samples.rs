@@ -25,7 +25,7 @@ const CHECKS: [(&str, Check); 6] = [
 /// test runs it.
 const RUN_ELSEWHERE: [&str; 2] = ["handover", "sites"];
 
-/// It boots nothing, so `make test` runs it.
+/// It boots nothing, so `make nightly` runs it.
 #[test]
 fn every_sample_has_a_check() {
     let names = CHECKS.map(|(name, _)| name).into_iter().chain(RUN_ELSEWHERE);

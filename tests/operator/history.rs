@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use redleader::Client;
-use redleader_election::history::{Entry, Subject, now, record};
+use redleader_election::internal::history::{Entry, Subject, now, record};
 use serde_json::{Value, json};
 
 use super::{candidate, client, lead, with_a_leader};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use redleader_controller::Fault;
+use redleader_election::internal::status::Fault;
 use strum::IntoEnumIterator;
 use tempfile::NamedTempFile;
 
@@ -11,18 +11,21 @@ use testkit::process::Process;
 use testkit::redis_server::{Redis, url_list};
 use testkit::runbook::Runbook;
 
-fn sources(directory: &Path) -> String {
-    let read = |path: &Path| {
-        if path.is_dir() { sources(path) } else { std::fs::read_to_string(path).unwrap() }
-    };
-    directory.read_dir().unwrap().map(|entry| read(&entry.unwrap().path())).collect()
+/// The tokens of each Rust file, so that a call in a comment or in a string does not count.
+fn code(path: &Path) -> String {
+    if path.is_dir() {
+        return path.read_dir().unwrap().map(|entry| code(&entry.unwrap().path())).collect();
+    }
+    let text =
+        path.extension().filter(|it| *it == "rs").map(|_| std::fs::read_to_string(path).unwrap());
+    text.unwrap_or_default().parse::<proc_macro2::TokenStream>().unwrap().to_string()
 }
 
 #[test]
 fn some_test_follows_each_entry_and_each_problem_has_one() {
     let manual = include_str!("../../docs/runbook.md");
     let tests =
-        sources(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests"))).replace([' ', '\n'], "");
+        code(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests"))).replace([' ', '\n'], "");
     for entry in manual.lines().filter_map(|line| line.strip_prefix("### ")) {
         let calls = ["follow", "until_it_shows", "step"]
             .map(|call| format!(".{call}(\"{}\"", entry.replace(' ', "")));
@@ -68,7 +71,7 @@ async fn a_wait_has_a_countdown_and_ends_by_itself() {
     let is_waiting = async {
         let status = runbook.until_problems(&["waiting"]).await;
         assert!(
-            status["is_down"] == true && status["takeover_ms"].as_u64() <= Some(10_200),
+            status["is_down"] == true && status["takeover_ms"].as_u64().unwrap() <= 10_200,
             "{status}"
         );
         watch.until_logged("A candidate takes over in ").await;

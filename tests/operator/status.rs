@@ -221,7 +221,8 @@ async fn problems_come_first_a_terminal_gets_few_rows_and_filters_find_the_rest(
     let shown = tokio::task::spawn_blocking(read).await.unwrap();
     assert!(shown.starts_with("Elections: 61. With a problem: 1."), "{shown}");
     assert!(
-        shown.rfind("\nzebra") < shown.find("\njob-00") && shown.contains("and 41 more"),
+        shown.rfind("\nzebra").unwrap() < shown.find("\njob-00").unwrap()
+            && shown.contains("and 41 more"),
         "{shown}"
     );
 

@@ -40,7 +40,9 @@ async fn each_answer_has_its_slot_and_a_long_poll_ends_when_any_slot_is_won() {
     second.process.signal(Signal::TERM);
     let (status, new) = poll.answer().await;
     assert!(
-        status == 200 && new["slot"] == 1 && new["token"].as_u64() > old["token"].as_u64(),
+        status == 200
+            && new["slot"] == 1
+            && new["token"].as_u64().unwrap() > old["token"].as_u64().unwrap(),
         "{new}"
     );
 

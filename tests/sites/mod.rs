@@ -1,11 +1,11 @@
 //! Two sites, end to end: two real control planes, four controllers, and every pod's lifetime.
 
 mod autoscalers;
-mod copies;
 mod cron_jobs;
 mod evacuation;
 mod failback;
 mod failover;
+mod followers;
 mod gate;
 mod groups;
 mod incomplete_groups;

@@ -144,7 +144,7 @@ async fn in_auto_a_planned_move_and_a_failover_each_have_their_cause_and_their_w
     sites[WEST].reconnect();
     until("the west has told its part", async || {
         let exact = until_changes(&sites.redis, &election, "pod", 3).await.remove(2);
-        exact["inactive_ms"].as_u64() < estimated["inactive_ms"].as_u64()
+        exact["inactive_ms"].as_u64().unwrap() < estimated["inactive_ms"].as_u64().unwrap()
             && exact["cause"] == "its site lost the election, or could not confirm its hold"
     })
     .await;

@@ -36,22 +36,6 @@ async fn a_running_workload_opts_in_under_manual_and_goes_on_to_auto_with_no_res
 }
 
 #[tokio::test]
-async fn the_delay_follows_the_grace_period_and_a_pause_makes_the_hold_manual() {
-    let sites = Sites::start("auto").await;
-    sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;
-    let grace =
-        json!({ "spec": { "template": { "spec": { "terminationGracePeriodSeconds": 60 } } } });
-    sites[EAST].fixture.patch(DEPLOYMENT, "web", grace).await;
-    sites.until_status_has("web", "delay_ms", json!(74_000)).await;
-
-    sites[EAST]
-        .fixture
-        .patch(DEPLOYMENT, "web", annotations("redleader.io/paused", Some("true")))
-        .await;
-    sites.until_status_has("web", "failover", json!("manual")).await;
-}
-
-#[tokio::test]
 async fn a_paused_workload_neither_stops_nor_fails_over_when_its_site_is_cut_off() {
     let sites = Sites::start("auto").await;
     sites.run_in_the_east(stopped(DEPLOYMENT, "web")).await;

@@ -94,7 +94,8 @@ async fn a_new_term_has_a_higher_token_and_leaves_the_sites_holds_as_they_were()
             ["sidecar", "--election=job", LEASE, "--listen=127.0.0.1:0", "--log-format=json"];
         let sidecar = Controller::start(&mut command(&servers, &flags)).await;
         sidecar.until_status("/leader", 200).await;
-        assert!(sidecar.json("/leader").await["token"].as_u64() > stored["token"].parse().ok());
+        let token = sidecar.json("/leader").await["token"].as_u64().unwrap();
+        assert!(token > stored["token"].parse().unwrap());
         let state: Hash = servers[0].query(&["HGETALL", "redleader:state"]);
         for field in
             ["format", "election:apps/billing", "transfer:apps/billing", "election:apps/reports"]

@@ -1,36 +1,33 @@
 //! The Kubernetes controller behind `redleader controller`. `docs/architecture.md` has the design.
 //!
-//! Data goes one way: watch, snapshot, plan, write. Each module imports only those before it here:
-//! `model`, `plan`, `probe`, `k8s`, `cache`, `reconcile`, `election`, `webhook`, `monitor`,
-//! `notes`, `supervisor`, `preview`.
+//! Data goes one way: watch, snapshot, plan, write, publish.
 
 #![forbid(unsafe_code)]
 
 mod cache;
-mod election;
 mod k8s;
-mod model;
-mod monitor;
-mod notes;
+mod objects;
 mod plan;
 mod preview;
 mod probe;
 mod reconcile;
+mod status;
 mod supervisor;
+mod task;
 mod webhook;
 
 pub use k8s::client::{Cluster, ClusterError};
-pub use model::activity::{Activity, Coverage, Fault, Problem};
-pub use model::custom_kind::KindName;
-pub use model::hold::FailoverMode;
-pub use model::scope::Scope;
-pub use model::site::{Site, named_site};
-pub use model::snapshot::PodCounts;
-pub use model::standing::{SiteReport, Standing};
-pub use model::topology::Topology;
-pub use model::vacancy::Vacancy;
-pub use monitor::{ElectionReport, Monitor, WorkloadReport};
+pub use objects::custom_kind::KindName;
+pub use objects::hold::FailoverMode;
+pub use objects::scope::Scope;
+pub use objects::site::{Site, named_site};
+pub use objects::site_readiness::{SiteReadiness, SiteReport};
+pub use objects::snapshot::PodCounts;
+pub use objects::topology::Topology;
+pub use objects::vacancy::Vacancy;
 pub use preview::{Finding, Level, Preview};
+pub use status::election::{ElectionHandle, TaskStatus};
+pub use status::monitor::{Monitor, WorkloadReport};
 pub use supervisor::Controller;
 pub use webhook::address::WebhookAddress;
 pub use webhook::admission::Admission;

@@ -7,29 +7,29 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use redleader_election::Client;
-use redleader_election::roll_call::set_notes;
+use redleader_election::internal::status::answer_with;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
 use crate::cache::shared::{Pods, SharedCache, watch_scope};
 use crate::cache::store::Change;
-use crate::election::recall::Recall;
-use crate::election::reports::Reports;
-use crate::election::servers::Servers;
-use crate::election::state::ElectionState;
-use crate::election::task::Task;
 use crate::k8s::client::Cluster;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::health;
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::ElectionApi;
-use crate::model::gate::WebhookState;
-use crate::model::id::ElectionId;
-use crate::model::scope::Scope;
-use crate::model::topology::Topology;
-use crate::monitor::{HEARTBEAT, Monitor};
-use crate::notes::MonitorNotes;
+use crate::objects::gate::WebhookState;
+use crate::objects::id::ElectionId;
+use crate::objects::scope::Scope;
+use crate::objects::topology::Topology;
 use crate::plan::site::delay::PODS_PER_STEP;
+use crate::status::election::ElectionHandle;
+use crate::status::history_reader::HistoryReader;
+use crate::status::monitor::{HEARTBEAT, Monitor};
+use crate::status::roll_call::MonitorSource;
+use crate::status::site_reports::Reports;
+use crate::task::run::Task;
+use crate::task::servers::Servers;
 use crate::webhook::address::WebhookAddress;
 use crate::webhook::admission::Admission;
 use crate::webhook::registration::Registration;
@@ -49,7 +49,8 @@ pub struct Controller {
     limiters: Limiters,
     reports: Arc<Reports>,
     servers: Arc<Servers>,
-    recall: Arc<Recall>,
+    history: HistoryReader,
+    on_gap: Arc<dyn Fn(Duration) + Send + Sync>,
     /// The watches, and all else that serves every election. None of them ever ends.
     background: JoinSet<()>,
     tasks: JoinSet<ElectionId>,
@@ -77,12 +78,9 @@ impl Controller {
             &mut background,
         );
         let monitor = Arc::new(Monitor::new(caches, topology, client.lease()));
-        set_notes(&client, Arc::new(MonitorNotes(Arc::downgrade(&monitor))));
-        let recall = Arc::new(Recall::new(on_gap));
-        background.spawn({
-            let (recall, client, monitor) = (recall.clone(), client.clone(), monitor.clone());
-            async move { recall.run(&client, || monitor.states().values().cloned().collect()).await }
-        });
+        answer_with(&client, Arc::new(MonitorSource(Arc::downgrade(&monitor))));
+        let (history, reading) = HistoryReader::new(client.clone());
+        background.spawn(reading);
         let sender = change_sender.clone();
         let on_change = move || _ = sender.send(Change::Everything);
         background.spawn(health::probe(kube.clone(), monitor.health.clone(), on_change.clone()));
@@ -110,7 +108,8 @@ impl Controller {
             limiters: Limiters::new(),
             reports,
             servers,
-            recall,
+            history,
+            on_gap: Arc::new(on_gap),
             background,
             tasks: JoinSet::new(),
         }
@@ -151,7 +150,7 @@ impl Controller {
                 },
                 Some(ended) = self.tasks.join_next() => match ended {
                     Ok(election) => {
-                        self.monitor.states().remove(&election.to_string());
+                        self.monitor.handles().remove(&election.to_string());
                         // It may have come back while its task was ending.
                         self.wake(&election);
                     }
@@ -197,7 +196,7 @@ impl Controller {
 
     fn wake_all(&mut self) {
         let mut elections: BTreeSet<_> =
-            self.monitor.states().values().map(|state| state.id.clone()).collect();
+            self.monitor.handles().values().map(|handle| handle.id.clone()).collect();
         elections.extend(self.monitor.caches.iter().flat_map(|cache| cache.read().elections()));
         for election in &elections {
             self.wake(election);
@@ -207,20 +206,21 @@ impl Controller {
     /// Wakes the election's task, or starts one if there is work for it.
     fn wake(&mut self, id: &ElectionId) {
         let name = id.to_string();
-        if let Some(state) = self.monitor.states().get(&name) {
-            return state.wake();
+        if let Some(handle) = self.monitor.handles().get(&name) {
+            return handle.wake.send_replace(());
         }
-        let has_work =
-            |cache: &&Arc<SharedCache>| !cache.read().snapshot(id, &BTreeSet::new()).is_empty();
+        let has_work = |cache: &&Arc<SharedCache>| !cache.read().snapshot(id).is_empty();
         let cache = self.monitor.caches.iter().find(|cache| cache.covers(&id.namespace));
         let Some(cache) = cache.filter(has_work) else { return };
         // A label's value is always a valid name. Only a mark that someone edited can fail.
         let Ok(election) = self.client.election(&name) else { return };
-        let state = Arc::new(ElectionState::new(id.clone(), cache.clone(), election.observe()));
-        self.monitor.states().insert(name, state.clone());
+        let (observer, (status, wake)) = (election.observe(), Default::default());
+        let handle =
+            ElectionHandle { id: id.clone(), cache: cache.clone(), observer, status, wake };
+        self.monitor.handles().insert(name, handle.clone());
         let task = Task {
             election,
-            state,
+            handle,
             api: ElectionApi { kube: self.kube.clone(), election: id.clone() },
             events: self.events.clone(),
             limiters: self.limiters.clone(),
@@ -228,7 +228,8 @@ impl Controller {
             auto_pods: self.monitor.auto_pods.clone(),
             reports: self.reports.clone(),
             servers: self.servers.clone(),
-            recall: self.recall.clone(),
+            on_gap: self.on_gap.clone(),
+            history: self.history.clone(),
             topology: self.monitor.topology.clone(),
             webhook: self.monitor.webhook.subscribe(),
             identity: self.client.identity().to_owned(),

@@ -1,16 +1,15 @@
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 
+use crate::base::limits;
 use crate::driver::{self, Command, Handle, Settings, Wanted};
+use crate::inspect::{check, survey};
 use crate::protocol::Timing;
+use crate::redis::server_list;
 use crate::redis::voter::Voter;
-use crate::{
-    Election, Endpoint, Error, Lock, Renewal, ServerCheck, Status, Survey, check, limits,
-    server_list, survey,
-};
+use crate::{Election, Endpoint, Error, Lock, Renewal, ServerCheck, Status, Survey};
 
 /// One connection to each server, shared by all of a process's elections. Clones share it too.
 ///
@@ -57,7 +56,7 @@ impl Client {
                 servers: Vec::new(),
                 prefix: "redleader".into(),
                 lease: Self::DEFAULT_LEASE,
-                identity: rustix::system::uname().nodename().to_string_lossy().into(),
+                identity: rustix::system::uname().nodename().to_string_lossy().as_ref().into(),
                 on_renewal: Arc::new(|_| ()),
             },
         }
@@ -89,7 +88,7 @@ impl Client {
     /// As [`election`](Self::election).
     pub fn lock(&self, name: &str) -> Result<Lock, Error> {
         limits::check_name("lock's name", name)?;
-        Ok(Lock::new(Election { keeps_history: false, ..Election::new(self.driver.clone(), name) }))
+        Ok(Lock::new(Election::new(self.driver.clone(), name)))
     }
 
     /// What is known of the servers. It waits for none of them.
@@ -97,7 +96,7 @@ impl Client {
     /// # Errors
     /// [`Error::Closed`] once the client has stopped.
     pub async fn status(&self) -> Result<Status, Error> {
-        self.driver.ask(Command::Status).await.ok_or(Error::Closed)
+        self.driver.ask(Command::Status).await
     }
 
     /// Changes the servers while terms go on. `docs/redis.md` has the steps.
@@ -117,7 +116,7 @@ impl Client {
     ) -> Result<(), Error> {
         let (servers, prefix): (Vec<_>, _) = (servers.into_iter().collect(), self.driver.prefix());
         server_list::check(&servers, prefix)?;
-        let in_use = self.driver.ask(Command::Endpoints).await.ok_or(Error::Closed)?;
+        let in_use = self.driver.ask(Command::Endpoints).await?;
         let timing = Timing { lease: self.lease() };
         let examine = async |voter: Voter| {
             if in_use.iter().any(|old| old.is_same(&voter.endpoint)) {
@@ -130,8 +129,7 @@ impl Client {
         };
         let voters = Voter::all(&servers, prefix, timing.reply_timeout());
         let wanted = try_join_all(voters.into_iter().map(examine)).await?;
-        let changed = self.driver.ask(|reply| Command::ChangeList { wanted, reply }).await;
-        changed.ok_or(Error::Closed)?.map_err(Error::Invalid)
+        self.driver.ask(|reply| Command::ChangeList(wanted, reply)).await?.map_err(Error::Invalid)
     }
 
     /// Gives back votes, waits up to a second for releases on their way, and disconnects.
@@ -150,7 +148,7 @@ impl Client {
 }
 
 /// A [`Client`]'s settings. Each method checks its own, so that the caller can name the place.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct ClientBuilder {
     pub(crate) settings: Settings,
 }
@@ -235,17 +233,5 @@ impl ClientBuilder {
         limits::check_server_count(self.settings.servers.len())?;
         limits::check_name("identity", &self.settings.identity)?;
         Ok(Client { driver: driver::spawn(self.settings) })
-    }
-}
-
-impl fmt::Debug for ClientBuilder {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Settings { servers, prefix, lease, identity, .. } = &self.settings;
-        (formatter.debug_struct("ClientBuilder"))
-            .field("servers", servers)
-            .field("prefix", prefix)
-            .field("lease", lease)
-            .field("identity", identity)
-            .finish_non_exhaustive()
     }
 }

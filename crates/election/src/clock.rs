@@ -16,7 +16,7 @@ pub(crate) fn now() -> Now {
     Now { instant: instant(), wall_us }
 }
 
-/// Since 1970. It may jump, so no term rests on it.
+/// The time since 1970. It may jump, so no term rests on it.
 pub fn wall() -> Duration {
     // Through the C library, so that libfaketime can set it.
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()

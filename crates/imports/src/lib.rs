@@ -15,35 +15,44 @@ use modules::{ModulePath, Modules};
 type Graph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;
 
 /// The imports between the modules of the crate whose root is this file.
-pub struct Imports(Graph);
+pub struct Imports {
+    graph: Graph,
+    top_level: BTreeSet<String>,
+}
 
 impl Imports {
     /// `read` gives a file's text.
     pub fn of(root: &Path, read: impl Fn(&Path) -> Option<String>) -> Self {
-        let mut graph = Graph::new();
-        for (from, to) in Modules::load(root, &read).imports() {
+        let (modules, mut graph) = (Modules::load(root, &read), Graph::new());
+        for (from, to) in modules.imports() {
             let depth = from.iter().zip(&to).take_while(|(one, other)| one == other).count() + 1;
             let sibling = |path: ModulePath| path.into_iter().take(depth).collect::<ModulePath>();
             if from != to {
                 graph.entry(sibling(from)).or_default().insert(sibling(to));
             }
         }
-        Self(graph)
+        Self { graph, top_level: modules.top_level() }
     }
 
     /// One cycle, such as `crate::a -> crate::b -> crate::a`.
     pub fn cycle(&self) -> Option<String> {
         let mut cleared = BTreeSet::new();
-        self.0.keys().find_map(|start| self.search(&mut vec![start], &mut cleared))
+        self.graph.keys().find_map(|start| self.search(&mut vec![start], &mut cleared))
     }
 
-    /// The first import of a top-level module by one that comes before it in `layers`.
+    /// A top-level module that `layers` lacks or invents, or else the first import of one by a
+    /// module that comes before it.
     pub fn against(&self, layers: &[&str]) -> Option<String> {
+        let listed = layers.iter().map(|it| it.to_string()).collect();
+        if let Some(name) = self.top_level.symmetric_difference(&listed).next() {
+            return Some(format!("{name} must be both a module and a layer"));
+        }
         let rank = |path: &ModulePath| match &path[..] {
             [_, name] => layers.iter().position(|layer| layer == name),
             _ => None,
         };
-        let mut edges = self.0.iter().flat_map(|(from, all)| all.iter().map(move |to| (from, to)));
+        let mut edges =
+            self.graph.iter().flat_map(|(from, all)| all.iter().map(move |to| (from, to)));
         let (from, to) =
             edges.find(|(from, to)| rank(from).is_some_and(|it| Some(it) < rank(to)))?;
         Some(describe(&[from, to]))
@@ -59,7 +68,7 @@ impl Imports {
             return Some(describe(&trail[start..]));
         }
         let last = *last;
-        for next in self.0.get(last).into_iter().flatten() {
+        for next in self.graph.get(last).into_iter().flatten() {
             if !cleared.contains(next) {
                 trail.push(next);
                 if let Some(cycle) = self.search(trail, cleared) {

@@ -1,6 +1,6 @@
 //! Reads a crate's modules, and says which module each of their paths leads to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use syn::visit::{self, Visit};
@@ -28,6 +28,10 @@ impl Modules {
         let items = parse(root, read).unwrap_or_else(|| panic!("cannot read {root:?}"));
         modules.add(vec!["crate".to_owned()], &items, root.parent().unwrap(), read);
         modules
+    }
+
+    pub fn top_level(&self) -> BTreeSet<String> {
+        self.0.keys().filter_map(|path| path.get(1).cloned()).collect()
     }
 
     /// Each importer, with the module that it imports from.

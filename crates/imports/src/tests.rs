@@ -26,13 +26,13 @@ fn each_crate_keeps_to_its_layers() {
     for (root, layers) in [
         (
             "crates/election/src/lib.rs",
-            "protocol clock redis records driver leadership election client",
+            "base protocol clock redis telemetry driver handles inspect client internal sim",
         ),
         (
             "crates/controller/src/lib.rs",
-            "model plan probe k8s cache reconcile election webhook monitor notes supervisor preview",
+            "objects plan probe k8s cache reconcile status task webhook supervisor preview",
         ),
-        ("src/main.rs", "logging config output server daemon exec commands"),
+        ("src/main.rs", "support config http daemon controller exec sidecar ops commands"),
     ] {
         assert_eq!(of_crate(root).against(&Vec::from_iter(layers.split(' '))), None, "{root}");
     }
@@ -56,8 +56,11 @@ fn a_cycle_is_found_however_it_is_written() {
 }
 
 #[test]
-fn an_import_of_a_later_layer_is_found() {
+fn an_import_of_a_later_layer_is_found_and_so_is_an_unknown_module() {
     let imports = of_source("mod a { mod x { use crate::b::B; } } mod b {}");
     assert_eq!(imports.against(&["b", "a"]), None);
     assert_eq!(imports.against(&["a", "b"]).as_deref(), Some("crate::a -> crate::b"));
+    let unknown = |name| Some(format!("{name} must be both a module and a layer"));
+    assert_eq!(imports.against(&["a"]), unknown("b"));
+    assert_eq!(imports.against(&["b", "a", "c"]), unknown("c"));
 }

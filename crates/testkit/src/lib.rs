@@ -33,6 +33,7 @@ pub mod fixture;
 pub mod gate;
 #[cfg(feature = "program")]
 pub mod kubelet;
+#[cfg(feature = "program")]
 pub mod large_files;
 #[cfg(feature = "program")]
 mod lifetime;

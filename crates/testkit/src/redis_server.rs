@@ -19,7 +19,7 @@ pub struct Redis {
     options: Vec<String>,
 }
 
-/// The kind of server under test. `make test` tries each that is supported.
+/// The kind of server under test. `make nightly` tries each that is supported.
 pub fn server_program() -> String {
     std::env::var("TEST_REDIS_SERVER").unwrap_or_else(|_| "redis-server".to_owned())
 }

@@ -13,9 +13,9 @@ use super::sink::Target;
 use super::store::{Store, SyncState};
 use super::watch::{Sink, Watch};
 use crate::k8s::discovery::{definition, discover};
-use crate::model::custom_kind::{CustomKind, KindName};
-use crate::model::kind::Kind;
-use crate::model::workload::Workload;
+use crate::objects::custom_kind::{CustomKind, KindName};
+use crate::objects::kind::Kind;
+use crate::objects::workload::Workload;
 
 const PAUSE_UNTIL_SERVED: Duration = Duration::from_secs(3);
 const PAUSE_WHILE_SERVED: Duration = Duration::from_secs(20);

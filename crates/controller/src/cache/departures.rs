@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::gate::TIME_TO_KILL;
-use crate::model::id::{ElectionId, Text};
-use crate::model::pod::Pod;
+use crate::objects::gate::TIME_TO_KILL;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::pod::Pod;
 
 #[derive(Debug, Default)]
 pub struct Departures {

@@ -7,10 +7,10 @@ use tokio::time::Instant;
 
 use super::objects::Cache;
 use super::store::{Key, Seen};
-use crate::model::gate::{GatePod, GateView};
-use crate::model::pod::Pod;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::gate::{GatePod, GateView};
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 impl Cache {
     /// Call it under the same lock as `snapshot`: a lift is safe only if its pods are of one moment.

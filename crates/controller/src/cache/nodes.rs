@@ -10,8 +10,8 @@ use tokio::task::JoinSet;
 
 use super::store::{Change, Key, NOT_POISONED, Store, SyncState};
 use super::watch::{Sink, Watch};
-use crate::model::id::Text;
-use crate::model::objects::Node;
+use crate::objects::id::Text;
+use crate::objects::others::Node;
 
 #[derive(Debug)]
 pub struct Nodes {
@@ -33,7 +33,7 @@ impl Nodes {
         nodes
     }
 
-    /// As it was last seen. No failover waits for this watch.
+    /// The node as it was last seen. No failover waits for this watch.
     pub fn get(&self, name: &Text) -> Option<Arc<Node>> {
         self.store.read().expect(NOT_POISONED).find(&Key::Node(name.clone())).next().cloned()
     }

@@ -9,15 +9,15 @@ use k8s_openapi::api::core::v1 as core;
 use super::departures::Departures;
 use super::nodes::Nodes;
 use super::store::{Indexed, Key, Store, SyncState};
-use crate::model::custom_kind::KindName;
-use crate::model::id::{ElectionId, Text};
-use crate::model::kind::Kind;
-use crate::model::meta::controller_of;
-use crate::model::objects::{Autoscaler, Job, ReplicaSet};
-use crate::model::pod::Pod;
-use crate::model::service::{Service, Slice};
-use crate::model::topology::Topology;
-use crate::model::workload::Workload;
+use crate::objects::custom_kind::KindName;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::kind::Kind;
+use crate::objects::meta::controller_of;
+use crate::objects::others::{Autoscaler, Job, ReplicaSet};
+use crate::objects::pod::Pod;
+use crate::objects::service::{Service, Slice};
+use crate::objects::topology::Topology;
+use crate::objects::workload::Workload;
 
 /// Between a workload and its pods. Nothing keeps a user from making a cycle.
 pub const MOST_OWNERS: usize = 5;

@@ -14,14 +14,14 @@ use super::sink::{StoreSink, Target};
 use super::store::{Change, Indexed, NOT_POISONED, Store};
 use super::watch::Watch;
 use crate::k8s::requests::Namespaced;
-use crate::model::kind::{Kind, with_type_of};
-use crate::model::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
-use crate::model::objects::{Autoscaler, Job, ReplicaSet};
-use crate::model::pod::Pod;
-use crate::model::scope::Scope;
-use crate::model::service::{Service, Slice};
-use crate::model::topology::Topology;
-use crate::model::workload::Workload;
+use crate::objects::kind::{Kind, with_type_of};
+use crate::objects::labels::{ELECTION, SLICE_MANAGED_BY, SLICE_MANAGER};
+use crate::objects::others::{Autoscaler, Job, ReplicaSet};
+use crate::objects::pod::Pod;
+use crate::objects::scope::Scope;
+use crate::objects::service::{Service, Slice};
+use crate::objects::topology::Topology;
+use crate::objects::workload::Workload;
 
 /// Which pods a cache keeps.
 #[derive(Clone, Copy)]

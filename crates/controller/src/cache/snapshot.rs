@@ -7,16 +7,19 @@ use kube::core::SelectorExt;
 
 use super::objects::{Cache, OfKind};
 use super::store::{Key, SyncState};
-use crate::model::id::{ElectionId, Text};
-use crate::model::objects::Autoscaler;
-use crate::model::pod::{Pod, labelled};
-use crate::model::snapshot::{Member, Membership, Snapshot};
-use crate::model::strategy::Strategy;
-use crate::model::workload::Workload;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::others::Autoscaler;
+use crate::objects::pod::{Pod, labelled};
+use crate::objects::snapshot::{Member, Membership, Memory, Snapshot};
+use crate::objects::strategy::Strategy;
+use crate::objects::workload::Workload;
 
 impl Cache {
-    /// `remembered` names workloads that were in the election, and may have left no mark.
-    pub fn snapshot(&self, election: &ElectionId, remembered: &BTreeSet<Text>) -> Snapshot {
+    pub fn snapshot(&self, election: &ElectionId) -> Snapshot {
+        self.snapshot_remembering(election, Memory::default())
+    }
+
+    pub fn snapshot_remembering(&self, election: &ElectionId, memory: Memory) -> Snapshot {
         let key = Key::Election(election.clone());
         let known = || self.find_workloads(key.clone()).filter(|it| !self.is_part_of_another(it));
         let opted_in = known().filter(|workload| workload.opt_in.is_some());
@@ -40,7 +43,7 @@ impl Cache {
 
         let marked_owners =
             members.iter().filter_map(|member| self.owning_workload(member.pod.owner.as_ref()?));
-        let remembered = remembered.iter().filter_map(|uid| self.workload(uid));
+        let remembered = memory.opted_in.iter().filter_map(|uid| self.workload(uid));
         let former = known().chain(marked_owners).chain(remembered);
         let former: BTreeMap<_, _> =
             former.filter(|w| w.opt_in.is_none()).map(|w| (w.uid.clone(), w.clone())).collect();
@@ -68,14 +71,12 @@ impl Cache {
             election: election.clone(),
             autoscalers: autoscalers.collect(),
             has_gated_pod: stamped.any(|pod| pod.awaits_lift()),
-            awaits_copies: false,
             unseen_kind: unseen.map(|it| it.resource.as_str().into()),
             former: former.into_values().collect(),
             workloads,
             members,
             labelled,
-            health: BTreeMap::new(),
-            steady: BTreeSet::new(),
+            memory,
             services,
             slices,
             jobs,
@@ -87,18 +88,18 @@ impl Cache {
 
     /// The snapshot that there would be if this version of the workload were stored.
     pub fn snapshot_with(&self, election: &ElectionId, workload: Arc<Workload>) -> Snapshot {
-        let mut snapshot = self.snapshot(election, &BTreeSet::new());
-        snapshot.autoscalers.extend(self.autoscaler_of(&workload));
-        snapshot.put(workload);
-        snapshot
+        let stored = self.snapshot(election);
+        let autoscalers =
+            stored.autoscalers.clone().into_iter().chain(self.autoscaler_of(&workload));
+        Snapshot { autoscalers: autoscalers.collect(), ..stored.with_workload(workload) }
     }
 
-    /// With the workload's uid.
+    /// The workload's uid, and the autoscaler that targets it.
     fn autoscaler_of(&self, workload: &Workload) -> Option<(Text, Arc<Autoscaler>)> {
         Some((workload.uid.clone(), self.autoscalers.find(&workload.name_key()).next()?.clone()))
     }
 
-    /// With what only other objects show.
+    /// The workload, with what only other objects show of it.
     fn as_whole(&self, workload: &Arc<Workload>, family: &BTreeSet<&Text>) -> Arc<Workload> {
         // An operator's resource loses data if a StatefulSet that it makes does.
         let mut parts = family.iter().filter_map(|uid| self.workload(uid));
@@ -120,7 +121,7 @@ impl Cache {
         self.can_see(&workload.kind) && (self.autoscalers.is_current() || !minds_autoscalers)
     }
 
-    /// Those of `pods` that concern the election. Of two copies of a pod, the later is kept.
+    /// The pods that concern the election. Of two versions of a pod, the later is kept.
     pub fn members(
         &self,
         election: &ElectionId,

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::model::hold::FailoverMode;
-use crate::model::id::{ElectionId, Text};
-use crate::model::objects::{Autoscaler, Job, Node, ReplicaSet};
-use crate::model::pod::Pod;
-use crate::model::service::{Service, Slice};
-use crate::model::workload::Workload;
+use crate::objects::hold::FailoverMode;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::others::{Autoscaler, Job, Node, ReplicaSet};
+use crate::objects::pod::Pod;
+use crate::objects::service::{Service, Slice};
+use crate::objects::workload::Workload;
 
 pub const NOT_POISONED: &str = "a task that panics ends the process";
 

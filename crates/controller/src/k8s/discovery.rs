@@ -7,7 +7,7 @@ use kube::discovery::Scope;
 use kube::error::DiscoveryError;
 
 use super::error::{ApiError, in_time};
-use crate::model::custom_kind::{CustomKind, FieldPath, KindName, Scale};
+use crate::objects::custom_kind::{CustomKind, FieldPath, KindName, Scale};
 
 /// `None` if it is not served.
 pub async fn discover(

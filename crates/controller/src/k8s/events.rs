@@ -16,8 +16,8 @@ use tokio::sync::mpsc;
 use tracing::{info, warn};
 
 use super::error::{ApiError, in_time};
-use crate::model::labels;
-use crate::model::workload::Workload;
+use crate::objects::labels;
+use crate::objects::workload::Workload;
 
 /// Kubernetes keeps an Event for an hour, so a lasting problem gets a new one this often.
 const REPEAT_SECONDS: i64 = 30 * 60;

@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 use super::error::{ApiError, in_time};
 use super::lenient::Lenient;
 use super::requests::{ElectionApi, Version, Written, as_us, conditional, list_now};
-use crate::model::kind::Kind;
-use crate::model::labels::{FENCE, GATE, GATED};
-use crate::model::meta::Settings;
-use crate::model::objects::ReplicaSet;
-use crate::model::pod::Pod;
-use crate::model::workload::Workload;
+use crate::objects::kind::Kind;
+use crate::objects::labels::{FENCE, GATE, GATED};
+use crate::objects::meta::Settings;
+use crate::objects::others::ReplicaSet;
+use crate::objects::pod::Pod;
+use crate::objects::workload::Workload;
 
 /// The webhook is not asked about writes by our usual manager, so that it can never hold up a stop.
 const STAMPING_MANAGER: &str = "redleader-stamp";

@@ -15,18 +15,18 @@ use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
 use super::lenient::Lenient;
-use crate::model::by_hand::ByHand;
-use crate::model::id::{ElectionId, Text};
-use crate::model::labels::{
+use crate::objects::by_hand::ByHand;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::labels::{
     ACTIVATE, ACTIVE, BY_HAND, DELETION_COST, FENCE, MANAGER, MEMBER_OF, OUR_DELETION_COST, ROLE,
     STANDBY, TOKEN,
 };
-use crate::model::meta::text;
-use crate::model::pod::{Pod, Setter};
-use crate::model::service::Slice;
-use crate::model::workload::Workload;
+use crate::objects::meta::text;
+use crate::objects::pod::{Pod, Setter};
+use crate::objects::service::Slice;
+use crate::objects::workload::Workload;
 
-/// Of one election. A thousand at once would all time out.
+/// The most writes that one election makes at once. A thousand would all time out.
 const CONCURRENT_WRITES: usize = 16;
 const UNFINISHED: &str = "status.phase!=Succeeded,status.phase!=Failed";
 
@@ -125,7 +125,7 @@ impl ElectionApi {
         Ok(pods)
     }
 
-    /// Those that have not finished.
+    /// Lists the election's marked pods that have not finished.
     pub async fn list_marked_pods(&self) -> Result<Vec<Arc<Pod>>, ApiError> {
         let pods = self.list_live_pods(&self.named_in(MEMBER_OF), Age::Present).await?;
         Ok(pods.iter().map(|pod| Arc::new(Pod::read(pod))).collect())

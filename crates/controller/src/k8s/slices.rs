@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
 use super::requests::{ElectionApi, Version, Written};
-use crate::model::id::Text;
-use crate::model::labels::{
+use crate::objects::id::Text;
+use crate::objects::labels::{
     FENCE, MANAGER, MEMBER_OF, SERVICE_NAME, SERVICE_UID, SLICE_MANAGED_BY, SLICE_MANAGER, TOKEN,
 };
-use crate::model::pod::Pod;
-use crate::model::service::{Family, Route, Service, Slice};
+use crate::objects::pod::Pod;
+use crate::objects::service::{Family, Route, Service, Slice};
 
 /// What goes into a slice.
 pub struct Content<'a> {

@@ -19,21 +19,21 @@ use super::gate::without_stamp;
 use super::requests::{
     ElectionApi, Version, Written, as_us, conditional, list_now, patch_if_unchanged,
 };
-use crate::model::hold::{HoldCheck, LastHold};
-use crate::model::kind::{Kind, with_type_of};
-use crate::model::labels::{
+use crate::objects::hold::{HoldCheck, LastHold};
+use crate::objects::kind::{Kind, with_type_of};
+use crate::objects::labels::{
     ELECTION, FENCE, HOLD_CHECK, LAST_HOLD, MEMBER_OF, NO_FAILBACK_TO, STOPPED, WRITTEN,
 };
-use crate::model::meta::controller_of;
-use crate::model::objects::Job;
-use crate::model::workload::Workload;
+use crate::objects::meta::controller_of;
+use crate::objects::others::Job;
+use crate::objects::workload::Workload;
 
 impl ElectionApi {
     pub async fn list_workloads(&self, kind: Kind) -> Result<Vec<Arc<Workload>>, ApiError> {
         self.list_of_kind(&kind, &ListParams::default().labels_from(&self.named_in(ELECTION))).await
     }
 
-    /// By name, because it may have lost its label. `get` would need one more right.
+    /// Lists the workload by name, because it may have lost its label. `get` would need one more right.
     pub async fn read_again(&self, workload: &Workload) -> Result<Option<Arc<Workload>>, ApiError> {
         let by_name = ListParams::default().fields(&format!("metadata.name={}", workload.name));
         Ok(self.list_of_kind(&workload.kind, &by_name).await?.pop())
@@ -84,7 +84,7 @@ impl ElectionApi {
         self.switch(workload, replicas, token.to_string(), hold).await
     }
 
-    /// Only a leader has a token. Any other new text fences as well.
+    /// Stops the workload, and fences it: with a leader's token, or else with any new text.
     pub async fn stop(&self, workload: &Workload, token: Option<u64>) -> Written {
         let random = || format!("{STOPPED}{:016x}", fastrand::u64(..));
         let replicas = workload.stops_by.sets_replicas().then_some(0);

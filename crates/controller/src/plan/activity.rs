@@ -3,20 +3,21 @@
 
 use std::sync::Arc;
 
-use super::order::awaited_by;
-use crate::model::activity::{Fault, Problem};
-use crate::model::hold::Hold;
-use crate::model::labels::{ELIGIBLE, PAUSED};
-use crate::model::snapshot::{Member, Snapshot};
-use crate::model::vacancy::Vacancy;
-use crate::model::workload::Workload;
+use redleader_election::internal::status::{Fault, Problem};
 
-/// Of one workload. More would tell nobody anything.
+use super::order::awaited_by;
+use crate::objects::hold::Hold;
+use crate::objects::labels::{ELIGIBLE, PAUSED};
+use crate::objects::snapshot::{Member, Snapshot};
+use crate::objects::vacancy::Vacancy;
+use crate::objects::workload::Workload;
+
+/// The most pods that are named of one workload. More would tell nobody anything.
 const MOST_NAMES: usize = 5;
 
 /// What a replica knows beside its snapshot.
 #[derive(Clone, Copy, Default)]
-pub struct Facts<'a> {
+pub struct ReplicaFacts<'a> {
     /// Another site's present hold.
     pub theirs: Option<&'a Hold>,
     /// `None` while someone leads.
@@ -36,13 +37,17 @@ pub struct Facts<'a> {
     pub gate: Option<&'a Problem>,
 }
 
-impl Facts<'_> {
+impl ReplicaFacts<'_> {
     pub fn has_leader(&self) -> bool {
         self.vacancy.is_none()
     }
+
+    fn why_vacant(&self) -> Option<Problem> {
+        Some(self.vacancy?.problem(true, self.theirs.is_none()))
+    }
 }
 
-pub struct Verdict<'a> {
+pub struct Diagnosis<'a> {
     pub active: Vec<String>,
     /// The first workload with nothing active, unless another site is known to lead.
     pub idle: Option<&'a Arc<Workload>>,
@@ -50,7 +55,7 @@ pub struct Verdict<'a> {
     pub problem: Option<Problem>,
 }
 
-pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
+pub fn judge<'a>(snapshot: &'a Snapshot, facts: &ReplicaFacts<'_>) -> Diagnosis<'a> {
     let named: Vec<_> = snapshot.workloads.iter().map(|it| (it, names(snapshot, it))).collect();
     let is_standby = is_standby(snapshot, facts) && facts.has_leader();
     let mut idle = named.iter().filter(|(_, names)| names.is_empty() && !is_standby).map(|it| it.0);
@@ -60,7 +65,7 @@ pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
         true => Some((Fault::CannotSeeCluster, BLIND.to_owned())),
         false => with_quorum(facts, problem(snapshot, facts, first_idle.map(|it| &**it))),
     };
-    Verdict {
+    Diagnosis {
         is_down: is_blind || idle.any(|workload| !is_meant_to_be_down(workload)),
         idle: first_idle.filter(|_| !is_blind),
         active: named.into_iter().flat_map(|(_, names)| names).collect(),
@@ -71,8 +76,11 @@ pub fn judge<'a>(snapshot: &'a Snapshot, facts: &Facts<'_>) -> Verdict<'a> {
 const BLIND: &str = "The controller cannot list or watch what it needs; its log says why.";
 
 /// With no quorum, what seems to be known of leaders and holds is not.
-fn with_quorum(facts: &Facts<'_>, found: Option<(Fault, String)>) -> Option<(Fault, String)> {
-    let lost = facts.vacancy.map(|it| it.problem()).filter(|it| it.fault == Fault::NoQuorum);
+fn with_quorum(
+    facts: &ReplicaFacts<'_>,
+    found: Option<(Fault, String)>,
+) -> Option<(Fault, String)> {
+    let lost = facts.why_vacant().filter(|it| it.fault == Fault::NoQuorum);
     let Some(Problem { fault, detail }) = lost else { return found };
     match found {
         Some((worse, _)) if worse < fault => found,
@@ -99,7 +107,7 @@ pub fn why_unready(snapshot: &Snapshot, workload: &Workload) -> String {
     }
 }
 
-pub fn is_standby(snapshot: &Snapshot, facts: &Facts<'_>) -> bool {
+pub fn is_standby(snapshot: &Snapshot, facts: &ReplicaFacts<'_>) -> bool {
     facts.theirs.is_some_and(|hold| snapshot.topology.is_standby_to(&hold.site))
 }
 
@@ -120,7 +128,7 @@ pub fn is_meant_to_be_down(workload: &Workload) -> bool {
 
 fn problem(
     snapshot: &Snapshot,
-    facts: &Facts<'_>,
+    facts: &ReplicaFacts<'_>,
     idle: Option<&Workload>,
 ) -> Option<(Fault, String)> {
     let mut workloads = snapshot.workloads.iter();
@@ -153,7 +161,7 @@ fn problem(
     } else if let Some(lack) = facts.lack {
         (Fault::Incomplete, format!("This site cannot take over, because {lack}."))
     } else if is_standby(snapshot, facts) {
-        return facts.vacancy.map(|it| it.problem()).map(|it| (it.fault, it.detail));
+        return facts.why_vacant().map(|it| (it.fault, it.detail));
     } else if let Some(workload) = workloads.find(is_doubled) {
         let pods = names(snapshot, workload).join(", ");
         (Fault::SeveralActive, format!("{workload} has more than one active pod: {pods}."))
@@ -180,7 +188,7 @@ fn problem(
     })
 }
 
-fn why_idle(snapshot: &Snapshot, facts: &Facts<'_>, workload: &Workload) -> (Fault, String) {
+fn why_idle(snapshot: &Snapshot, facts: &ReplicaFacts<'_>, workload: &Workload) -> (Fault, String) {
     let pods = || snapshot.members.iter().filter(|member| member.is_of(workload));
     let labels_pods = workload.stops_by.labels_pods();
     let needs_a_write =

@@ -1,6 +1,6 @@
 //! Whether a replica campaigns for an election.
 
-use crate::model::snapshot::Snapshot;
+use crate::objects::snapshot::Snapshot;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CampaignMode<Candidacy> {

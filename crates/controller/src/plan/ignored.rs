@@ -5,17 +5,17 @@ use std::sync::Arc;
 use super::site::failover::wanted;
 use super::slices::target;
 use super::succession::Lineup;
-use crate::model::hold::FailoverMode;
-use crate::model::labels::{
+use crate::objects::hold::FailoverMode;
+use crate::objects::labels::{
     ACTIVATE, ELECTION, ELIGIBLE, FAILBACK, HANDOVER, PREFER, PREFER_SITE, STRATEGY,
 };
-use crate::model::service::Service;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::service::Service;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 const SEE_NODES: &str = "start the controller with --watch-nodes, which is watchNodes in the chart";
 
-/// Each with the workload that gets the Event.
+/// Each note, with the workload that gets the Event.
 pub fn ignored(snapshot: &Snapshot) -> Vec<(&Arc<Workload>, String)> {
     let mut notes = Vec::new();
     for workload in &snapshot.workloads {

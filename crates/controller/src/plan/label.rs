@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::succession::Lineup;
 use super::writes::Plan;
-use crate::model::pod::Pod;
-use crate::model::snapshot::{Member, Snapshot};
-use crate::model::workload::Workload;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::{Member, Snapshot};
+use crate::objects::workload::Workload;
 
 /// At a site, the workload must first say that it runs there, so that the other replicas can stop it.
 pub fn plan_for(snapshot: &Snapshot, workload: &Arc<Workload>) -> Plan {

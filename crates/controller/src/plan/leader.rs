@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::workload::plan;
 use super::writes::Plan;
-use crate::model::hold::{HeldAs, HoldCheck};
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{HeldAs, HoldCheck};
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// How a leader steps down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// A step that takes longer than this, beside any grace period, gets an Event.
 pub fn patience(lease: Duration) -> Duration {
@@ -18,7 +18,8 @@ pub fn awaited_by<'a>(snapshot: &'a Snapshot, workload: &Workload) -> Option<&'a
 }
 
 pub fn may_start(snapshot: &Snapshot, workload: &Workload) -> bool {
-    snapshot.runs(workload) || (!snapshot.awaits_copies && awaited_by(snapshot, workload).is_none())
+    snapshot.runs(workload)
+        || (!snapshot.memory.awaits_followers && awaited_by(snapshot, workload).is_none())
 }
 
 /// The first workload that waits for another, and that other.

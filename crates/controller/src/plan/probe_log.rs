@@ -10,10 +10,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::succession::Lineup;
-use crate::model::id::Text;
-use crate::model::pod::Pod;
-use crate::model::probe::Health;
-use crate::model::snapshot::Snapshot;
+use crate::objects::id::Text;
+use crate::objects::pod::Pod;
+use crate::objects::probe::Health;
+use crate::objects::snapshot::Snapshot;
 
 const PROBES_PER_TIMEOUT: u32 = 3;
 /// So that a move that waits for an answer does not wait long.
@@ -24,7 +24,7 @@ const LEAST_MISSES: u32 = 2;
 const TIMEOUTS_TO_RECOVER: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Part {
+enum ProbeRole {
     Active,
     /// A move waits for its answer.
     Awaited,
@@ -34,7 +34,7 @@ enum Part {
 #[derive(Debug)]
 struct Record {
     pod: Arc<Pod>,
-    part: Part,
+    role: ProbeRole,
     is_recovering: bool,
     /// `None` while it is not probed.
     run: Option<Run>,
@@ -72,16 +72,16 @@ impl ProbeLog {
         let awaited: BTreeSet<_> = lineup.awaited().map(|member| &member.pod.uid).collect();
         let standbys = lineup.candidates().filter(|member| !member.pod.is_active());
         let standbys = standbys.map(|member| match awaited.contains(&member.pod.uid) {
-            true => (&member.pod, Part::Awaited),
-            false => (&member.pod, Part::Standby),
+            true => (&member.pod, ProbeRole::Awaited),
+            false => (&member.pod, ProbeRole::Standby),
         });
-        let active = lineup.incumbent.map(|member| (&member.pod, Part::Active));
+        let active = lineup.incumbent.map(|member| (&member.pod, ProbeRole::Active));
         let mut has_changed = false;
-        for (pod, part) in standbys.chain(active).filter(|(pod, _)| pod.probe_target().is_some()) {
+        for (pod, role) in standbys.chain(active).filter(|(pod, _)| pod.probe_target().is_some()) {
             let old = before.remove(&pod.uid);
-            has_changed |= old.as_ref().is_none_or(|old| old.part != part);
+            has_changed |= old.as_ref().is_none_or(|old| old.role != role);
             let (is_recovering, run) = old.map_or((false, None), |it| (it.is_recovering, it.run));
-            let record = Record { pod: pod.clone(), part, is_recovering, run };
+            let record = Record { pod: pod.clone(), role, is_recovering, run };
             self.records.insert(pod.uid.clone(), record);
         }
         has_changed || !before.is_empty()
@@ -104,7 +104,7 @@ impl ProbeLog {
         let mut due = Vec::new();
         for record in self.records.values_mut() {
             record.update_recovery(timeout, now);
-            if record.part == Part::Standby && !record.is_recovering && !needs_standbys {
+            if record.role == ProbeRole::Standby && !record.is_recovering && !needs_standbys {
                 record.run = None;
             } else if is_tick || record.run.is_none() {
                 record.run.get_or_insert_with(|| Run::new(now)).owes_an_answer = true;
@@ -137,16 +137,16 @@ impl ProbeLog {
         self.records.get_mut(uid).into_iter().for_each(|record| record.run = None);
     }
 
-    /// Of each pod that is being probed.
+    /// The health of each pod that is being probed, by its uid.
     pub fn health(&self, now: Instant) -> BTreeMap<Text, Health> {
         // If our own network has just come back, the active pod's answer may be the next to arrive.
         let head_start =
             if self.is_active_missing() { self.interval() / 2 } else { Duration::ZERO };
-        let health = |record: &Record, run: &Run| match record.part {
-            Part::Active if run.is_silent(self.timeout, now) => {
+        let health = |record: &Record, run: &Run| match record.role {
+            ProbeRole::Active if run.is_silent(self.timeout, now) => {
                 Health::Silent(run.problem.clone().unwrap_or_else(|| "no reply".into()))
             }
-            Part::Active => Health::Answering,
+            ProbeRole::Active => Health::Answering,
             _ if record.is_recovering || run.misses > 0 => Health::Failing,
             _ if run.answering_since.is_some_and(|it| it + head_start <= now) => Health::Answering,
             _ => Health::Unknown,
@@ -160,7 +160,7 @@ impl ProbeLog {
     }
 
     fn active(&self) -> Option<&Record> {
-        self.records.values().find(|record| record.part == Part::Active)
+        self.records.values().find(|record| record.role == ProbeRole::Active)
     }
 
     fn is_active_missing(&self) -> bool {
@@ -171,7 +171,7 @@ impl ProbeLog {
 impl Record {
     fn update_recovery(&mut self, timeout: Duration, now: Instant) {
         let Some(run) = &self.run else { return };
-        if self.part == Part::Active && run.is_silent(timeout, now) {
+        if self.role == ProbeRole::Active && run.is_silent(timeout, now) {
             self.is_recovering = true;
         } else if run.answering_since.is_some_and(|it| it + timeout * TIMEOUTS_TO_RECOVER <= now) {
             self.is_recovering = false;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::writes::Plan;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 pub fn plan(snapshot: &Snapshot, workload: &Arc<Workload>) -> Plan {
     let lacks_fence =

@@ -2,10 +2,10 @@
 
 use super::campaign::CampaignMode;
 use super::leader::Exit;
-use crate::model::hold::Hold;
-use crate::model::id::ElectionId;
-use crate::model::site::unnamed_site;
-use crate::model::snapshot::Snapshot;
+use crate::objects::hold::Hold;
+use crate::objects::id::ElectionId;
+use crate::objects::site::unnamed_site;
+use crate::objects::snapshot::Snapshot;
 
 /// The unnamed site that it stands at. It has none when there are only marks to take off.
 pub type Candidacy = Option<String>;

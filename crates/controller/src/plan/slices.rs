@@ -6,9 +6,9 @@ use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::api::discovery::v1::EndpointPort;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::model::pod::{Details, Pod};
-use crate::model::service::{Family, Route, Service, Slice};
-use crate::model::snapshot::Snapshot;
+use crate::objects::pod::{Details, Pod};
+use crate::objects::service::{Family, Route, Service, Slice};
+use crate::objects::snapshot::Snapshot;
 
 #[derive(Debug)]
 pub enum Change<'a> {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use kube::core::SelectorExt;
 
-use crate::model::by_hand::ByHand;
-use crate::model::opt_in::OptIn;
-use crate::model::probe::Health;
-use crate::model::snapshot::{Member, Snapshot};
+use crate::objects::by_hand::ByHand;
+use crate::objects::opt_in::OptIn;
+use crate::objects::probe::Health;
+use crate::objects::snapshot::{Member, Snapshot};
 
 /// Why a pod is promoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl<'a> Lineup<'a> {
         prefer.matches(&labels)
     }
 
-    /// As far as we can tell.
+    /// Whether the pod is healthy, as far as this replica can tell.
     pub fn is_healthy(self, member: &Member) -> bool {
         matches!(self.snapshot.health_of(&member.pod), Health::Answering | Health::Unprobed)
     }
@@ -140,7 +140,7 @@ impl<'a> Lineup<'a> {
         match cause {
             // Only an answer shows that the fault is not in our own network.
             Cause::Silence => self.snapshot.health_of(&member.pod) == Health::Answering,
-            Cause::Failback => self.snapshot.steady.contains(&member.pod.uid),
+            Cause::Failback => self.snapshot.memory.steady.contains(&member.pod.uid),
             _ => self.is_healthy(member),
         }
     }

@@ -2,8 +2,8 @@
 
 use super::writes::Plan;
 use super::{label, order, scale};
-use crate::model::snapshot::{Membership, Snapshot};
-use crate::model::strategy::Strategy;
+use crate::objects::snapshot::{Membership, Snapshot};
+use crate::objects::strategy::Strategy;
 
 pub fn plan(snapshot: &Snapshot) -> Plan {
     let due = snapshot.managed().iter().filter(|workload| order::may_start(snapshot, workload));

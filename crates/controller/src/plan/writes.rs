@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::succession::Cause;
-use crate::model::pod::Pod;
-use crate::model::workload::Workload;
+use crate::objects::pod::Pod;
+use crate::objects::workload::Workload;
 
 #[derive(Debug)]
 pub enum Plan {

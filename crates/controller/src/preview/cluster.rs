@@ -15,12 +15,12 @@ use crate::cache::shared::{Pods, watch_scope};
 use crate::cache::store::SyncState;
 use crate::k8s::error::ApiError;
 use crate::k8s::lenient::Lenient;
-use crate::model::custom_kind::KindName;
-use crate::model::scope::Scope;
-use crate::model::topology::Topology;
+use crate::objects::custom_kind::KindName;
+use crate::objects::scope::Scope;
+use crate::objects::topology::Topology;
 use crate::webhook::registration::gated_namespaces;
 
-/// By namespace and name, each Service's selector.
+/// Each Service's selector, by its namespace and name.
 pub type Services = BTreeMap<(String, String), BTreeMap<String, String>>;
 
 pub struct View {

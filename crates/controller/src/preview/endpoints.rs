@@ -8,9 +8,9 @@ use kube::core::SelectorExt;
 use super::cluster::Services;
 use super::finding::{Finding, Level};
 use crate::cache::objects::Cache;
-use crate::model::labels::{ACTIVE, ROLE, STRATEGY};
-use crate::model::pod::Pod;
-use crate::model::snapshot::Snapshot;
+use crate::objects::labels::{ACTIVE, ROLE, STRATEGY};
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::Snapshot;
 
 type Selector = BTreeMap<String, String>;
 type ServiceName = (String, String);
@@ -18,7 +18,7 @@ type ServiceName = (String, String);
 /// A namespace, and a label's key and value.
 type Label<'a> = [&'a str; 3];
 
-/// For one election. With more, the work and the findings would grow with the square of the input.
+/// The most Services that are checked for one election. The work grows with their square.
 const MAX_SERVICES: usize = 32;
 
 pub struct Traffic<'a> {
@@ -29,7 +29,7 @@ pub struct Traffic<'a> {
     /// Those that select the active role, by each label of their selector.
     of_role: HashMap<Label<'a>, Vec<&'a ServiceName>>,
     live: &'a Services,
-    /// With any manifests applied.
+    /// The Services as they would be, with any manifests applied.
     wanted: &'a Services,
 }
 

@@ -2,8 +2,8 @@
 
 use super::finding::{Finding, Level};
 use crate::cache::objects::Cache;
-use crate::model::gate::WebhookState;
-use crate::model::snapshot::Snapshot;
+use crate::objects::gate::WebhookState;
+use crate::objects::snapshot::Snapshot;
 use crate::plan::gate::stamp::{self, Change};
 use crate::plan::gate::{status, undo};
 

@@ -12,14 +12,14 @@ use super::cluster::{View, selector_of};
 use super::finding::{Finding, Level};
 use crate::cache::objects::Cache;
 use crate::cache::store::{Indexed, Store};
-use crate::model::id::{ElectionId, Text};
-use crate::model::kind::{Kind, with_type_of};
-use crate::model::labels::{ELECTION, WRITTEN};
-use crate::model::objects::Autoscaler;
-use crate::model::service::Service;
-use crate::model::workload::Workload;
+use crate::objects::id::{ElectionId, Text};
+use crate::objects::kind::{Kind, with_type_of};
+use crate::objects::labels::{ELECTION, WRITTEN};
+use crate::objects::others::Autoscaler;
+use crate::objects::service::Service;
+use crate::objects::workload::Workload;
 
-/// In one manifest that is read. An empty container takes 2 KB once it has its type.
+/// The most values in a manifest that is read. An empty container takes 2 KB once it has its type.
 const MAX_VALUES: usize = 50_000;
 /// Longer than any that Kubernetes takes. Many findings may repeat one name.
 const MAX_NAME_BYTES: usize = 512;
@@ -34,7 +34,7 @@ type Name = (String, Text, Text);
 pub struct Applied {
     pub elections: BTreeSet<ElectionId>,
     pub services: BTreeSet<(String, String)>,
-    /// Of every object that a manifest could replace.
+    /// The uid of every object that a manifest could replace.
     uids: HashMap<Name, Text>,
 }
 

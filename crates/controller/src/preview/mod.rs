@@ -7,14 +7,14 @@ mod gate;
 mod manifests;
 mod writes;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use redleader_election::ElectionSurvey;
 use serde_json::Value;
 
 use crate::k8s::client::Cluster;
-use crate::model::scope::Scope;
-use crate::model::topology::Topology;
+use crate::objects::scope::Scope;
+use crate::objects::topology::Topology;
 use cluster::View;
 pub use finding::{Finding, Level};
 
@@ -63,7 +63,7 @@ impl Preview {
                     findings.push(Finding::general(Level::Error, text));
                     continue;
                 }
-                let before = cache.snapshot(&election, &BTreeSet::new());
+                let before = cache.snapshot(&election);
                 let survey = surveys.get(&*election.to_string()).copied();
                 let has_webhook = has_webhook || view.may_have_webhook(&election.namespace);
                 let of_gate = gate::findings(cache, &before, has_webhook);

@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
+use redleader_election::internal::status::Fault;
 use redleader_election::{Client, ElectionSurvey, State};
 use tokio::time::Instant;
 
 use super::finding::{Finding, Level};
-use crate::model::activity::Fault;
-use crate::model::by_hand::ByHand;
-use crate::model::hold::{FailoverMode, HeldAs, Hold, LastHold};
-use crate::model::labels::{ACTIVE, LAST_HOLD, MEMBER_OF, ROLE, STANDBY};
-use crate::model::pod::{Pod, Role, labelled};
-use crate::model::site::Site;
-use crate::model::snapshot::{Membership, Snapshot};
-use crate::model::vacancy::Vacancy;
-use crate::model::workload::Workload;
-use crate::plan::activity::{self, judge};
+use crate::objects::by_hand::ByHand;
+use crate::objects::hold::{FailoverMode, HeldAs, Hold, LastHold};
+use crate::objects::labels::{ACTIVE, LAST_HOLD, MEMBER_OF, ROLE, STANDBY};
+use crate::objects::pod::{Pod, Role, labelled};
+use crate::objects::site::Site;
+use crate::objects::snapshot::{Membership, Snapshot};
+use crate::objects::vacancy::Vacancy;
+use crate::objects::workload::Workload;
+use crate::plan::activity::{ReplicaFacts, judge};
 use crate::plan::campaign::CampaignMode;
 use crate::plan::ignored::ignored;
 use crate::plan::leader::with_outdated_hold;
 use crate::plan::order::first_wait;
-use crate::plan::site::campaign::{self, Campaign};
+use crate::plan::site::campaign::{Campaign, CampaignFacts};
 use crate::plan::site::failover::wanted;
-use crate::plan::site::self_fence::{self, may_clean_up, to_stand_by};
+use crate::plan::site::self_fence::{FenceFacts, may_clean_up, to_stand_by};
 use crate::plan::slices::{Change, changes};
 use crate::plan::workload::{cleanup, plan};
 use crate::plan::writes::Plan;
@@ -57,10 +57,8 @@ pub fn plan_for(
     let vacancy = Vacancy {
         state: survey.map_or(State::Free, |it| it.state),
         hold: survey.and_then(|it| it.site.as_deref().zip(it.failover)),
-        anyone_stands: true,
-        holder_stands: theirs.is_none(),
     };
-    let mut facts = activity::Facts { theirs, ..Default::default() };
+    let mut facts = ReplicaFacts { theirs, ..Default::default() };
     match snapshot.topology.site() {
         None => run.lead(None),
         Some(site) if theirs.is_some() => {
@@ -97,7 +95,7 @@ fn hold(survey: &ElectionSurvey) -> Option<Hold> {
 
 fn awaits_transfer(site: &Site, snapshot: &Snapshot, hold: Option<&Hold>) -> bool {
     let (lease, auto_pods, is_cut_off) = (Client::DEFAULT_LEASE, 0, false);
-    let facts = campaign::Facts {
+    let facts = CampaignFacts {
         site,
         lease,
         snapshot,
@@ -136,7 +134,7 @@ impl Rehearsal {
 
     fn stand_by(&mut self, site: &Site, hold: Option<&Hold>) {
         let snapshot = self.snapshot.clone();
-        let facts = self_fence::Facts::of(site, &snapshot, hold, Instant::now());
+        let facts = FenceFacts::of(site, &snapshot, hold, Instant::now());
         let to_stop = facts.filter(|facts| facts.is_working && facts.is_overruled());
         for workload in to_stop.iter().flat_map(|facts| &facts.workloads) {
             match workload.stops_by.sets_replicas() {
@@ -252,7 +250,7 @@ impl Rehearsal {
     }
 
     /// Pods that are yet to be made are no problem.
-    fn warn_of_what_is_left(&mut self, before: &Snapshot, facts: &activity::Facts<'_>) {
+    fn warn_of_what_is_left(&mut self, before: &Snapshot, facts: &ReplicaFacts<'_>) {
         let has_pods = before.members.iter().any(|it| it.membership != Membership::Left);
         let problem = judge(&self.snapshot, facts).problem.filter(|problem| match problem.fault {
             Fault::Invalid | Fault::Waiting | Fault::SeveralActive => false,

@@ -13,8 +13,8 @@ use tokio::time::{Instant, timeout};
 use tracing::warn;
 
 use super::request::probe_pod;
-use crate::model::id::Text;
-use crate::model::pod::Pod;
+use crate::objects::id::Text;
+use crate::objects::pod::Pod;
 
 /// Beside its newest probe, a pod keeps one from each such part of the timeout.
 const PARTS_OF_TIMEOUT: u32 = 4;
@@ -32,7 +32,7 @@ type Ended = (Text, Instant, Option<anyhow::Result<()>>);
 pub struct OpenProbes {
     /// One that was closed gives `None`.
     probes: FuturesUnordered<BoxFuture<'static, Option<Ended>>>,
-    /// By a pod's uid, oldest first.
+    /// The open probes of each pod, by its uid, oldest first.
     of_pods: BTreeMap<Text, Vec<(Instant, Closer)>>,
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::open::OpenProbes;
-use crate::model::id::Text;
-use crate::model::probe::Health;
-use crate::model::snapshot::Snapshot;
+use crate::objects::id::Text;
+use crate::objects::probe::Health;
+use crate::objects::snapshot::Snapshot;
 use crate::plan::probe_log::ProbeLog;
 
 /// All elections wake on one grid, because a wake-up costs as much as a probe.
@@ -24,23 +24,18 @@ pub struct Prober {
 }
 
 impl Prober {
-    /// Adds what the probes have shown to the snapshot, and probes its pods from now on.
-    pub fn review(&self, snapshot: &mut Snapshot) {
-        snapshot.health = lock(&self.health).clone();
+    /// Probes the snapshot's pods from now on, and returns what the probes have shown, by uid.
+    pub fn follow(&self, snapshot: &Snapshot) -> BTreeMap<Text, Health> {
         let mut log = lock(&self.log);
         if log.follow(snapshot) {
-            snapshot.health = log.health(Instant::now());
+            *lock(&self.health) = log.health(Instant::now());
             self.has_new_pods.notify_one();
         }
+        lock(&self.health).clone()
     }
 
-    /// Whether the active pod has been silent for its timeout.
-    pub fn is_failing(&self) -> bool {
-        lock(&self.health).values().any(|health| matches!(health, Health::Silent(_)))
-    }
-
-    /// It never ends. It notifies `changed` whenever a pod's health does.
-    pub async fn run(&self, changed: &Notify) {
+    /// It never ends. It wakes the election whenever a pod's health does.
+    pub async fn run(&self, wake: &watch::Sender<()>) {
         let mut open = OpenProbes::default();
         loop {
             let wakes_at = {
@@ -53,7 +48,7 @@ impl Prober {
                 let health = log.health(now);
                 open.keep_only(|uid| health.contains_key(uid));
                 if std::mem::replace(&mut *lock(&self.health), health.clone()) != health {
-                    changed.notify_one();
+                    wake.send_replace(());
                 }
                 log.wakes_at(now).map(on_grid)
             };

@@ -15,10 +15,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use super::tls;
-use crate::model::pod::Pod;
-use crate::model::probe::HttpGet;
+use crate::objects::pod::Pod;
+use crate::objects::probe::HttpGet;
 
-/// Of a body, as the kubelet reads. A server may log an error if it is cut off sooner.
+/// As much of a body as the kubelet reads. A server may log an error if it is cut off sooner.
 const MAX_BODY_BYTES: usize = 10 * 1024;
 const MAX_HEAD_BYTES: usize = 32 * 1024;
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');

@@ -8,9 +8,9 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version, all_written, write_all};
-use crate::model::pod::Pod;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// Returns the versions that it replaced.
 pub async fn clean_up(

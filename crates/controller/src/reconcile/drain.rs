@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redleader_election::Leadership;
-use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::info;
 
@@ -17,17 +16,17 @@ use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::{Age, ElectionApi};
-use crate::model::id::Text;
-use crate::model::pod::Pod;
-use crate::model::snapshot::{Left, Snapshot};
-use crate::model::workload::Workload;
+use crate::objects::id::Text;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::{Left, Snapshot};
+use crate::objects::workload::Workload;
 use crate::plan::order::patience;
-use crate::plan::site::drain::{self, Step};
+use crate::plan::site::drain::{self, DrainStep};
 
 /// For what no watch reports to this election, such as a deleted workload's pods.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What a drain needs. Each drain has a `Progress` of its own.
+/// What a drain needs. Each drain has a `DrainProgress` of its own.
 pub struct Drainer<'a> {
     pub api: &'a ElectionApi,
     pub events: &'a Events,
@@ -36,47 +35,26 @@ pub struct Drainer<'a> {
     pub lease: Duration,
 }
 
-#[derive(Clone, Default, PartialEq, Eq)]
-pub enum DrainState {
-    #[default]
-    None,
-    Begun,
-    /// With the sentences that say for what.
-    WaitsFor(String),
-}
-
-/// It keeps `state` up to date for as long as it lives.
-pub struct Progress<'a> {
-    state: &'a watch::Sender<DrainState>,
-    /// By uid.
+#[derive(Default)]
+pub struct DrainProgress {
+    /// The sentences that say what the drain waits for.
+    pub awaited: Option<String>,
+    /// When each workload was stopped, by its uid.
     stopped_at: BTreeMap<Text, Instant>,
     timer: StepTimer,
-}
-
-impl<'a> Progress<'a> {
-    pub fn begin(state: &'a watch::Sender<DrainState>) -> Self {
-        state.send_replace(DrainState::Begun);
-        Self { state, stopped_at: BTreeMap::new(), timer: StepTimer::default() }
-    }
-}
-
-impl Drop for Progress<'_> {
-    fn drop(&mut self) {
-        self.state.send_replace(DrainState::None);
-    }
 }
 
 impl Drainer<'_> {
     /// A planned move. `None` once another site may start. `all` has the deleted workloads too.
     pub async fn drain(
         &self,
-        progress: &mut Progress<'_>,
+        progress: &mut DrainProgress,
         snapshot: &Snapshot,
         all: &[Arc<Workload>],
         leadership: &Leadership,
     ) -> Result<Option<Requeue>, ApiError> {
         match drain::step(snapshot, &progress.stopped_at, Instant::now()) {
-            Step::Stop(workload) => {
+            DrainStep::Stop(workload) => {
                 let token = leadership.next_token().await?;
                 self.limiters.stops.run(stop(self.api, snapshot, workload, Some(token))).await?;
                 progress.stopped_at.insert(workload.uid.clone(), Instant::now());
@@ -86,13 +64,13 @@ impl Drainer<'_> {
                     self.events.happened(workload, Reason::SiteDraining, &note);
                 }
             }
-            Step::WaitFor(workload, left) => {
+            DrainStep::WaitFor(workload, left) => {
                 let due = self.wait_for(progress, workload, &left, snapshot.grace());
                 return Ok(Some(due.map_or(Requeue::OnChange, Requeue::At)));
             }
-            Step::WaitUntil(at) => return Ok(Some(Requeue::At(at))),
+            DrainStep::WaitUntil(at) => return Ok(Some(Requeue::At(at))),
             // A list costs the API server a scan of the namespace, and would show the same.
-            Step::Verify => match snapshot.workloads.iter().find(|it| !is_stopped(it)) {
+            DrainStep::Verify => match snapshot.workloads.iter().find(|it| !is_stopped(it)) {
                 Some(workload) => {
                     self.wait_for(progress, workload, &Left::named(workload), snapshot.grace());
                     return Ok(Some(Requeue::At(Instant::now() + POLL_INTERVAL)));
@@ -106,7 +84,7 @@ impl Drainer<'_> {
     /// `None` once the API server shows nothing left of workloads that were stopped or deleted.
     pub async fn verify_ended(
         &self,
-        progress: &mut Progress<'_>,
+        progress: &mut DrainProgress,
         workloads: &[Arc<Workload>],
     ) -> Result<Option<Requeue>, ApiError> {
         for workload in workloads {
@@ -148,7 +126,7 @@ impl Drainer<'_> {
     /// Returns when the wait will be overdue.
     fn wait_for(
         &self,
-        progress: &mut Progress<'_>,
+        progress: &mut DrainProgress,
         workload: &Workload,
         Left { name: left, pod }: &Left,
         grace: Duration,
@@ -157,9 +135,8 @@ impl Drainer<'_> {
         let why =
             pod.as_ref().map(|pod| format!(" It is {}.", pod.whereabouts())).unwrap_or_default();
         let note = format!("{left} has not ended, so {election} cannot leave this site.{why}");
-        if *progress.state.borrow() != DrainState::WaitsFor(note.clone()) {
+        if progress.awaited.replace(note.clone()).as_ref() != Some(&note) {
             info!(election, waiting_for = left, "draining this site");
-            progress.state.send_replace(DrainState::WaitsFor(note.clone()));
         }
         progress.timer.wait_for(self.events, &[workload], grace + patience(self.lease), &note)
     }

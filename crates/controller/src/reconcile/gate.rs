@@ -6,6 +6,7 @@ use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::ApiResource;
 use kube::core::Expression;
+use redleader_election::internal::status::Problem;
 
 use crate::cache::objects::MOST_OWNERS;
 use crate::cache::shared::SharedCache;
@@ -13,15 +14,14 @@ use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::gate::lift;
 use crate::k8s::requests::{Age, ElectionApi, all_written, write_all};
-use crate::model::activity::Problem;
-use crate::model::gate::{GatePod, GateView};
-use crate::model::kind::Kind;
-use crate::model::labels::{ELECTION, GATED};
-use crate::model::meta::{controller_of, label};
-use crate::model::objects::ReplicaSet;
-use crate::model::pod::Pod;
-use crate::model::workload::Workload;
-use crate::plan::gate::lift::{Cause, Step, is_replaced};
+use crate::objects::gate::{GatePod, GateView};
+use crate::objects::kind::Kind;
+use crate::objects::labels::{ELECTION, GATED};
+use crate::objects::meta::{controller_of, label};
+use crate::objects::others::ReplicaSet;
+use crate::objects::pod::Pod;
+use crate::objects::workload::Workload;
+use crate::plan::gate::lift::{Cause, LiftStep, is_replaced};
 use crate::plan::gate::stamp::Change;
 use crate::plan::gate::{status, undo};
 
@@ -38,25 +38,25 @@ impl GateWriter<'_> {
         &self,
         view: &GateView,
         workload: &Workload,
-        step: Step<'_>,
+        step: LiftStep<'_>,
         is_proven: bool,
     ) -> Result<Option<Problem>, ApiError> {
         let Self { api, events, .. } = self;
         match step {
-            Step::Idle | Step::Wait { .. } => {}
-            Step::LiftAll(pods) => {
+            LiftStep::Idle | LiftStep::Wait { .. } => {}
+            LiftStep::LiftAll(pods) => {
                 all_written(
                     write_all(pods.iter().map(|pod| lift(&api.kube, pod)).collect()).await,
                 )?;
             }
-            Step::ScaleToZero(set) => self.scale_to_zero(workload, set).await?,
-            Step::Delete(pod) => {
+            LiftStep::ScaleToZero(set) => self.scale_to_zero(workload, set).await?,
+            LiftStep::Delete(pod) => {
                 api.delete_pod(pod).await?;
                 let note =
                     format!("Deleted the surplus Pod {}, so that the first can start.", pod.name);
                 events.happened(workload, Reason::OldPodStopped, &note);
             }
-            Step::LiftOne { next, others } => {
+            LiftStep::LiftOne { next, others } => {
                 if let Some(wait) = self.wait_for_unstamped(view, workload, next, is_proven).await?
                 {
                     return Ok(Some(wait));

@@ -5,24 +5,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use redleader_election::{Leadership, history};
+use redleader_election::Leadership;
+use redleader_election::internal::history;
 use tokio::time::Instant;
 
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{Age, ElectionApi, Version, Written, all_written, write_all};
-use crate::model::id::Text;
-use crate::model::labels;
-use crate::model::opt_in::OptIn;
-use crate::model::pod::Pod;
-use crate::model::probe::Health;
-use crate::model::snapshot::{Member, Snapshot};
-use crate::model::workload::Workload;
+use crate::objects::id::Text;
+use crate::objects::labels;
+use crate::objects::opt_in::OptIn;
+use crate::objects::pod::Pod;
+use crate::objects::probe::Health;
+use crate::objects::snapshot::{Member, Snapshot};
+use crate::objects::workload::Workload;
+use crate::plan::active_period::Demotion;
 use crate::plan::activity::why_unready;
 use crate::plan::label;
 use crate::plan::succession::{Cause, Lineup};
-use crate::plan::turn::Demotion;
 use crate::plan::writes::Plan;
 
 /// How long a pod that refused a write is passed over.
@@ -144,7 +145,7 @@ impl<'a> Labeller<'a> {
             }
             let note = format!("Pod {} is a standby: {}.", pod.name, why_demoted(pod, cause));
             self.events.happened(workload, Reason::Demoted, &note);
-            // The end of any other pod's turn shows in the cache.
+            // The end of any other pod's active period shows in the cache.
             if pod.is_serving() && cause != Cause::Vacancy {
                 let cause = format!("{} stepped down: {}", pod.name, why_demoted(pod, cause));
                 self.last_demotion =

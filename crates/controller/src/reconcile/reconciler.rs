@@ -14,12 +14,12 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::Events;
 use crate::k8s::requests::{ElectionApi, Version};
-use crate::model::hold::{HeldAs, HoldCheck, LastHold};
-use crate::model::id::Text;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{HeldAs, HoldCheck, LastHold};
+use crate::objects::id::Text;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
+use crate::plan::active_period::Demotion;
 use crate::plan::succession::Cause;
-use crate::plan::turn::Demotion;
 use crate::plan::workload::plan;
 use crate::plan::writes::Plan;
 

@@ -8,11 +8,11 @@ use tracing::{debug, warn};
 
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
-use crate::model::snapshot::Snapshot;
+use crate::objects::snapshot::Snapshot;
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 
-/// After a success, if nothing changes first.
+/// When to look again after a success, if nothing changes first.
 pub enum Requeue {
     Now,
     At(Instant),

@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use k8s_openapi::jiff::Timestamp;
 use redleader_election::Leadership;
-use redleader_election::lifecycle::origin_of;
+use redleader_election::internal::sites::Takeover;
 use tokio::time::Instant;
 
 use super::retry::Requeue;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version};
-use crate::model::hold::{HeldAs, LastHold};
-use crate::model::id::Text;
-use crate::model::labels;
-use crate::model::workload::Workload;
+use crate::objects::hold::{HeldAs, LastHold};
+use crate::objects::id::Text;
+use crate::objects::labels;
+use crate::objects::workload::Workload;
 use crate::plan::revert_backoff::RevertBackoff;
 use crate::plan::site::activation;
 
@@ -24,7 +24,7 @@ pub struct Scaler<'a> {
     events: &'a Events,
     conflicts: &'a AtomicU64,
     leadership: &'a Leadership,
-    /// By uid.
+    /// The backoff of each workload, by its uid.
     revert_backoffs: HashMap<Text, RevertBackoff>,
 }
 
@@ -79,7 +79,8 @@ impl<'a> Scaler<'a> {
         revert_backoff.note_write(Instant::now());
         let (reason, note) = match held_as {
             Some((site, _)) if !workload.is_started() || workload.fence_token.is_none() => {
-                (Reason::SiteActivated, activation::note(site, token, &origin_of(self.leadership)))
+                let takeover = Takeover::of(self.leadership, site);
+                (Reason::SiteActivated, activation::note(site, token, &takeover))
             }
             _ if is_resuming => (Reason::Scaled, "Resumed, from its next tick on.".to_owned()),
             _ => {

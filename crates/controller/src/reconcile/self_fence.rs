@@ -15,12 +15,14 @@ use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::limiter::Limiters;
 use crate::k8s::requests::{ElectionApi, Written, all_written, write_all};
-use crate::model::hold::{Hold, HoldCheck};
-use crate::model::site::Site;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{Hold, HoldCheck};
+use crate::objects::site::Site;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 use crate::plan::site::delay::time_to_notice;
-use crate::plan::site::self_fence::{Cause, Facts, Order, SelfFence, may_clean_up, to_stand_by};
+use crate::plan::site::self_fence::{
+    Cause, FenceFacts, Order, SelfFence, may_clean_up, to_stand_by,
+};
 use crate::plan::workload::cleanup;
 use crate::plan::writes::Plan;
 
@@ -43,7 +45,7 @@ impl SelfFencer<'_> {
         let Self { api, limiters, .. } = *self;
         let (now, hold) = (Instant::now(), Hold::seen_by(self.observer));
         self.was_stop_refused = false;
-        let Some(facts) = Facts::of(self.site, snapshot, hold.as_ref(), now) else {
+        let Some(facts) = FenceFacts::of(self.site, snapshot, hold.as_ref(), now) else {
             return self.tidy(snapshot, hold.as_ref()).await;
         };
         match self.self_fence.order(&facts, now) {
@@ -80,13 +82,8 @@ impl SelfFencer<'_> {
         let api = self.api;
         let listed = join_all(workloads.iter().map(|workload| api.read_again(workload))).await;
         for (old, fresh) in workloads.iter().zip(listed) {
-            let fresh = fresh?;
-            snapshot.workloads.retain(|other| other.uid != old.uid);
-            snapshot.former.retain(|other| other.uid != old.uid);
-            match fresh.as_ref().and_then(|it| it.opt_in_to(&snapshot.election)) {
-                Some(_) => snapshot.workloads.extend(fresh),
-                None => snapshot.former.extend(fresh),
-            }
+            let rest = snapshot.without(old);
+            snapshot = fresh?.map_or(rest.clone(), |fresh| rest.with_workload(fresh));
         }
         self.stop(&snapshot).await
     }
@@ -94,7 +91,8 @@ impl SelfFencer<'_> {
     async fn stop(&mut self, snapshot: &Snapshot) -> Result<(), ApiError> {
         let Self { events, conflicts, lease, .. } = *self;
         let (now, hold) = (Instant::now(), Hold::seen_by(self.observer));
-        let facts = Facts::of(self.site, snapshot, hold.as_ref(), now).ok_or(ApiError::Stale)?;
+        let facts =
+            FenceFacts::of(self.site, snapshot, hold.as_ref(), now).ok_or(ApiError::Stale)?;
         let Order::Stop(cause) = self.self_fence.order(&facts, now) else {
             return Err(ApiError::Stale);
         };

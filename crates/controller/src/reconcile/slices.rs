@@ -13,8 +13,8 @@ use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::requests::{ElectionApi, Version, all_written, write_all};
 use crate::k8s::slices::Content;
-use crate::model::pod::{Pod, labelled};
-use crate::model::snapshot::Snapshot;
+use crate::objects::pod::{Pod, labelled};
+use crate::objects::snapshot::Snapshot;
 use crate::plan::slices::{Change, changes};
 
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(5);
@@ -47,7 +47,7 @@ impl<'a> Slicer<'a> {
             && !changes(snapshot, snapshot.labelled.as_deref(), self.must_fence).is_empty()
     }
 
-    /// For when the labels need no change. The cache only says that a write is needed.
+    /// Writes the slices when the labels need no change. The cache only says that a write is needed.
     pub async fn catch_up(
         &mut self,
         snapshot: &Snapshot,

@@ -3,11 +3,11 @@
 use crate::k8s::error::ApiError;
 use crate::k8s::requests::{ElectionApi, all_written, write_all};
 use crate::k8s::slices::Content;
-use crate::model::service::Route;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::service::Route;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
-/// Only a leader has a token.
+/// Stops one workload. Only a leader has a token to fence it with.
 pub async fn stop(
     api: &ElectionApi,
     snapshot: &Snapshot,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::k8s::events::{Events, Reason};
-use crate::model::id::Text;
-use crate::model::workload::Workload;
+use crate::objects::id::Text;
+use crate::objects::workload::Workload;
 
 #[derive(Default)]
 pub struct StepTimer {

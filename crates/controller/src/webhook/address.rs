@@ -29,7 +29,7 @@ pub enum WebhookAddress {
 pub enum Try {
     /// If it fails, the request goes on.
     First,
-    /// Only for a request that is unsafe as it is. If this fails too, the request is refused.
+    /// The try for a request that is unsafe as it is. If this fails too, the request is refused.
     Last,
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::labels::GATE;
+use crate::objects::labels::GATE;
 
 pub fn admit(pod: &mut Value) {
     let Some(spec) = pod.get_mut("spec").filter(|spec| spec.is_object()) else { return };

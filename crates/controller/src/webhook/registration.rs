@@ -18,8 +18,8 @@ use super::certificate::{Certificate, Served};
 use super::rules::{GATES_PODS, NAMESPACE_LABEL, Rules};
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::{ApiError, in_time};
-use crate::model::gate::WebhookState;
-use crate::model::labels::MANAGER;
+use crate::objects::gate::WebhookState;
+use crate::objects::labels::MANAGER;
 use crate::probe::tls;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);

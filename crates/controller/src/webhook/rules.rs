@@ -4,8 +4,8 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhook;
 use serde_json::{Value, json};
 
 use super::address::{Try, WebhookAddress};
-use crate::model::kind::Kind;
-use crate::model::labels::{ELECTION, GATE, GATED, MANAGER, OVERLAP, PAUSED, REPLICAS, STRATEGY};
+use crate::objects::kind::Kind;
+use crate::objects::labels::{ELECTION, GATE, GATED, MANAGER, OVERLAP, PAUSED, REPLICAS, STRATEGY};
 
 pub const GATES_PODS: &str = "pods.redleader.io";
 pub const NAMESPACE_LABEL: &str = "kubernetes.io/metadata.name";
@@ -15,14 +15,14 @@ const TEMPLATE: &str = "(object.?spec.?jobTemplate.hasValue() ? object.spec.jobT
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Rules {
-    /// With none, all.
+    /// The namespaces to gate. With none, all are gated.
     pub namespaces: Vec<String>,
     pub kinds: Vec<Kind>,
     pub is_site: bool,
 }
 
 impl Rules {
-    /// In the order in which the API server calls them. Each last try matches only what the first
+    /// The webhooks, in the API server's order. Each last try matches only what the first
     /// has failed to change.
     pub fn webhooks(&self, address: &WebhookAddress, trusted: &str) -> Vec<MutatingWebhook> {
         let pods = json!([{ "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"] }]);

@@ -14,9 +14,9 @@ use crate::k8s::client::Cluster;
 use crate::k8s::error::{ApiError, in_time};
 use crate::k8s::gate::lift;
 use crate::k8s::lenient::Lenient;
-use crate::model::gate::TIME_TO_KILL;
-use crate::model::labels::GATED;
-use crate::model::pod::Pod;
+use crate::objects::gate::TIME_TO_KILL;
+use crate::objects::labels::GATED;
+use crate::objects::pod::Pod;
 
 /// An API server has noticed by then that the configuration is gone.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::pod::at;
 use crate::cache::objects::Cache;
 use crate::cache::store::Key;
-use crate::model::kind::Kind;
-use crate::model::labels::{GATED, LAST_HOLD, OVERLAP, STRATEGY, outlasts_undo};
-use crate::model::workload::Workload;
+use crate::objects::kind::Kind;
+use crate::objects::labels::{GATED, LAST_HOLD, OVERLAP, STRATEGY, outlasts_undo};
+use crate::objects::workload::Workload;
 use crate::plan::gate::stamp;
 
 /// Returns the warnings. `stored` is null for a new workload.

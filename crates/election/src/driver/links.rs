@@ -1,13 +1,16 @@
 //! The driver's links, one for each server on the node's list.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Endpoint;
-use crate::protocol::{Name, Timing};
-use crate::redis::link::{CallSender, Direct, Event, Link};
+use crate::base::names::Epoch;
+use crate::protocol::Timing;
+use crate::redis::fan_out::{Connections, Direct};
+use crate::redis::link::{CallSender, Event, Link};
 use crate::redis::voter::Voter;
 
 pub(super) struct Running {
@@ -15,8 +18,8 @@ pub(super) struct Running {
     pub(super) connection: Option<(CallSender, Direct)>,
     /// The problems logged since it was last up.
     pub(super) logged: Vec<String>,
-    /// That of its last reply. It is empty for a server that joined the list later, and is yet to reply.
-    epoch: Option<Name>,
+    /// The epoch of its last reply. It is empty for a server that joined the list later, and is yet to reply.
+    epoch: Option<Epoch>,
     id: u64,
     task: AbortHandle,
 }
@@ -27,18 +30,18 @@ impl Running {
     }
 
     /// Returns its connection if the server may lack what the others have.
-    pub(super) fn note_epoch(&mut self, epoch: &Name) -> Option<Direct> {
+    pub(super) fn note_epoch(&mut self, epoch: &Epoch) -> Option<Direct> {
         self.epoch.replace(epoch.clone()).filter(|old| old != epoch).and_then(|_| self.direct())
     }
 }
 
 pub(super) struct Links {
-    /// By the node's index.
+    /// Each server's link, by that server's index in the node.
     pub(super) running: BTreeMap<usize, Running>,
     tasks: JoinSet<()>,
     started: u64,
     timing: Timing,
-    prefix: Name,
+    prefix: Arc<str>,
     process: String,
     events: mpsc::UnboundedSender<(u64, Event)>,
 }
@@ -46,7 +49,7 @@ pub(super) struct Links {
 impl Links {
     pub(super) fn new(
         timing: Timing,
-        prefix: Name,
+        prefix: Arc<str>,
         process: &str,
         events: mpsc::UnboundedSender<(u64, Event)>,
     ) -> Self {
@@ -65,13 +68,14 @@ impl Links {
         let (id, process, events) = (self.started, self.process.clone(), self.events.clone());
         let link = Link { id, voter: voter.clone(), timing: self.timing, process, events };
         let task = self.tasks.spawn(link.run());
-        let epoch = self.running.values().any(|it| it.epoch.is_some()).then(Name::default);
+        let epoch = self.running.values().any(|it| it.epoch.is_some()).then(Epoch::default);
         let logged = Vec::new();
         self.running.insert(server, Running { voter, connection: None, logged, epoch, id, task });
     }
 
-    pub(super) fn connections(&self) -> Vec<Option<Direct>> {
-        self.running.values().map(Running::direct).collect()
+    pub(super) fn connections(&self) -> Connections {
+        let down = || "it is not connected".to_owned().into();
+        self.running.values().map(|link| link.direct().ok_or_else(down)).collect()
     }
 
     pub(super) fn stop(&mut self, server: usize) -> Option<Voter> {

@@ -10,7 +10,7 @@ use crate::redis::voter::Voter;
 use crate::{Endpoint, clock};
 
 impl Driver {
-    /// On an error, nothing has changed.
+    /// Takes up a new list of servers. On an error, nothing has changed.
     pub(super) fn change_list(&mut self, wanted: Vec<Wanted>) -> Result<(), String> {
         let mut places = Vec::new();
         for one in &wanted {
@@ -26,7 +26,7 @@ impl Driver {
         let dropped: Vec<_> = in_use.filter(|it| !places.contains(&Some(*it))).collect();
         let leaving = self.check_step(&joining, &dropped)?;
 
-        let (now, vacancy) = (clock::now(), self.node.vacancy());
+        let (now, free_index) = (clock::now(), self.node.free_index());
         let votes_before = self.order.len();
         if let Some(server) =
             leaving.filter(|it| Some(*it) != self.node.leaving()).map(|it| it.server)
@@ -38,7 +38,7 @@ impl Driver {
             [] => self.node.set_leaving(leaving, now),
             _ => self.node.add_server(leaving.map(|it| it.server), now),
         }
-        self.order = places.iter().map(|place| place.unwrap_or(vacancy)).collect();
+        self.order = places.iter().map(|place| place.unwrap_or(free_index)).collect();
         if self.order.len() > votes_before {
             self.grew_at = Some(now.instant);
         }
@@ -50,7 +50,7 @@ impl Driver {
             self.links.voters_of(&endpoints).into_iter().zip(wanted).zip(places)
         {
             if one.run_id.is_some() {
-                self.links.start(place.unwrap_or(vacancy), voter);
+                self.links.start(place.unwrap_or(free_index), voter);
                 place.inspect(|it| {
                     self.node.handle_disconnected(*it, "its URL has changed".into(), now)
                 });
@@ -114,7 +114,7 @@ impl Driver {
         if !joining.is_empty() {
             self.check_room(dropped.is_empty())?;
         }
-        let successor = joining.first().map(|_| self.node.vacancy());
+        let successor = joining.first().map(|_| self.node.free_index());
         Ok(dropped.first().map(|&server| Leaving { server, successor }))
     }
 

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
-use super::message::{Action, Answer, Claim, Name};
+use super::message::{Action, Answer, Claim};
 use super::other_lists::OtherLists;
 use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
 use super::time::{Instant, Now};
+use crate::base::names::{ElectionName, Epoch};
 
 #[derive(Debug)]
 pub(super) struct Attempt {
@@ -28,13 +29,13 @@ pub(super) struct Attempt {
     failures: u32,
     ticket: u64,
     asked: ServerSet,
-    /// On these, its vote replaces its site's hold.
+    /// The servers on which its vote replaces its site's hold.
     held: ServerSet,
     /// These hold no vote to give back.
     pub(super) refused: ServerSet,
     /// The servers that have voted, each with the epoch that it voted in.
-    votes: Vec<(usize, Name)>,
-    /// Those that it knew of when it decided.
+    votes: Vec<(usize, Epoch)>,
+    /// The other lists of servers that it knew of when it decided to try.
     other_lists: OtherLists,
     round: Round,
 }
@@ -42,7 +43,7 @@ pub(super) struct Attempt {
 impl Attempt {
     pub(super) fn start(
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         candidacy: &Candidacy,
         views: &QuorumView,
         ticket: u64,
@@ -94,13 +95,13 @@ impl Attempt {
             return self.outcome(context, &self.other_lists);
         }
         self.round.count(answer);
-        if let Some((reply, sighting)) = answer.reply {
-            if sighting.done {
+        if let Some((reply, shown)) = answer.reply {
+            if shown.done {
                 self.votes.push((answer.server, reply.epoch.clone()));
             } else {
                 self.refused.insert(answer.server);
             }
-            if !sighting.done && (sighting.record.is_some() || !sighting.queue.is_empty()) {
+            if !shown.done && (shown.record.is_some() || !shown.queue.is_empty()) {
                 // The vote may be split, with the deciding server silent. Don't wait long for it.
                 self.gives_up_at =
                     self.gives_up_at.min(now.instant + self.few_round_trips(now.instant));
@@ -136,7 +137,7 @@ impl Attempt {
 
     /// Only the votes that are in by now count: at this instant they all stand together.
     /// The other servers get the commit too, so that their records show the token.
-    fn commit(&mut self, context: &mut Context, election: &Name, now: Now) {
+    fn commit(&mut self, context: &mut Context, election: &ElectionName, now: Now) {
         self.claim.token = now.token_above(context.highest_token);
         self.gives_up_at = self.started + context.timing().reply_timeout();
         let has_voted = |server: usize| self.votes.iter().any(|(voter, _)| *voter == server);
@@ -160,7 +161,12 @@ impl Attempt {
     }
 
     /// Gives the votes back, and returns when to try again.
-    pub(super) fn abandon(&self, context: &mut Context, election: &Name, now: Instant) -> Instant {
+    pub(super) fn abandon(
+        &self,
+        context: &mut Context,
+        election: &ElectionName,
+        now: Instant,
+    ) -> Instant {
         for server in self.asked.iter().filter(|server| !self.refused.has(*server)) {
             // Rule 10. Were every vote to leave a reservation, sites that split would block each other.
             let reserves = self.held.has(server) || self.claim.token > 0;

@@ -3,37 +3,41 @@
 use std::time::Duration;
 
 use super::declared::Declared;
-use super::message::{Claim, Name};
+use super::message::{CallerId, Claim};
+use crate::base::failover::Failover;
+use crate::base::names::Site;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Candidacy {
-    pub(crate) site: Name,
-    /// With one, it holds the election for its whole site.
-    pub(crate) delay: Duration,
+    pub(crate) site: Site,
+    /// Set if it holds the election for its whole site.
+    pub(crate) failover: Option<Failover>,
     /// How much longer than the lease a server must have settled.
     pub(crate) settling: Duration,
     pub(crate) only_when_named: bool,
     /// How long it leaves an election that nobody holds to a site that is preferred.
     pub(crate) yields_for: Duration,
     pub(crate) declared: Declared,
-    /// The same in each slot, for a campaign that stands in several.
-    pub(crate) campaign: Option<u64>,
+    /// False for a plain lock, which writes no history and stays out of a roll call.
+    pub(crate) keeps_history: bool,
+    /// The campaign that this candidacy is part of, if that stands in several slots.
+    pub(crate) campaign: Option<CallerId>,
 }
 
 impl Candidacy {
     pub(crate) fn is_for_site(&self) -> bool {
-        !self.delay.is_zero()
+        self.failover.is_some()
     }
 
     pub(super) fn shares_site_with(&self, claim: &Claim) -> bool {
         self.is_for_site() && claim.is_for_site() && self.site == claim.site
     }
 
-    /// How long it must watch a record before its vote may replace it.
-    pub(super) fn waits_for(&self, claim: &Claim) -> Duration {
+    /// How long it must watch a record before its vote may replace it. `None` is for ever.
+    pub(super) fn waits_for(&self, claim: &Claim) -> Option<Duration> {
         match self.shares_site_with(claim) {
-            true if claim.is_reservation() => Duration::ZERO,
-            true => claim.lease,
+            true if claim.is_reservation() => Some(Duration::ZERO),
+            true => Some(claim.lease),
             false => claim.lapses_after(),
         }
     }

@@ -4,17 +4,19 @@ use std::time::Duration;
 
 use super::attempt::Attempt;
 use super::candidacy::{Candidacy, Names};
-use super::context::Context;
-use super::message::{Answer, Claim, Name, RoundId};
-use super::output::{Hold, Output, Rival, Vacancy};
+use super::context::{Context, Rule};
+use super::message::{Answer, CallerId, Claim, RoundId};
+use super::output::{Output, Rival, TermEnd};
 use super::queue::QueueEntry;
 use super::quorum_view::QuorumView;
 use super::round::Outcome;
 use super::server::MAX_REQUESTS_PER_CALL;
 use super::term::Term;
+use super::term_state::{Hold, RivalEnd, TermState};
 use super::time::{Instant, Now};
 use super::transfer::candidate as transfer;
 use super::transfer::requester::Requester;
+use crate::base::names::{ElectionName, TermId};
 
 #[derive(Debug)]
 enum Phase {
@@ -25,28 +27,28 @@ enum Phase {
 
 #[derive(Debug)]
 pub(super) struct Candidate {
-    pub(super) election: Name,
-    /// Counts its node's candidates.
+    pub(super) election: ElectionName,
+    /// The order in which the node made its candidates. It picks the batch of their renewals.
     pub(super) number: u64,
     pub(super) views: QuorumView,
     /// Set while it wants to be elected.
-    standing: Option<Candidacy>,
+    candidacy: Option<Candidacy>,
     phase: Phase,
-    /// That of its last attempt.
-    campaign: Option<u64>,
+    /// The campaign that the last attempt was for, if that stands in several slots.
+    campaign: Option<CallerId>,
     queue_entry: QueueEntry,
     /// Set while someone would rather hear a refusal than wait. It dates the question.
     refusal_asked: Option<RoundId>,
-    /// Whether it has told of another list, and that this keeps it out.
+    /// Set once it has told of another list of servers: whether that list keeps it out.
     told_of_list: Option<bool>,
     failures: u32,
     retries_at: Instant,
     /// When it last expected its next attempt. It is only shown.
     pub(super) attempts_at: Option<Instant>,
-    rival: Option<Rival>,
-    vacancy: Option<Vacancy>,
-    hold: Option<Hold>,
-    /// That, as it was when its last attempt began.
+    pub(super) rival: Option<Rival>,
+    rival_end: Option<RivalEnd>,
+    pub(super) hold: Option<Hold>,
+    /// The hold as it was when the last attempt began.
     hold_before: Option<Hold>,
     requester: Option<Requester>,
     /// Its entry among the node's timers.
@@ -54,12 +56,12 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
-    pub(super) fn new(election: Name, number: u64, servers: usize) -> Self {
+    pub(super) fn new(election: ElectionName, number: u64, servers: usize) -> Self {
         Self {
             election,
             number,
             views: QuorumView::new(servers),
-            standing: None,
+            candidacy: None,
             phase: Phase::Waiting,
             campaign: None,
             queue_entry: QueueEntry::default(),
@@ -69,7 +71,7 @@ impl Candidate {
             retries_at: Instant::default(),
             attempts_at: None,
             rival: None,
-            vacancy: None,
+            rival_end: None,
             hold: None,
             hold_before: None,
             requester: None,
@@ -77,14 +79,14 @@ impl Candidate {
         }
     }
 
-    pub(super) fn set_standing(
+    pub(super) fn set_candidacy(
         &mut self,
         context: &mut Context,
         candidacy: Option<Candidacy>,
         now: Instant,
     ) {
         if let Phase::Attempting(attempt) = &self.phase
-            && candidacy != self.standing
+            && candidacy != self.candidacy
         {
             attempt.abandon(context, &self.election, now);
             self.phase = Phase::Waiting;
@@ -94,14 +96,14 @@ impl Candidate {
             self.refusal_asked = None;
         }
         let priority = |candidacy: &Option<Candidacy>| Some(candidacy.as_ref()?.declared.priority);
-        if priority(&candidacy) != priority(&self.standing) {
+        if priority(&candidacy) != priority(&self.candidacy) {
             self.queue_entry.leave(context, &self.election);
         }
-        self.standing = candidacy;
+        self.candidacy = candidacy;
     }
 
-    /// The campaign whose turn this slot has (rule 15).
-    pub(super) fn has_turn_of(&self) -> Option<u64> {
+    /// The campaign that is trying this slot, or has won it (rule 15).
+    pub(super) fn campaign_in_progress(&self) -> Option<CallerId> {
         self.campaign.filter(|_| !matches!(self.phase, Phase::Waiting))
     }
 
@@ -125,7 +127,7 @@ impl Candidate {
 
     /// The longest that a server must have kept its data, for it or for those that it has seen hold.
     pub(super) fn settling(&self, context: &Context) -> Duration {
-        let own = self.standing.as_ref().map(|candidacy| self.views.settling(context, candidacy));
+        let own = self.candidacy.as_ref().map(|candidacy| self.views.settling(context, candidacy));
         own.unwrap_or(self.views.longest_hold)
     }
 
@@ -137,9 +139,10 @@ impl Candidate {
     }
 
     /// Stops renewing and re-seeding, if `term` is the present one.
-    pub(super) fn end_term(&mut self, term: &Name) {
+    pub(super) fn end_term(&mut self, context: &mut Context, term: &TermId, end: TermEnd) {
         if self.term().is_some_and(|present| present.claim.value == *term) {
             self.phase = Phase::Waiting;
+            context.outputs.push_back(Output::Ended { election: self.election.clone(), end });
         }
     }
 
@@ -161,19 +164,21 @@ impl Candidate {
                         let batch = self.number / MAX_REQUESTS_PER_CALL as u64;
                         let mut term = Term::new(attempt, context.timing(), batch);
                         term.origin.after = self.hold_before.take();
-                        term.origin.vacancy = self.vacancy.take();
+                        term.origin.rival_end = self.rival_end.take();
                         let transfer = self.views.agreed_transfer(context);
                         term.origin.was_requested =
                             transfer.is_some_and(|it| it.favours(Names::of(&term.claim)));
                         // The list may have changed during the attempt.
                         term.claim.fingerprint.clone_from(&context.config.fingerprint);
+                        let mut state = TermState::until(term.claim.token, term.deadline);
+                        state.origin.clone_from(&term.origin);
+                        state.reads_the_clock = context.keeps(Rule::Deadline);
                         context.outputs.push_back(Output::Elected {
                             election: self.election.clone(),
                             term: term.claim.value.clone(),
-                            token: term.claim.token,
-                            deadline: term.deadline,
+                            state,
                         });
-                        (self.phase, self.standing, self.failures) =
+                        (self.phase, self.candidacy, self.failures) =
                             (Phase::Leading(term), None, 0);
                         // The commit has taken it out of the queues.
                         (self.queue_entry, self.refusal_asked) = (QueueEntry::default(), None);
@@ -223,7 +228,7 @@ impl Candidate {
 
     fn update_hold(&mut self, context: &mut Context) {
         let seen = match &self.phase {
-            Phase::Leading(term) => term.claim.is_for_site().then(|| Hold::of_term(term)),
+            Phase::Leading(term) => Hold::of_term(term),
             _ => Hold::on_servers(context, &self.views),
         };
         // Its own commit is no news until it is won. A caller that stands differently once its site
@@ -236,24 +241,23 @@ impl Candidate {
         }
         let hold = Hold::merge(context, &self.views, self.hold.as_ref(), seen);
         if hold != self.hold {
-            self.hold.clone_from(&hold);
-            context
-                .outputs
-                .push_back(Output::HoldChanged { election: self.election.clone(), hold });
+            self.hold = hold;
+            context.outputs.push_back(Output::HoldChanged { election: self.election.clone() });
         }
     }
 
     fn end_overdue_phase(&mut self, context: &mut Context, now: Instant) {
+        let ended = |end| Output::Ended { election: self.election.clone(), end };
         match &self.phase {
             Phase::Attempting(attempt) if attempt.gives_up_at <= now => {
                 self.retries_at = attempt.abandon(context, &self.election, now);
                 self.failures = self.failures.saturating_add(1);
             }
             Phase::Leading(term) if term.is_over(context, now) => {
-                context.outputs.push_back(Output::Expired { election: self.election.clone() });
+                context.outputs.push_back(ended(TermEnd::Expired));
             }
             Phase::Leading(term) if term.is_outranked(context, &self.views, now) => {
-                context.outputs.push_back(Output::Outranked { election: self.election.clone() });
+                context.outputs.push_back(ended(TermEnd::Outranked));
             }
             _ => return,
         }
@@ -275,13 +279,13 @@ impl Candidate {
             // That race is settled, so the next starts afresh.
             (self.failures, self.retries_at) = (0, now);
         }
-        let ended = std::mem::replace(&mut self.rival, rival.clone()).filter(|_| rival.is_none());
-        self.vacancy = ended.and_then(|ended| self.views.vacancy(&ended, now));
-        context.outputs.push_back(Output::RivalChanged { election: self.election.clone(), rival });
+        let ended = std::mem::replace(&mut self.rival, rival).filter(|_| self.rival.is_none());
+        self.rival_end = ended.and_then(|ended| self.views.rival_end(&ended, now));
+        context.outputs.push_back(Output::RivalChanged { election: self.election.clone() });
     }
 
     fn tell_of_other_list(&mut self, context: &mut Context) {
-        if self.standing.is_none() || !context.has_quorum() {
+        if self.candidacy.is_none() || !context.has_quorum() {
             return;
         }
         let other = self.views.other_lists.obstacle(context);
@@ -301,7 +305,7 @@ impl Candidate {
             // At once, but after whoever asked has had the chance to withdraw.
             return Some(now);
         }
-        if let Some(candidacy) = &self.standing {
+        if let Some(candidacy) = &self.candidacy {
             accepts_at = transfer::accept(context, election, views, candidacy, now);
             // One that cannot win would only hold up the others.
             if context.has_quorum() && self.refusal_asked.is_none() && !candidacy.is_for_site() {
@@ -313,7 +317,7 @@ impl Candidate {
                 .map(|open| views.with_last_servers(context, candidacy, open.max(not_before), now));
             self.attempts_at = attempts_at;
             if attempts_at.take_if(|at| *at <= now).is_some()
-                && candidacy.campaign.is_none_or(|it| context.slot_turns.take(it, election))
+                && candidacy.campaign.is_none_or(|it| context.slot_attempts.begin(it, election))
             {
                 let attempt = Attempt::start(
                     context,
@@ -324,6 +328,7 @@ impl Candidate {
                     self.failures,
                     now,
                 );
+                views.put_off_polls(now + context.timing().poll_interval());
                 QueueEntry::remove_passed(context, election, views, candidacy);
                 self.campaign = candidacy.campaign;
                 let gives_up_at = attempt.gives_up_at;

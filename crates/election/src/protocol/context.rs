@@ -7,20 +7,21 @@ use std::time::Duration;
 use super::candidacy::{Candidacy, Names};
 use super::declared::Declared;
 use super::fingerprint::Fingerprint;
-use super::message::{Action, Call, Claim, Name, Reply, Request, RoundId, ServerKind};
+use super::message::{Action, Call, Claim, Reply, Request, RoundId, ServerKind};
 use super::output::Output;
 use super::quorum::Quorum;
 use super::round::Round;
 use super::server::{Health, Server};
 use super::server_set::ServerSet;
-use super::slots::SlotTurns;
+use super::slots::SlotAttempts;
 use super::time::{Instant, Timing};
+use crate::base::names::{ElectionName, Epoch, Identity};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
     pub(crate) servers: usize,
     pub(crate) timing: Timing,
-    pub(crate) identity: Name,
+    pub(crate) identity: Identity,
     pub(crate) fingerprint: Fingerprint,
     /// Random for each node. All its other randomness follows from this, so a run replays.
     pub(crate) seed: u128,
@@ -53,6 +54,8 @@ pub(crate) enum Rule {
     OtherLists,
     LongestLease,
     InheritedHold,
+    AgeOfData,
+    ReadingAsLeader,
 }
 
 #[derive(Debug)]
@@ -66,8 +69,8 @@ pub(super) struct Context {
     pub(super) outputs: VecDeque<Output>,
     pub(super) values: Values,
     pub(super) jitter: fastrand::Rng,
-    pub(super) slot_turns: SlotTurns,
-    /// Of all that it has seen, with its own. Servers that lose their data forget both.
+    pub(super) slot_attempts: SlotAttempts,
+    /// The longest lease that it has seen, its own included. Servers that lose their data forget it.
     pub(super) longest_lease: Duration,
     pub(super) highest_token: u64,
     /// Whether it has led, or seen anyone lead.
@@ -90,7 +93,7 @@ impl Context {
             outputs: VecDeque::new(),
             values: Values { process: format!("{:032x}", config.seed), issued: 0 },
             jitter: fastrand::Rng::with_seed(config.seed as u64),
-            slot_turns: SlotTurns::default(),
+            slot_attempts: SlotAttempts::default(),
             longest_lease: config.timing.lease,
             highest_token: 0,
             has_seen_term: false,
@@ -205,10 +208,10 @@ impl Context {
 
     pub(super) fn new_claim(&mut self, candidacy: &Candidacy) -> Claim {
         Claim {
-            value: self.values.next_with(candidacy.declared),
+            value: (*self.values.next_with(candidacy.declared)).into(),
             token: 0,
             lease: self.timing().lease,
-            delay: candidacy.delay,
+            failover: candidacy.failover,
             fingerprint: self.config.fingerprint.clone(),
             site: candidacy.site.clone(),
             identity: self.config.identity.clone(),
@@ -227,7 +230,7 @@ impl Context {
     /// Starts a round that asks every server that is up.
     pub(super) fn broadcast(
         &mut self,
-        election: &Name,
+        election: &ElectionName,
         action: impl Fn(&Self, usize) -> Action,
     ) -> Round {
         let round = self.new_round(self.up);
@@ -240,7 +243,7 @@ impl Context {
     pub(super) fn send(
         &mut self,
         server: usize,
-        election: &Name,
+        election: &ElectionName,
         action: Action,
         round: Option<RoundId>,
     ) {
@@ -256,12 +259,12 @@ pub(super) struct Values {
 }
 
 impl Values {
-    pub(super) fn next(&mut self) -> Name {
-        self.next_with(Declared::default())
+    pub(super) fn next_epoch(&mut self) -> Epoch {
+        (*self.next_with(Declared::default())).into()
     }
 
-    fn next_with(&mut self, declared: Declared) -> Name {
+    fn next_with(&mut self, declared: Declared) -> String {
         self.issued += 1;
-        format!("{}-{}{:x}", self.process, declared.digits(), self.issued).into()
+        format!("{}-{}{:x}", self.process, declared.digits(), self.issued)
     }
 }

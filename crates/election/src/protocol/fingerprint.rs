@@ -25,7 +25,7 @@ impl Fingerprint {
         self.split().0 == other.split().0
     }
 
-    /// In the order of its list. A record may name none.
+    /// The servers' hashes, in the order of the list. A record may name none.
     pub(super) fn members(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         self.split().1.chunks_exact(MEMBER_DIGITS)
     }

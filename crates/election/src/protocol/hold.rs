@@ -2,24 +2,33 @@
 
 use super::context::Context;
 use super::message::Claim;
-use super::output::Hold;
 use super::quorum_view::QuorumView;
 use super::term::Term;
-use super::time::less_drift;
+use super::term_state::Hold;
+use super::time::{Instant, less_drift};
+use crate::base::names::Site;
 
 impl Hold {
-    pub(super) fn of_term(term: &Term) -> Self {
-        let Term { claim, confirmed_token: token, least_delay: delay, deadline, .. } = term;
-        let confirmed_at = Some(deadline.less(claim.lease));
-        Self {
+    /// Until when this keeps other sites out for `site`, if that is yet to come.
+    pub(crate) fn covers(&self, site: &Site, now: Instant) -> Option<Instant> {
+        self.lasts_until.filter(|until| self.site == *site && !self.was_released && now < *until)
+    }
+
+    /// `None` unless the term holds the election for a site.
+    pub(super) fn of_term(term: &Term) -> Option<Self> {
+        let Term { claim, confirmed_token, deadline, .. } = term;
+        let failover = term.soonest_failover?;
+        Some(Self {
             site: claim.site.clone(),
-            token: *token,
-            delay: *delay,
+            token: *confirmed_token,
+            failover,
             is_current: true,
-            confirmed_at,
-            lasts_until: Some(*deadline + less_drift(*delay)),
+            confirmed_at: Some(deadline.less(claim.lease)),
+            lasts_until: Some(
+                failover.delay().map_or(Instant::NEVER, |it| *deadline + less_drift(it)),
+            ),
             was_released: false,
-        }
+        })
     }
 
     /// Seeing a record confirms nothing: it may have been about to lapse. Seeing it change does.
@@ -47,16 +56,19 @@ impl Hold {
         let confirmed_at =
             context.quorum.reached_at(written.into_iter().rev()).filter(|_| newest.token > 0);
         let of_site = held.iter().filter(|(claim, _)| claim.site == newest.site);
-        let mut delays: Vec<_> = of_site.map(|(claim, server)| (claim.delay, *server)).collect();
-        delays.sort_unstable();
-        let delay = context.quorum.reached_at(delays.into_iter().rev())?;
+        let mut failovers: Vec<_> =
+            of_site.map(|(claim, server)| (claim.failover, *server)).collect();
+        failovers.sort_unstable();
+        let failover = context.quorum.reached_at(failovers.into_iter().rev())??;
+        let end =
+            |at| failover.delay().map_or(Instant::NEVER, |it| at + less_drift(newest.lease + it));
         Some(Self {
-            delay,
+            failover,
             site: newest.site.clone(),
             token: newest.token,
             is_current: true,
             confirmed_at,
-            lasts_until: confirmed_at.map(|at| at + less_drift(newest.lease + delay)),
+            lasts_until: confirmed_at.map(end),
             was_released: false,
         })
     }

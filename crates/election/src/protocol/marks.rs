@@ -2,23 +2,25 @@
 
 use std::time::Duration;
 
-use super::context::Context;
-use super::message::{Action, Answer, Mark, Name, RoundId, ServerKind};
+use super::context::{Context, Rule};
+use super::message::{Action, Answer, Mark, RoundId, ServerKind};
 use super::output::MarkOutcome;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
 use super::time::{Now, Timing};
+use crate::base::names::ElectionName;
 
 #[derive(Debug)]
 pub(super) struct MarkRound {
+    pub(super) election: ElectionName,
     round: Round,
     timing: Timing,
     /// The start of the tick that a reading is about. A writing has none.
     tick_ms: Option<u64>,
     unheard: ServerSet,
-    /// These have kept their data since the tick began.
+    /// The servers that have kept their data since the tick began.
     older: ServerSet,
-    /// And these since a lease before, when a machine whose clock is ahead may have marked it.
+    /// Those that have kept it since a lease before the tick, when a machine whose clock is ahead may have marked it.
     much_older: ServerSet,
     found: Option<Mark>,
 }
@@ -26,7 +28,7 @@ pub(super) struct MarkRound {
 impl MarkRound {
     pub(super) fn start(
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         tick_ms: u64,
         new: Option<Mark>,
         now: Now,
@@ -34,9 +36,10 @@ impl MarkRound {
         let round = context.broadcast(election, |context, server| {
             let named_since = context.servers[server].named_since();
             let named_for = named_since.map(|since| now.instant.since(since)).unwrap_or_default();
-            Action::Mark { named_for, now_ms: now.wall_us / 1000, new: new.clone() }
+            Action::Mark { named_for, now_ms: now.wall_ms(), new: new.clone() }
         });
         Self {
+            election: election.clone(),
             round,
             timing: Timing { lease: context.longest_lease },
             tick_ms: new.is_none().then_some(tick_ms),
@@ -54,19 +57,19 @@ impl MarkRound {
     pub(super) fn count(&mut self, answer: Answer<'_>, now: Now) {
         self.round.count(answer);
         let readable = answer.reply.filter(|(_, it)| it.unreadable.is_none());
-        let (Some((reply, sighting)), Some(tick_ms)) = (readable, self.tick_ms) else { return };
+        let (Some((reply, shown)), Some(tick_ms)) = (readable, self.tick_ms) else { return };
         self.unheard.remove(answer.server);
         // Not by its tick's end, so that the period can change.
-        self.found = sighting.mark.clone().filter(|mark| mark.written_ms >= tick_ms);
-        let mut tick_age = Duration::from_millis((now.wall_us / 1000).saturating_sub(tick_ms));
+        self.found = shown.mark.clone().filter(|mark| mark.written_ms >= tick_ms);
+        let mut tick_age = Duration::from_millis(now.wall_ms().saturating_sub(tick_ms));
         if reply.kind == ServerKind::Promoted {
             // Rule 17: for so long, its old primary could still take a mark.
             tick_age += self.timing.lease + self.timing.longest_unconfirmed();
         }
-        if sighting.kept_for >= tick_age {
+        if shown.kept_for >= tick_age {
             self.older.insert(answer.server);
         }
-        if sighting.kept_for >= tick_age + self.timing.lease {
+        if shown.kept_for >= tick_age + self.timing.lease {
             self.much_older.insert(answer.server);
         }
     }
@@ -75,7 +78,9 @@ impl MarkRound {
     pub(super) fn outcome(&self, context: &Context) -> Option<MarkOutcome> {
         let has_heard_all = self.unheard.len() == 0;
         let vouching = if has_heard_all { self.older } else { self.much_older };
-        let is_known = self.tick_ms.is_none() || context.quorum.is_met_by(vouching);
+        let is_known = self.tick_ms.is_none()
+            || !context.keeps(Rule::AgeOfData)
+            || context.quorum.is_met_by(vouching);
         match (&self.found, self.round.outcome()) {
             (Some(mark), _) => Some(MarkOutcome::Found(mark.clone())),
             (None, Outcome::Won) if is_known => Some(MarkOutcome::Agreed),

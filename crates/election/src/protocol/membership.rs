@@ -1,25 +1,25 @@
 //! A list of servers that changes while the node runs (rule 13).
 
-use super::Node;
 use super::fingerprint::Fingerprint;
-use super::message::Name;
+use super::node::Node;
 use super::output::Output;
 use super::quorum::{Leaving, Quorum};
 use super::server::Health;
 use super::server_set::reset;
 use super::time::Now;
+use crate::base::names::RunId;
 
 impl Node {
     /// The index that `add_server` takes.
-    pub(crate) fn vacancy(&self) -> usize {
+    pub(crate) fn free_index(&self) -> usize {
         let servers = &self.context.servers;
         servers.iter().position(|server| server.is_vacant).unwrap_or(servers.len())
     }
 
     /// With one server more, every majority still has a server in common with each old one.
     pub(crate) fn add_server(&mut self, replaces: Option<usize>, now: Now) {
-        let successor = Some(self.vacancy());
-        self.reset_server(self.vacancy(), false);
+        let successor = Some(self.free_index());
+        self.reset_server(self.free_index(), false);
         self.set_leaving(replaces.map(|server| Leaving { server, successor }), now);
     }
 
@@ -41,7 +41,7 @@ impl Node {
     }
 
     /// The id of the server that this one last led to.
-    pub(crate) fn run_id(&self, server: usize) -> &Name {
+    pub(crate) fn run_id(&self, server: usize) -> &RunId {
         &self.context.servers[server].run_id
     }
 
@@ -70,7 +70,7 @@ impl Node {
         self.removes_at =
             is_stopped.then(|| self.removes_at.unwrap_or_else(|| now.instant + self.settling()));
         if self.removes_at.is_some_and(|at| at <= now.instant) || self.has_alias(server) {
-            self.handle_disconnected(server, Name::default(), now);
+            self.handle_disconnected(server, "".into(), now);
             self.context.outputs.push_back(Output::Removed { server });
             self.reset_server(server, true);
             self.set_leaving(None, now);

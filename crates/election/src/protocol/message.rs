@@ -6,29 +6,21 @@ use std::time::Duration;
 use super::declared::{Declared, priority_of};
 use super::fingerprint::Fingerprint;
 use super::time::Instant;
-
-/// The delay of a hold that never lapses: a thousand years.
-pub(crate) const FOREVER: Duration = Duration::from_secs(1000 * 365 * 86_400);
-
-/// Any short text that is copied often: a name, an epoch, a random value.
-pub(crate) type Name = Arc<str>;
-
-pub(crate) fn unless_empty(name: &str) -> Option<String> {
-    (!name.is_empty()).then(|| name.to_owned())
-}
+use crate::base::failover::Failover;
+use crate::base::names::{ElectionName, Epoch, Identity, Party, RunId, Site, TermId};
 
 /// What a candidate writes on a server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Claim {
-    /// Redlock's random value. It names one attempt, and the term that follows from it.
-    pub(crate) value: Name,
+    pub(crate) value: TermId,
     /// Zero while the claim is only a vote.
     pub(crate) token: u64,
     pub(crate) lease: Duration,
-    pub(crate) delay: Duration,
+    /// Set if it holds the election for its whole site, beyond its own term.
+    pub(crate) failover: Option<Failover>,
     pub(crate) fingerprint: Fingerprint,
-    pub(crate) site: Name,
-    pub(crate) identity: Name,
+    pub(crate) site: Site,
+    pub(crate) identity: Identity,
 }
 
 impl Claim {
@@ -36,9 +28,8 @@ impl Claim {
         Declared::in_value(&self.value)
     }
 
-    /// Whether it holds the election for its whole site, beyond its own term.
     pub(crate) fn is_for_site(&self) -> bool {
-        !self.delay.is_zero()
+        self.failover.is_some()
     }
 
     /// Whether its term or attempt has ended, and left the election to its site.
@@ -51,24 +42,14 @@ impl Claim {
         self.value != other.value && (self.token, &self.value) > (other.token, &other.value)
     }
 
-    /// A vote that inherits such a delay may have a little more or less.
-    pub(crate) fn never_lapses(&self) -> bool {
-        self.delay > FOREVER / 2
-    }
-
-    /// How long its record must be watched before anyone's vote may replace it.
-    pub(crate) fn lapses_after(&self) -> Duration {
-        self.lease + self.delay
+    /// How long its record must be watched before anyone's vote may replace it. `None` is never.
+    pub(crate) fn lapses_after(&self) -> Option<Duration> {
+        Some(self.lease + self.failover.map_or(Some(Duration::ZERO), Failover::delay)?)
     }
 
     /// How long a server must have kept its data before its holder's successors can vote there.
     pub(crate) fn settling(&self) -> Duration {
-        if self.never_lapses() { self.lease } else { self.lapses_after() }
-    }
-
-    /// How long its record must be watched before its lock key is ignored too.
-    pub(crate) fn key_lapses_after(&self) -> Duration {
-        self.lapses_after() + self.lease
+        self.lapses_after().unwrap_or(self.lease)
     }
 }
 
@@ -81,12 +62,12 @@ pub(crate) struct Record {
 /// What a compare-and-set compares. An absent record has the number 0.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version {
-    pub(crate) epoch: Name,
+    pub(crate) epoch: Epoch,
     pub(crate) number: u64,
 }
 
 impl Version {
-    pub(crate) fn of(epoch: &Name, record: Option<&Record>) -> Self {
+    pub(crate) fn of(epoch: &Epoch, record: Option<&Record>) -> Self {
         Self { epoch: epoch.clone(), number: record.map_or(0, |record| record.version) }
     }
 }
@@ -115,21 +96,21 @@ pub(crate) struct Mark {
     /// The tick's end.
     pub(crate) until_ms: u64,
     pub(crate) written_ms: u64,
-    pub(crate) identity: Name,
+    pub(crate) identity: Identity,
 }
 
 /// A request that the leader step down (rule 11).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Transfer {
+pub(crate) struct TransferRecord {
     /// A newer one is higher. It is never 0.
     pub(crate) id: u64,
     /// How long the others leave a free election to its target.
     pub(crate) target_window: Duration,
     /// The party that held the election. Each of these three may be empty.
-    pub(crate) from: Name,
-    pub(crate) to: Name,
+    pub(crate) from: Party,
+    pub(crate) to: Party,
     /// The site of a target that is ready to take over.
-    pub(crate) accepted_by: Name,
+    pub(crate) accepted_by: Party,
 }
 
 /// The script that a call runs.
@@ -165,15 +146,15 @@ pub(crate) enum Action {
         passed_ticket: u64,
     },
     Commit {
-        value: Name,
+        value: TermId,
         token: u64,
-        epoch: Name,
+        epoch: Epoch,
         ticket: u64,
     },
     Renew {
-        value: Name,
+        value: TermId,
         token: u64,
-        delay: Duration,
+        failover: Option<Failover>,
         /// Whether that token has yet to be confirmed. It is not sent.
         mints: bool,
     },
@@ -182,7 +163,7 @@ pub(crate) enum Action {
         over: Version,
     },
     Release {
-        value: Name,
+        value: TermId,
         reserves: bool,
     },
     Join {
@@ -193,7 +174,7 @@ pub(crate) enum Action {
     },
     Transfer {
         over: u64,
-        new: Option<Transfer>,
+        new: Option<TransferRecord>,
     },
     /// The transfer ends after this time, unless it is kept again or a leader acts on it.
     KeepTransfer {
@@ -203,7 +184,7 @@ pub(crate) enum Action {
     Sweep {
         version: Version,
     },
-    /// With no new one it only reads.
+    /// Reads the election's mark, and writes a new one if there is one.
     Mark {
         /// For how long its witnesses are known to have named it.
         named_for: Duration,
@@ -245,10 +226,14 @@ impl Action {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RoundId(pub(crate) u64);
 
+/// Names one campaign, observer, transfer, tick or follower among those of a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct CallerId(pub(crate) u64);
+
 /// One election's part of a call.
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
-    pub(crate) election: Name,
+    pub(crate) election: ElectionName,
     pub(crate) action: Action,
     /// The round that its answer counts for. It is not sent.
     pub(crate) round: Option<RoundId>,
@@ -259,8 +244,8 @@ pub(crate) struct Request {
 pub(crate) struct Call {
     pub(crate) step: Step,
     /// Becomes the server's epoch if it needs a new one.
-    pub(crate) fresh_epoch: Name,
-    pub(crate) watched_epoch: Name,
+    pub(crate) fresh_epoch: Epoch,
+    pub(crate) watched_epoch: Epoch,
     pub(crate) epoch_watched_for: Duration,
     pub(crate) requests: Vec<Request>,
     /// Rule 12: a group's reply waits until its witnesses have named the node at this time or later.
@@ -274,8 +259,8 @@ impl Call {
     pub(crate) fn alone(step: Step, requests: Vec<Request>) -> Self {
         Self {
             step,
-            fresh_epoch: Name::default(),
-            watched_epoch: Name::default(),
+            fresh_epoch: Epoch::default(),
+            watched_epoch: Epoch::default(),
             epoch_watched_for: Duration::ZERO,
             requests,
             named_after: Instant::default(),
@@ -284,10 +269,10 @@ impl Call {
     }
 
     /// Rule 7, from a process that has no node. Each server gets it once, so its epoch is new.
-    pub(crate) fn lone_release(election: &Name, term: &Name, server: usize) -> Self {
+    pub(crate) fn lone_release(election: &ElectionName, term: &TermId, server: usize) -> Self {
         let action = Action::Release { value: term.clone(), reserves: true };
         let request = Request { election: election.clone(), action, round: None };
-        let fresh_epoch = format!("{term}-{server}").into();
+        let fresh_epoch = (*format!("{term}-{server}")).into();
         Self { fresh_epoch, ..Self::alone(Step::Release, vec![request]) }
     }
 }
@@ -295,17 +280,17 @@ impl Call {
 /// A call that has news also publishes its reply, which the other nodes get as a notice.
 #[derive(Clone, Debug)]
 pub(crate) struct Reply {
-    pub(crate) epoch: Name,
-    pub(crate) run_id: Name,
+    pub(crate) epoch: Epoch,
+    pub(crate) run_id: RunId,
     pub(crate) settled: Duration,
     pub(crate) highest_token: u64,
     /// The server's newest version. It orders replies and notices, which may overtake each other.
     pub(crate) as_of: u64,
     pub(crate) kind: ServerKind,
-    /// Only a reply has one.
+    /// What the witnesses said of the server. Only a reply has that, and no notice.
     pub(crate) named: Option<Named>,
     /// One for each request, in order.
-    pub(crate) sightings: Vec<Sighting>,
+    pub(crate) elections: Vec<ElectionReply>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -328,15 +313,15 @@ pub(crate) struct Named {
 
 /// How an election stood on a server after a request.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
-    pub(crate) election: Name,
+pub(crate) struct ElectionReply {
+    pub(crate) election: ElectionName,
     pub(crate) done: bool,
     /// A field of this election that holds junk. No step is then done, and nothing else is shown.
-    pub(crate) unreadable: Option<Name>,
+    pub(crate) unreadable: Option<Arc<str>>,
     pub(crate) record: Option<Record>,
     pub(crate) key: LockKey,
     pub(crate) queue: Vec<Place>,
-    pub(crate) transfer: Option<Transfer>,
+    pub(crate) transfer: Option<TransferRecord>,
     /// Only `Step::Mark` shows these: the mark, and for how long the server cannot have lost one.
     pub(crate) mark: Option<Mark>,
     pub(crate) kept_for: Duration,
@@ -355,12 +340,12 @@ pub(crate) struct Answer<'a> {
     pub(crate) server: usize,
     pub(crate) request: &'a Request,
     /// `None` when the connection was lost first. The request may still have run.
-    pub(crate) reply: Option<(&'a Reply, &'a Sighting)>,
+    pub(crate) reply: Option<(&'a Reply, &'a ElectionReply)>,
 }
 
 impl<'a> Answer<'a> {
     /// The reply, if the server did what was asked.
     pub(crate) fn granted(self) -> Option<&'a Reply> {
-        self.reply.and_then(|(reply, sighting)| sighting.done.then_some(reply))
+        self.reply.and_then(|(reply, shown)| shown.done.then_some(reply))
     }
 }

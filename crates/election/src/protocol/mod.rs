@@ -1,17 +1,20 @@
 //! The election's rules, as `docs/election.md` numbers them. No I/O and no clock:
 //! `handle_*` takes an input, `poll_*` gives an output, and time is an argument.
+//!
+//! A `Node` runs the elections. `Callers` runs what the process's tasks ask of that node.
 
 mod attempt;
+mod callers;
 mod candidacy;
 mod candidate;
 mod context;
 mod declared;
 mod fingerprint;
-mod follower;
 mod hold;
 mod marks;
 mod membership;
 mod message;
+mod node;
 mod other_lists;
 mod output;
 mod queue;
@@ -26,373 +29,27 @@ mod slots;
 mod sweeper;
 mod term;
 mod term_state;
-#[cfg(test)]
-mod tests;
 mod time;
 mod transfer;
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
-use std::time::Duration;
-
+pub(crate) use callers::{
+    Callers, Campaign, Follower, FollowersWait, Intent, TickClaim, is_of_followers,
+};
 pub(crate) use candidacy::Candidacy;
-use candidate::Candidate;
 pub(crate) use context::Config;
-use context::Context;
 #[cfg(test)]
 pub(crate) use context::Rule;
-pub(crate) use declared::Declared;
 pub(crate) use fingerprint::Fingerprint;
-pub(crate) use follower::{Follower, Grant, copies_of, is_of_copies};
-use marks::MarkRound;
-use message::Answer;
 pub(crate) use message::{
-    Action, Call, Claim, FOREVER, LockKey, Mark, Name, Named, Place, QUEUE_LIMIT, Record, Reply,
-    Request, RoundId, ServerKind, Sighting, Step, Transfer, Version, unless_empty,
+    Action, Call, CallerId, Claim, ElectionReply, LockKey, Mark, Named, Place, QUEUE_LIMIT, Record,
+    Reply, Request, ServerKind, Step, TransferRecord, Version,
 };
+pub(crate) use node::Node;
 pub(crate) use output::{
-    Disagreement, Hold, MarkOutcome, Origin, Output, Refusal, Rival, Stage, Vacancy,
+    Disagreement, Grant, News, Output, Refusal, Rival, Stage, TermEnd, TickOutcome,
 };
 pub(crate) use quorum::{Leaving, majority};
-use releases::Releases;
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
-use sweeper::Sweeper;
-pub(crate) use term_state::TermState;
+pub(crate) use term_state::{Hold, Origin, RivalEnd, TermState};
 pub(crate) use time::{Instant, Now, Timing};
 pub(crate) use transfer::requester::Precedence;
-use transfer::requester::Requester;
-
-/// One process's part in all its elections.
-#[derive(Debug)]
-pub(crate) struct Node {
-    context: Context,
-    candidates: HashMap<Name, Box<Candidate>>,
-    /// By time, and then by each candidate's number.
-    timers: BTreeMap<(Instant, u64), Name>,
-    candidates_made: u64,
-    releases: Releases,
-    marks: BTreeMap<RoundId, MarkRound>,
-    sweepers: Vec<Sweeper>,
-    leaving: Option<Leaving>,
-    /// When that one is removed, if it stays down.
-    removes_at: Option<Instant>,
-}
-
-impl Node {
-    pub(crate) fn new(config: Config) -> Self {
-        Self {
-            candidates: HashMap::new(),
-            timers: BTreeMap::new(),
-            candidates_made: 0,
-            releases: Releases::default(),
-            marks: BTreeMap::new(),
-            sweepers: (0..config.servers).map(|_| Sweeper::default()).collect(),
-            leaving: None,
-            removes_at: None,
-            context: Context::new(config),
-        }
-    }
-
-    /// Follows an election. With a candidacy, it also stands in it until it is next elected.
-    pub(crate) fn follow(&mut self, election: &Name, candidacy: Option<Candidacy>, now: Now) {
-        let servers = self.context.servers.len();
-        self.candidates.entry(election.clone()).or_insert_with(|| {
-            self.candidates_made += 1;
-            Box::new(Candidate::new(election.clone(), self.candidates_made - 1, servers))
-        });
-        self.with_candidate(election, now, |candidate, context| {
-            candidate.set_standing(context, candidacy, now.instant);
-        });
-    }
-
-    /// Makes a standing candidate give `Refused`, once, if it finds that it would have to wait for a
-    /// holder or for servers. It still waits out a dead holder's record, and for servers to settle.
-    pub(crate) fn ask_for_refusal(&mut self, election: &Name, now: Now) {
-        self.with_candidate(election, now, |candidate, context| candidate.ask_for_refusal(context));
-    }
-
-    /// Asks each server how an election stands, whatever it has said lately.
-    pub(crate) fn poll(&mut self, election: &Name, now: Now) {
-        self.with_candidate(election, now, |candidate, _| candidate.views.poll_soon());
-    }
-
-    /// Asks the leader of an election that is followed to step down. `to` may be empty.
-    pub(crate) fn transfer(&mut self, election: &Name, to: Name, precedence: Precedence, now: Now) {
-        self.with_candidate(election, now, |candidate, context| {
-            candidate.set_requester(context, Some(Requester::new(context, to, precedence, now)));
-        });
-    }
-
-    pub(crate) fn stop_transfer(&mut self, election: &Name, now: Now) {
-        self.with_candidate(election, now, |candidate, context| {
-            candidate.set_requester(context, None)
-        });
-    }
-
-    /// Gives back any votes, and its place in the queues. A term is not released; it lapses.
-    pub(crate) fn forget(&mut self, election: &Name, now: Now) {
-        if let Some(mut candidate) = self.candidates.remove(election) {
-            let campaign = candidate.has_turn_of();
-            candidate.set_standing(&mut self.context, None, now.instant);
-            candidate.set_requester(&mut self.context, None);
-            if let Some(wakes_at) = candidate.wakes_at {
-                self.timers.remove(&(wakes_at, candidate.number));
-            }
-            self.end_turn(campaign, now);
-        }
-    }
-
-    /// Proposes a new token for the present term, and maybe a new delay. They are good once
-    /// `Renewed` shows that token, or a higher one.
-    pub(crate) fn mint(
-        &mut self,
-        election: &Name,
-        delay: Option<Duration>,
-        now: Now,
-    ) -> Option<u64> {
-        self.with_candidate(election, now, |candidate, _| Some(candidate.term()?.mint(delay, now)))?
-    }
-
-    /// Ends a term, and leaves its records to lapse.
-    pub(crate) fn abandon(&mut self, election: &Name, term: &Name, now: Now) {
-        self.with_candidate(election, now, |candidate, _| candidate.end_term(term));
-    }
-
-    /// Rule 7. The term may have expired already. Only one with a delay can leave a reservation.
-    pub(crate) fn release(&mut self, election: &Name, term: &Name, reserves: bool, now: Now) {
-        self.releases.start(&mut self.context, (election, term), reserves, now.instant);
-        self.abandon(election, term, now);
-    }
-
-    /// Rule 16. It writes `new`, or else looks for a mark of the tick that began at `tick_ms`.
-    pub(crate) fn mark(
-        &mut self,
-        election: &Name,
-        tick_ms: u64,
-        new: Option<Mark>,
-        now: Now,
-    ) -> RoundId {
-        let round = MarkRound::start(&mut self.context, election, tick_ms, new, now);
-        let id = round.id();
-        self.track_mark(round);
-        id
-    }
-
-    /// For a test of any attempt but a process's first.
-    #[cfg(test)]
-    pub(crate) fn pretend_to_have_seen_a_term(&mut self) {
-        self.context.has_seen_term = true;
-    }
-
-    pub(crate) fn health(&self) -> &[Health] {
-        &self.context.health
-    }
-
-    /// For how long anyone has watched a server keep its data.
-    pub(crate) fn settled_for(&self, server: usize) -> Duration {
-        self.context.servers[server].settled
-    }
-
-    /// The longest that any of its elections needs that to be.
-    pub(crate) fn settling(&self) -> Duration {
-        let needs = self.candidates.values().map(|it| it.settling(&self.context));
-        needs.fold(self.context.longest_lease, Duration::max)
-    }
-
-    pub(crate) fn identity(&self) -> &Name {
-        &self.context.config.identity
-    }
-
-    /// How each of its random values starts.
-    pub(crate) fn process(&self) -> &str {
-        &self.context.values.process
-    }
-
-    /// For the token and deadline of an `Output::Elected`.
-    pub(crate) fn term_state(&self, token: u64, deadline: Instant) -> TermState {
-        TermState::new(&self.context, token, deadline)
-    }
-
-    /// That of the present term.
-    pub(crate) fn origin(&mut self, election: &Name) -> Option<Origin> {
-        Some(self.candidates.get_mut(election)?.term()?.origin.clone())
-    }
-
-    /// When a candidate that waits will try, unless the leader renews first.
-    pub(crate) fn attempts_at(&self, election: &Name) -> Option<Instant> {
-        self.candidates.get(election)?.attempts_at
-    }
-
-    pub(crate) fn has_quorum(&self) -> bool {
-        self.context.has_quorum()
-    }
-
-    /// Whether some release, mark, or returned vote, place or transfer, has yet to be answered.
-    pub(crate) fn is_releasing(&self) -> bool {
-        let mut servers = self.context.servers.iter();
-        let steps = [Step::Release, Step::Leave, Step::Transfer, Step::Mark];
-        self.releases.due_at().is_some()
-            || servers.any(|server| steps.iter().any(|step| server.has_pending(*step)))
-    }
-
-    /// The server counts as up once it has shown every election, and then answered a probe.
-    pub(crate) fn handle_connected(&mut self, server: usize) {
-        self.context.servers[server].handle_connected();
-        for election in &self.elections() {
-            let round = self.context.new_round_id();
-            self.context.send(server, election, Action::Observe, Some(round));
-        }
-        self.context.servers[server].send_bare(Step::Probe);
-    }
-
-    /// Any failure ends a connection, and with it every call on it.
-    pub(crate) fn handle_disconnected(&mut self, server: usize, reason: Name, now: Now) {
-        self.sweepers[server] = Sweeper::default();
-        let unanswered = self.context.servers[server].handle_disconnected(reason);
-        let health_changed = self.context.update_health();
-        for request in &unanswered {
-            self.handle_answer(Answer { server, request, reply: None }, now);
-        }
-        if health_changed {
-            self.advance(self.elections(), now);
-        }
-    }
-
-    /// `reply` answers the server's oldest open call.
-    pub(crate) fn handle_reply(&mut self, server: usize, reply: &Reply, now: Now) {
-        let was_answering = self.context.servers[server].is_answering();
-        let Some(call) = self.context.handle_reply(server, reply, now.instant) else { return };
-        let health_changed = self.context.update_health();
-        for (request, sighting) in call.requests.iter().zip(&reply.sightings) {
-            self.handle_answer(Answer { server, request, reply: Some((reply, sighting)) }, now);
-        }
-        match call.step {
-            Step::Sample => self.sweepers[server].handle_sample(&self.context, reply, now.instant),
-            Step::Probe if !was_answering => {
-                self.sweepers[server] = Sweeper::start(&self.context, now.instant);
-                // It may have come back empty, or be the one that a failing renewal lacks.
-                for term in self.candidates.values_mut().filter_map(|candidate| candidate.term()) {
-                    term.renews_at = now.instant;
-                }
-            }
-            _ => {}
-        }
-        if health_changed {
-            self.advance(self.elections(), now);
-        }
-    }
-
-    /// Rule 8.
-    pub(crate) fn handle_notice(&mut self, server: usize, notice: &Reply, now: Now) {
-        // Channels span a server's databases, so another epoch may be someone else's.
-        if notice.epoch != self.context.servers[server].epoch {
-            return;
-        }
-        self.context.note_token(notice.highest_token);
-        for sighting in &notice.sightings {
-            self.with_candidate(&sighting.election, now, |candidate, context| {
-                candidate.views.handle_report(context, server, (notice, sighting), now.instant);
-            });
-        }
-    }
-
-    pub(crate) fn handle_timeout(&mut self, now: Now) {
-        self.follow_leaving(now);
-        self.releases.handle_timeout(&mut self.context, now.instant);
-        let due = self.timers.iter().take_while(|((at, _), _)| *at <= now.instant);
-        let due = due.map(|(_, election)| election.clone()).collect();
-        self.advance(due, now);
-        for (index, sweeper) in self.sweepers.iter_mut().enumerate() {
-            sweeper.handle_timeout(&mut self.context, index, now.instant);
-        }
-        let timing = self.context.timing();
-        for server in &mut self.context.servers {
-            if server.probe_at(timing).is_some_and(|at| at <= now.instant) {
-                server.send_bare(Step::Probe);
-            }
-        }
-    }
-
-    /// When to call `handle_timeout`. Ask after `poll_call` has given all it has.
-    pub(crate) fn poll_timeout(&self) -> Option<Instant> {
-        let probes =
-            self.context.servers.iter().filter_map(|server| server.probe_at(self.context.timing()));
-        let sweeps = self.sweepers.iter().filter_map(|sweeper| sweeper.due_at);
-        let candidates = self.timers.keys().next().map(|(at, _)| *at);
-        let others = [candidates, self.removes_at, self.releases.due_at()];
-        others.into_iter().flatten().chain(probes).chain(sweeps).min()
-    }
-
-    pub(crate) fn poll_call(&mut self, server: usize, now: Now) -> Option<Arc<Call>> {
-        let Context { servers, values, config, .. } = &mut self.context;
-        servers[server].poll_call(now.instant, config.timing, || values.next())
-    }
-
-    pub(crate) fn poll_output(&mut self) -> Option<Output> {
-        self.context.outputs.pop_front()
-    }
-
-    fn handle_answer(&mut self, answer: Answer<'_>, now: Now) {
-        self.releases.handle_answer(&mut self.context, answer);
-        if let Some(mut round) = answer.request.round.and_then(|id| self.marks.remove(&id)) {
-            round.count(answer, now);
-            self.track_mark(round);
-        }
-        self.with_candidate(&answer.request.election, now, |candidate, context| {
-            candidate.handle_answer(context, answer, now);
-        });
-    }
-
-    fn track_mark(&mut self, round: MarkRound) {
-        match round.outcome(&self.context) {
-            Some(outcome) => {
-                self.context.outputs.push_back(Output::Marked { round: round.id(), outcome })
-            }
-            None => _ = self.marks.insert(round.id(), round),
-        }
-    }
-
-    /// Lets a campaign try its other slots.
-    fn end_turn(&mut self, campaign: Option<u64>, now: Now) {
-        if let Some(campaign) = campaign {
-            let held_back = self.context.slot_turns.end(campaign);
-            self.advance(held_back, now);
-        }
-    }
-
-    /// Sorted, so that a run replays.
-    fn elections(&self) -> Vec<Name> {
-        let mut elections: Vec<_> = self.candidates.keys().cloned().collect();
-        elections.sort_unstable();
-        elections
-    }
-
-    fn advance(&mut self, elections: Vec<Name>, now: Now) {
-        for election in elections {
-            self.with_candidate(&election, now, |_, _| ());
-        }
-    }
-
-    /// Every change to a candidate goes through here, which then lets it act and sets its timer.
-    fn with_candidate<T>(
-        &mut self,
-        election: &Name,
-        now: Now,
-        change: impl FnOnce(&mut Candidate, &mut Context) -> T,
-    ) -> Option<T> {
-        let candidate = self.candidates.get_mut(election)?;
-        let campaign = candidate.has_turn_of();
-        let result = change(candidate, &mut self.context);
-        let wakes_at = candidate.advance(&mut self.context, now.instant);
-        if wakes_at != candidate.wakes_at {
-            if let Some(old) = std::mem::replace(&mut candidate.wakes_at, wakes_at) {
-                self.timers.remove(&(old, candidate.number));
-            }
-            self.timers
-                .extend(wakes_at.map(|at| ((at, candidate.number), candidate.election.clone())));
-        }
-        let ended = campaign.filter(|_| candidate.has_turn_of() != campaign);
-        self.end_turn(ended, now);
-        Some(result)
-    }
-}

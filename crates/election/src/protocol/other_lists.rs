@@ -2,16 +2,17 @@
 
 use super::context::{Context, Rule};
 use super::fingerprint::Fingerprint;
-use super::message::{Claim, Name};
+use super::message::Claim;
 use super::output::Disagreement;
 use super::quorum::majority;
 use super::server_set::ServerSet;
+use crate::base::names::Identity;
 
 #[derive(Clone, Debug)]
 struct OtherList {
     fingerprint: Fingerprint,
-    /// Of the first that was seen to have it.
-    identity: Name,
+    /// The first process that was seen to have this list.
+    identity: Identity,
     size: usize,
     /// Our servers that are on it: by their address, or because they have shown its record.
     shared: ServerSet,
@@ -22,7 +23,7 @@ struct OtherList {
 pub(super) struct OtherLists(Vec<OtherList>);
 
 impl OtherList {
-    fn of(context: &Context, fingerprint: &Fingerprint, identity: &Name) -> Self {
+    fn of(context: &Context, fingerprint: &Fingerprint, identity: &Identity) -> Self {
         let (fingerprint, identity) = (fingerprint.clone(), identity.clone());
         let is_shared = |server: &usize| {
             fingerprint.members().any(|member| *member == *context.servers[*server].member)

@@ -1,70 +1,98 @@
 //! What a node tells its driver.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::message::{Claim, Mark, Name, RoundId, Transfer};
+use super::candidacy::Candidacy;
+use super::message::{CallerId, Claim, Mark, RoundId, TransferRecord};
 use super::server::Health;
+use super::term_state::TermState;
 use super::time::Instant;
+use crate::base::names::{ElectionName, Identity, Site, TermId};
 
-/// A term is named by its claim's value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Output {
+    /// `Callers` turns this into `Won`, for the caller whose turn it is.
     Elected {
-        election: Name,
-        term: Name,
-        token: u64,
-        deadline: Instant,
+        election: ElectionName,
+        term: TermId,
+        state: TermState,
+    },
+    Won {
+        caller: CallerId,
+        election: ElectionName,
+        candidacy: Candidacy,
+        term: TermId,
+        state: TermState,
+    },
+    News {
+        caller: CallerId,
+        news: News,
+    },
+    /// A follower's leave to run has begun, grown or ended (rule 14).
+    Granted {
+        election: ElectionName,
+        site: Site,
+        grant: Option<Grant>,
+    },
+    /// A follower has seen another site hold the election, or none.
+    Following {
+        election: ElectionName,
+        site: Site,
+        holder: Option<Site>,
     },
     Renewed {
-        election: Name,
+        election: ElectionName,
+        term: TermId,
         token: u64,
         deadline: Instant,
         took: Duration,
     },
     RenewalFailed,
-    Expired {
-        election: Name,
+    Ended {
+        election: ElectionName,
+        end: TermEnd,
     },
-    /// The term has ended before its deadline, because a higher token holds the servers.
-    Outranked {
-        election: Name,
+    /// A rival takes the election to have another number of slots than we do.
+    SlotsDiffer {
+        election: ElectionName,
+        rival: Claim,
+        ours: u8,
     },
     /// This field has begun to hold junk.
     Unreadable {
         server: usize,
-        field: Name,
+        field: Arc<str>,
     },
     /// A candidate has seen a record with another list of servers (rule 18).
     OtherList {
-        election: Name,
+        election: ElectionName,
         other: Disagreement,
     },
     /// A majority has answered the release, or has had its time to.
     Released {
-        term: Name,
+        term: TermId,
     },
-    /// The leader, when it is someone else.
+    /// `Node::rival` has changed. Each renewal changes it.
     RivalChanged {
-        election: Name,
-        rival: Option<Rival>,
+        election: ElectionName,
     },
     HoldChanged {
-        election: Name,
-        hold: Option<Hold>,
+        election: ElectionName,
     },
     /// A transfer asks the present term to end, or no longer does.
     Asked {
-        election: Name,
-        transfer: Option<Transfer>,
+        election: ElectionName,
+        transfer: Option<TransferRecord>,
     },
     /// A transfer has named the present term's site.
-    Named {
-        election: Name,
+    SiteNamed {
+        election: ElectionName,
         transfer: u64,
     },
     /// The transfer that this node asked for has reached a new stage.
     TransferAdvanced {
-        election: Name,
+        election: ElectionName,
         stage: Stage,
     },
     HealthChanged {
@@ -77,14 +105,65 @@ pub(crate) enum Output {
     },
     /// The answer to `Node::ask_for_refusal`.
     Refused {
-        election: Name,
+        election: ElectionName,
         refusal: Refusal,
     },
     /// The answer to `Node::mark`.
     Marked {
+        election: ElectionName,
         round: RoundId,
         outcome: MarkOutcome,
     },
+}
+
+/// What one caller is told, beside `Won`.
+#[derive(Clone, Debug)]
+pub(crate) enum News {
+    Refused(Refusal),
+    Transfer(Stage),
+    /// A campaign has asked this leader of a lower priority to step down.
+    FailingBack(ElectionName, Identity),
+    Tick(TickOutcome),
+    /// No follower runs at another site.
+    FollowersOutlasted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TermEnd {
+    /// Its holder has released it. With `reserves`, a site keeps its hold.
+    Released {
+        reserves: bool,
+    },
+    Abandoned,
+    Expired,
+    /// The term has ended before its deadline, because a higher token holds the servers.
+    Outranked,
+}
+
+/// A follower's leave to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grant {
+    pub(crate) token: u64,
+    pub(crate) deadline: Instant,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum TickOutcome {
+    /// The caller's last term has marked the tick that began then, in ms since 1970.
+    Ours {
+        start_ms: u64,
+    },
+    AlreadyRan {
+        by: Identity,
+    },
+    /// As `AlreadyRan`, but by a clock so far ahead that one of the two is wrong.
+    ClockAhead {
+        of: Identity,
+        ahead_ms: u64,
+    },
+    Held,
+    Unknown,
+    NoQuorum,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,14 +181,14 @@ pub(crate) enum MarkOutcome {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Disagreement {
-    pub(crate) identity: Name,
+    pub(crate) identity: Identity,
     /// How many that one lists.
     pub(crate) servers: usize,
     /// Whether the servers that are up are too few to outvote it.
     pub(crate) keeps_out: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Refusal {
     Taken,
     NoQuorum,
@@ -126,61 +205,20 @@ pub(crate) struct Rival {
     pub(crate) has_our_list: bool,
 }
 
-/// Which site holds an election.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Hold {
-    pub(crate) site: Name,
-    pub(crate) token: u64,
-    /// The longest that a majority of the servers is known to keep other sites out for.
-    pub(crate) delay: Duration,
-    /// False when this is only the last that was known.
-    pub(crate) is_current: bool,
-    /// No other site gets a majority until a lease and a delay after this, unless it is released.
-    pub(crate) confirmed_at: Option<Instant>,
-    /// The end of that time, less drift.
-    pub(crate) lasts_until: Option<Instant>,
-    /// Whether it ended while its leader was renewing it.
-    pub(crate) was_released: bool,
-}
-
-/// How a term came about.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Origin {
-    /// The last hold that was seen before it.
-    pub(crate) after: Option<Hold>,
-    /// The newest transfer that has named its site, or 0.
-    pub(crate) transfer: u64,
-    /// Whether a transfer stood for it when it was won.
-    pub(crate) was_requested: bool,
-    /// How the last rival's term was seen to end.
-    pub(crate) vacancy: Option<Vacancy>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Vacancy {
-    Released {
-        at: Instant,
-    },
-    /// It has no time unless a renewal was seen: the record may have stood for hours.
-    Lapsed {
-        last_renewal: Option<Instant>,
-    },
-}
-
 /// How far a transfer has got.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     NoQuorum,
     /// This site leads, and nobody has offered to take over.
     Offered {
-        site: Name,
+        site: Site,
     },
     Asked {
-        identity: Name,
+        identity: Identity,
     },
     /// This site holds the election, and nobody there renews it.
     Silent {
-        site: Name,
+        site: Site,
     },
     Open,
     /// The rest end it.
@@ -190,4 +228,10 @@ pub(crate) enum Stage {
     },
     NobodyHolds,
     Replaced,
+}
+
+impl Stage {
+    pub(super) fn is_last(&self) -> bool {
+        matches!(self, Self::Led { .. } | Self::NobodyHolds | Self::Replaced)
+    }
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::candidacy::Candidacy;
 use super::context::Context;
 use super::declared::tickets_of;
-use super::message::{Action, Answer, Name, Place, QUEUE_LIMIT};
+use super::message::{Action, Answer, Place, QUEUE_LIMIT};
 use super::quorum_view::QuorumView;
 use super::server_set::reset;
 use super::time::Instant;
+use crate::base::names::ElectionName;
 
 /// Enough for a waiter nearby to hear of a release and answer. A dead one costs this, once.
 const FIRST_PATIENCE: Duration = Duration::from_millis(20);
@@ -35,7 +36,7 @@ impl QueueEntry {
     pub(super) fn keep_place(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &QuorumView,
         candidacy: &Candidacy,
         now: Instant,
@@ -76,7 +77,7 @@ impl QueueEntry {
     /// each dead one is waited for once. One that is alive joins again.
     pub(super) fn remove_passed(
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &QuorumView,
         candidacy: &Candidacy,
     ) {
@@ -102,7 +103,7 @@ impl QueueEntry {
         }
     }
 
-    pub(super) fn leave(&mut self, context: &mut Context, election: &Name) {
+    pub(super) fn leave(&mut self, context: &mut Context, election: &ElectionName) {
         let Self { ticket, joins } = std::mem::take(self);
         for (server, _) in joins.iter().enumerate().filter(|(_, joins)| joins.sent > 0) {
             context.send(server, election, Action::Leave { ticket }, None);

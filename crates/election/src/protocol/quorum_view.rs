@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use super::candidacy::Candidacy;
 use super::context::{Context, Rule};
-use super::message::{Action, Answer, Claim, Name, Place, RoundId, Transfer};
+use super::message::{Action, Answer, Claim, Place, RoundId, TransferRecord};
 use super::other_lists::OtherLists;
-use super::output::{Output, Refusal, Rival, Vacancy};
+use super::output::{Output, Refusal, Rival};
 use super::server::Health;
 use super::server_set::{ServerSet, reset};
-use super::server_view::{Report, ServerView};
+use super::server_view::{Observation, ServerView};
+use super::term_state::RivalEnd;
 use super::time::Instant;
+use crate::base::failover::Failover;
+use crate::base::names::ElectionName;
 
 #[derive(Debug)]
 pub(super) struct QuorumView {
@@ -46,10 +49,9 @@ impl QuorumView {
         candidacy: &Candidacy,
         now: Instant,
     ) -> Instant {
-        let ends = self.servers.iter().filter_map(|view| {
-            let hold = view.own_hold(candidacy, now).filter(|it| !it.never_lapses())?;
-            Some(view.since + hold.lapses_after())
-        });
+        let end =
+            |view: &ServerView| Some(view.since + view.own_hold(candidacy, now)?.lapses_after()?);
+        let ends = self.servers.iter().filter_map(end);
         ends.max().filter(|_| context.keeps(Rule::InheritedHold)).unwrap_or_default()
     }
 
@@ -74,27 +76,27 @@ impl QuorumView {
     }
 
     /// Why a rival has just ceased to lead, if the servers show that.
-    pub(super) fn vacancy(&self, rival: &Rival, now: Instant) -> Option<Vacancy> {
+    pub(super) fn rival_end(&self, rival: &Rival, now: Instant) -> Option<RivalEnd> {
         if now < rival.until {
             let is_released = self.shows_release() || self.claims().any(Claim::is_reservation);
-            return is_released.then_some(Vacancy::Released { at: now });
+            return is_released.then_some(RivalEnd::Released { at: now });
         }
         let is_theirs = |claim: &Claim| claim.value == rival.claim.value;
         let theirs = self.servers.iter().filter(|view| view.claim().is_some_and(is_theirs));
         let renewals = theirs.filter(|view| view.written_after.is_some()).map(|view| view.since);
-        Some(Vacancy::Lapsed { last_renewal: renewals.max() })
+        Some(RivalEnd::Lapsed { last_renewal: renewals.max() })
     }
 
-    pub(super) fn handle_report(
+    pub(super) fn handle_observation(
         &mut self,
         context: &mut Context,
         server: usize,
-        report: Report<'_>,
+        observation: Observation<'_>,
         now: Instant,
     ) {
         let view = &mut self.servers[server];
         let known = view.unreadable.clone();
-        view.handle_report(context, server, report, now);
+        view.handle_observation(context, server, observation, now);
         if let Some(claim) = view.claim() {
             context.note_lease(claim.lease);
             if claim.is_for_site() && context.keeps(Rule::LongestLease) {
@@ -116,10 +118,10 @@ impl QuorumView {
         if let Action::Transfer { .. } = answer.request.action {
             self.servers[answer.server].awaits_edit = false;
         }
-        if let Some(report) = answer.reply {
+        if let Some(observation) = answer.reply {
             let view = &mut self.servers[answer.server];
             view.answered = view.answered.max(answer.request.round);
-            self.handle_report(context, answer.server, report, now);
+            self.handle_observation(context, answer.server, observation, now);
         }
     }
 
@@ -186,7 +188,7 @@ impl QuorumView {
         // Also past the settling, or on new servers the preferred site would have no head start.
         let yields_for = candidacy.yields_for * is_unclaimed.into();
         let settles_at = context.settles_at(server, self.settling(context, candidacy) + yields_for);
-        let mut free_at = view.lapses_at(context, candidacy).max(settles_at);
+        let mut free_at = view.lapses_at(context, candidacy)?.max(settles_at);
         if !yields_for.is_zero() {
             free_at = free_at.max((!view.epoch.is_empty()).then_some(view.since)? + yields_for);
         }
@@ -206,11 +208,13 @@ impl QuorumView {
         let free_at = self.free_at(context, server, candidacy);
         let waiter = free_at.and_then(|at| view.turn_before_ours(context, (candidacy, ticket), at));
         // Until this candidate leads, it may not shorten what its site has promised itself.
-        let promised = view.own_hold(candidacy, now).map(Claim::lapses_after).unwrap_or_default();
-        let delay = claim.delay.max(promised.saturating_sub(claim.lease));
+        let promised = view.own_hold(candidacy, now).map(|hold| match hold.lapses_after() {
+            Some(time) => Failover::After(time.saturating_sub(claim.lease)),
+            None => Failover::Manual,
+        });
         let is_admitted = free_at.is_some_and(|at| at <= now || view.transfer.is_none());
         Action::Vote {
-            claim: Claim { delay, ..claim.clone() },
+            claim: Claim { failover: claim.failover.max(promised), ..claim.clone() },
             settling: self.settling(context, candidacy),
             over: view.version(),
             watched_for: now.since(view.since),
@@ -220,15 +224,16 @@ impl QuorumView {
         }
     }
 
-    pub(super) fn transfers(&self) -> impl Iterator<Item = &Transfer> + Clone {
+    pub(super) fn transfers(&self) -> impl Iterator<Item = &TransferRecord> + Clone {
         self.servers.iter().filter_map(|view| view.transfer.as_ref())
     }
 
     /// The one that a majority shows, as accepted if any of them does.
-    pub(super) fn agreed_transfer(&self, context: &Context) -> Option<&Transfer> {
+    pub(super) fn agreed_transfer(&self, context: &Context) -> Option<&TransferRecord> {
         let copies = |id: u64| self.transfers().filter(move |transfer| transfer.id == id);
-        let is_agreed =
-            |it: &&Transfer| self.is_on_a_majority(context, |view| view.transfer_id() == it.id);
+        let is_agreed = |it: &&TransferRecord| {
+            self.is_on_a_majority(context, |view| view.transfer_id() == it.id)
+        };
         let agreed = self.transfers().find(is_agreed)?;
         copies(agreed.id).max_by_key(|transfer| &transfer.accepted_by)
     }
@@ -243,9 +248,9 @@ impl QuorumView {
     pub(super) fn edit_transfer(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         server: usize,
-        new: Option<Transfer>,
+        new: Option<TransferRecord>,
     ) -> bool {
         let view = &mut self.servers[server];
         let sends = view.unreadable.is_none() && !std::mem::replace(&mut view.awaits_edit, true);
@@ -274,6 +279,11 @@ impl QuorumView {
         servers.any(|view| !view.queue.is_empty() || view.claim().is_some())
     }
 
+    /// Each server is about to answer anyway, so it needs no poll.
+    pub(super) fn put_off_polls(&mut self, until: Instant) {
+        self.servers.iter_mut().for_each(|view| view.poll_at = until);
+    }
+
     pub(super) fn poll_soon(&mut self) {
         self.servers.iter_mut().for_each(|view| view.owes_poll = true);
     }
@@ -300,7 +310,7 @@ impl QuorumView {
     pub(super) fn poll(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         now: Instant,
     ) -> Option<Instant> {
         for server in context.servers_up() {
@@ -325,7 +335,7 @@ impl QuorumView {
         self.live_term_beside(ServerSet::default(), context, now, wanted)
     }
 
-    /// The same, if the servers that have never reported turn out to show it too.
+    /// The same, if the servers that have never answered turn out to show it too.
     pub(super) fn possible_leader(
         &self,
         context: &Context,

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::context::Context;
-use super::message::{Action, Answer, Name, RoundId};
+use super::message::{Action, Answer, RoundId};
 use super::output::Output;
 use super::round::{Outcome, Round};
 use super::time::Instant;
+use crate::base::names::{ElectionName, TermId};
 
 #[derive(Debug)]
 struct Release {
-    term: Name,
+    term: TermId,
     round: Round,
     gives_up_at: Instant,
 }
@@ -23,7 +24,7 @@ impl Releases {
     pub(super) fn start(
         &mut self,
         context: &mut Context,
-        (election, term): (&Name, &Name),
+        (election, term): (&ElectionName, &TermId),
         reserves: bool,
         now: Instant,
     ) {

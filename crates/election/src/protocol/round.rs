@@ -1,8 +1,9 @@
 //! Counts the answers to one request that was sent to several servers.
 
-use super::message::{Answer, Name, RoundId};
+use super::message::{Answer, RoundId};
 use super::quorum::Quorum;
 use super::server_set::ServerSet;
+use crate::base::names::RunId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Outcome {
@@ -18,7 +19,7 @@ pub(super) struct Round {
     awaited: ServerSet,
     granted: ServerSet,
     /// Theirs, so that two addresses of one server count once.
-    run_ids: Vec<Name>,
+    run_ids: Vec<RunId>,
 }
 
 impl Round {
@@ -36,7 +37,7 @@ impl Round {
     }
 
     /// Like `count`, with the caller's own view of who agreed.
-    pub(super) fn count_as(&mut self, answer: Answer<'_>, agreed: Option<&Name>) {
+    pub(super) fn count_as(&mut self, answer: Answer<'_>, agreed: Option<&RunId>) {
         if answer.request.round != Some(self.id) || !self.awaited.has(answer.server) {
             return;
         }

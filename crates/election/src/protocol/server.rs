@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::message::{Call, Name, Named, Reply, Request, ServerKind, Step};
+use super::message::{Call, Named, Reply, Request, ServerKind, Step};
 use super::time::{Instant, Timing};
+use crate::base::names::{Epoch, RunId};
 
 /// Keeps one script from blocking a server for long.
 pub(crate) const MAX_REQUESTS_PER_CALL: usize = 64;
@@ -18,7 +19,7 @@ pub(crate) enum Health {
         settled: bool,
     },
     Down {
-        reason: Name,
+        reason: Arc<str>,
     },
     /// Another address of the server with this index, which has the one vote.
     SameAs(usize),
@@ -41,10 +42,10 @@ pub(super) struct Server {
     connected: bool,
     /// True from the first probe's reply on this connection.
     answering: bool,
-    last_failure: Option<Name>,
-    pub(super) run_id: Name,
-    pub(super) epoch: Name,
-    /// From when its epoch counts as watched. That may be yet to come.
+    last_failure: Option<Arc<str>>,
+    pub(super) run_id: RunId,
+    pub(super) epoch: Epoch,
+    /// When the server's epoch begins to count as watched. That may be yet to come.
     epoch_seen: Instant,
     /// The last reply's, with the time since which it has been named without a gap.
     named: Option<Named>,
@@ -53,7 +54,7 @@ pub(super) struct Server {
     outbox: VecDeque<(Step, Vec<Request>)>,
     /// Releases that got no reply. The next connection carries them.
     owed: Vec<Request>,
-    /// Each with when it was sent.
+    /// The calls that await a reply, and when each was sent.
     in_flight: VecDeque<(Instant, Arc<Call>)>,
     /// When the last call that it answered was sent, and the version that it showed.
     last_reply: (Instant, u64),
@@ -108,7 +109,7 @@ impl Server {
     }
 
     /// Returns the requests that will now get no reply.
-    pub(super) fn handle_disconnected(&mut self, reason: Name) -> Vec<Request> {
+    pub(super) fn handle_disconnected(&mut self, reason: Arc<str>) -> Vec<Request> {
         (self.connected, self.answering, self.last_failure) = (false, false, Some(reason));
         let sent = self.in_flight.drain(..).flat_map(|(_, call)| call.requests.clone());
         let unanswered = sent.chain(self.outbox.drain(..).flat_map(|(_, requests)| requests));
@@ -170,7 +171,7 @@ impl Server {
         &mut self,
         now: Instant,
         timing: Timing,
-        fresh_epoch: impl FnOnce() -> Name,
+        fresh_epoch: impl FnOnce() -> Epoch,
     ) -> Option<Arc<Call>> {
         let (step, requests) = self.outbox.pop_front()?;
         let needs_fresh = requests.iter().any(|it| it.action.needs_fresh_witnesses());

@@ -1,33 +1,35 @@
 //! What a candidate has seen of one election on one server, and for how long (rule 2).
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::candidacy::{Candidacy, Names};
 use super::context::{Context, Rule};
 use super::message::{
-    Claim, LockKey, Name, Place, Record, Reply, RoundId, Sighting, Transfer, Version,
+    Claim, ElectionReply, LockKey, Place, Record, Reply, RoundId, TransferRecord, Version,
 };
 use super::time::Instant;
+use crate::base::names::Epoch;
 
 /// How an election stood on a server, from a reply or a notice.
-pub(super) type Report<'a> = (&'a Reply, &'a Sighting);
+pub(super) type Observation<'a> = (&'a Reply, &'a ElectionReply);
 
 #[derive(Debug, Default)]
 pub(super) struct ServerView {
-    /// Empty until the first report.
-    pub(super) epoch: Name,
+    /// The server's epoch. It is empty until the first observation.
+    pub(super) epoch: Epoch,
     as_of: u64,
     record: Option<Record>,
     /// A field that holds junk, so that this server does not count in this election.
-    pub(super) unreadable: Option<Name>,
+    pub(super) unreadable: Option<Arc<str>>,
     /// When this version of the record was first seen.
     pub(super) since: Instant,
     /// Whether its writer has been seen to renew it.
     pub(super) was_renewed: bool,
     /// When the server is known not to have had this version yet.
     pub(super) written_after: Option<Instant>,
-    /// The server made its last report after this.
-    reported_after: Option<Instant>,
+    /// The server sent the last observation after this instant.
+    observed_after: Option<Instant>,
     key_expires: Instant,
     pub(super) poll_at: Instant,
     /// Poll whatever it has said meanwhile.
@@ -36,7 +38,7 @@ pub(super) struct ServerView {
     is_settled: bool,
     /// When the record or the first in the queue last changed, or the server settled.
     turn_since: Instant,
-    pub(super) transfer: Option<Transfer>,
+    pub(super) transfer: Option<TransferRecord>,
     /// When the transfer began, or a term last wrote or ended: its target's window runs from then.
     transfer_since: Instant,
     /// Whether a change of its transfer is on its way.
@@ -49,62 +51,61 @@ pub(super) struct ServerView {
 }
 
 impl ServerView {
-    pub(super) fn handle_report(
+    pub(super) fn handle_observation(
         &mut self,
         context: &Context,
         server: usize,
-        (reply, sighting): Report<'_>,
+        (reply, shown): Observation<'_>,
         now: Instant,
     ) {
         let same_epoch = self.epoch == reply.epoch;
         if same_epoch && reply.as_of < self.as_of {
             return;
         }
-        let is_new = !same_epoch || self.record != sighting.record;
+        let is_new = !same_epoch || self.record != shown.record;
         if is_new {
             if self.claim().is_some_and(|claim| claim.token > 0) {
                 self.transfer_since = now;
             }
             if let Some(old) = self.claim().filter(|it| it.is_for_site() && it.token > 0) {
-                let has_gone = sighting.record.as_ref().is_none_or(|it| it.claim.site != old.site);
+                let has_gone = shown.record.as_ref().is_none_or(|it| it.claim.site != old.site);
                 // Anyone else must first see it stand still for a whole lease.
                 let was_live = !old.is_reservation() && now < self.since + old.lease * 3 / 4;
                 self.shows_release = same_epoch && has_gone && was_live;
             }
-            let claims = self.claim().zip(sighting.record.as_ref().map(|it| &it.claim));
+            let claims = self.claim().zip(shown.record.as_ref().map(|it| &it.claim));
             self.was_renewed = same_epoch
                 && claims
                     .is_some_and(|(old, new)| old.token == new.token && old.value == new.value);
-            match (&mut self.record, &sighting.record) {
+            match (&mut self.record, &shown.record) {
                 // A renewal. Keeping the old texts spares the allocator.
                 (Some(old), Some(new)) if same_epoch && old.claim == new.claim => {
                     old.version = new.version
                 }
-                _ => (self.epoch, self.record) = (reply.epoch.clone(), sighting.record.clone()),
+                _ => (self.epoch, self.record) = (reply.epoch.clone(), shown.record.clone()),
             }
             // A new epoch's record may come from an old snapshot.
-            (self.since, self.written_after) = (now, self.reported_after.filter(|_| same_epoch));
+            (self.since, self.written_after) = (now, self.observed_after.filter(|_| same_epoch));
         }
-        self.reported_after =
-            self.reported_after.max(context.servers[server].reached_after(reply.as_of));
+        self.observed_after =
+            self.observed_after.max(context.servers[server].reached_after(reply.as_of));
         let timing = context.timing();
         let was_settled = std::mem::replace(&mut self.is_settled, reply.settled >= timing.lease);
-        if is_new || was_settled != self.is_settled || self.queue.first() != sighting.queue.first()
-        {
+        if is_new || was_settled != self.is_settled || self.queue.first() != shown.queue.first() {
             self.turn_since = now;
         }
-        self.queue.clone_from(&sighting.queue);
-        if self.transfer_id() != sighting.transfer.as_ref().map_or(0, |transfer| transfer.id) {
+        self.queue.clone_from(&shown.queue);
+        if self.transfer_id() != shown.transfer.as_ref().map_or(0, |transfer| transfer.id) {
             self.transfer_since = now;
         }
-        self.transfer.clone_from(&sighting.transfer);
-        self.unreadable.clone_from(&sighting.unreadable);
+        self.transfer.clone_from(&shown.transfer);
+        self.unreadable.clone_from(&shown.unreadable);
         self.as_of = reply.as_of;
         // A waiter with a priority must learn within its patience that another has seen the server settle.
         let is_urgent = !self.is_settled && self.queue.iter().any(|place| place.priority() > 0);
         self.poll_at =
             now + if is_urgent { timing.preferred_patience() / 4 } else { timing.poll_interval() };
-        self.note_key(sighting.key, now);
+        self.note_key(shown.key, now);
     }
 
     fn note_key(&mut self, key: LockKey, now: Instant) {
@@ -123,7 +124,7 @@ impl ServerView {
             LockKey::Absent => Instant::default(),
             // Redis keeps a key through its last millisecond.
             LockKey::ExpiresIn(ttl) => now + ttl + Duration::from_millis(1),
-            LockKey::NeverExpires => now + Duration::MAX,
+            LockKey::NeverExpires => Instant::NEVER,
         };
     }
 
@@ -145,18 +146,19 @@ impl ServerView {
         self.transfer.as_ref().map_or(0, |transfer| transfer.id)
     }
 
-    pub(super) fn lapses_at(&self, context: &Context, candidacy: &Candidacy) -> Instant {
-        let Some(claim) = self.claim() else { return self.key_expires };
+    pub(super) fn lapses_at(&self, context: &Context, candidacy: &Candidacy) -> Option<Instant> {
+        let Some(claim) = self.claim() else { return Some(self.key_expires) };
         let wait =
-            if context.keeps(Rule::Delay) { candidacy.waits_for(claim) } else { claim.lease };
+            if context.keeps(Rule::Delay) { candidacy.waits_for(claim)? } else { claim.lease };
         let lapses_at = self.since + wait;
-        self.key_expires.min(lapses_at + claim.lease).max(lapses_at)
+        Some(self.key_expires.min(lapses_at + claim.lease).max(lapses_at))
     }
 
     /// The record of this candidate's site, while it still keeps other sites out.
     pub(super) fn own_hold(&self, candidacy: &Candidacy, now: Instant) -> Option<&Claim> {
         self.claim().filter(|claim| {
-            candidacy.shares_site_with(claim) && now < self.since + claim.lapses_after()
+            candidacy.shares_site_with(claim)
+                && claim.lapses_after().is_none_or(|it| now < self.since + it)
         })
     }
 
@@ -164,7 +166,10 @@ impl ServerView {
     /// it. Someone there has to lead, to stop the work.
     pub(super) fn is_leaving(&self, candidacy: &Candidacy) -> bool {
         self.claim().is_some_and(|claim| candidacy.shares_site_with(claim))
-            && self.transfer.as_ref().is_some_and(|transfer| transfer.accepted_by != candidacy.site)
+            && self
+                .transfer
+                .as_ref()
+                .is_some_and(|transfer| *transfer.accepted_by != *candidacy.site)
     }
 
     /// Rule 11: when the transfer, or the lack of one, lets it have an election that is free.
@@ -207,7 +212,7 @@ impl ServerView {
         let preferred = self.preferred_to(candidacy).map(|place| place.patience);
         let wait = if self.skips_queue(candidacy, context.names(candidacy)) {
             // A failback, or a transfer that names nobody, still goes to the highest priority.
-            let is_open = |it: &Transfer| it.to.is_empty() || it.target_window.is_zero();
+            let is_open = |it: &TransferRecord| it.to.is_empty() || it.target_window.is_zero();
             let is_open = self.transfer.as_ref().is_some_and(is_open);
             preferred.reduce(Duration::saturating_add).filter(|_| is_open)?
         } else if first.priority() > candidacy.declared.priority {

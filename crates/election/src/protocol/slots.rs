@@ -2,32 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::message::Name;
+use super::message::CallerId;
+use crate::base::names::ElectionName;
 
-#[derive(Debug)]
-struct Turn {
-    /// The slot that is being tried, or has been won.
-    slot: Name,
-    held_back: Vec<Name>,
-}
-
-/// By campaign.
+/// For each campaign, the slot that it is trying or has won, and the slots that wait for that to end.
 #[derive(Debug, Default)]
-pub(super) struct SlotTurns(BTreeMap<u64, Turn>);
+pub(super) struct SlotAttempts(BTreeMap<CallerId, (ElectionName, Vec<ElectionName>)>);
 
-impl SlotTurns {
-    /// False while another slot has the campaign's turn.
-    pub(super) fn take(&mut self, campaign: u64, slot: &Name) -> bool {
-        let new = || Turn { slot: slot.clone(), held_back: Vec::new() };
-        let turn = self.0.entry(campaign).or_insert_with(new);
-        if turn.slot != *slot && !turn.held_back.contains(slot) {
-            turn.held_back.push(slot.clone());
+impl SlotAttempts {
+    /// False while the campaign is trying another slot.
+    pub(super) fn begin(&mut self, campaign: CallerId, slot: &ElectionName) -> bool {
+        let (tried, waiting) = self.0.entry(campaign).or_insert_with(|| (slot.clone(), Vec::new()));
+        if tried != slot && !waiting.contains(slot) {
+            waiting.push(slot.clone());
         }
-        turn.slot == *slot
+        tried == slot
     }
 
-    /// Returns the slots that have waited for this.
-    pub(super) fn end(&mut self, campaign: u64) -> Vec<Name> {
-        self.0.remove(&campaign).map(|turn| turn.held_back).unwrap_or_default()
+    /// Returns the slots that have waited.
+    pub(super) fn end(&mut self, campaign: CallerId) -> Vec<ElectionName> {
+        self.0.remove(&campaign).map(|(_, waiting)| waiting).unwrap_or_default()
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::context::Context;
-use super::message::{Action, Name, Reply, Step, Version};
+use super::message::{Action, Record, Reply, Step, Version};
 use super::other_lists::is_of_a_longer_list;
 use super::time::Instant;
+use crate::base::names::ElectionName;
 
 /// One field of the state hash, as a sample showed it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +19,7 @@ enum Field {
 #[derive(Debug, Default)]
 pub(super) struct Sweeper {
     /// What is still unchanged at its time has been abandoned.
-    watched: BTreeMap<(Name, Field), Instant>,
+    watched: BTreeMap<(ElectionName, Field), Instant>,
     /// `None` while the server is down, or a sample is on its way.
     pub(super) due_at: Option<Instant>,
 }
@@ -32,17 +33,20 @@ impl Sweeper {
     pub(super) fn handle_sample(&mut self, context: &Context, reply: &Reply, now: Instant) {
         let due_at = now + context.timing().lease * 2;
         self.due_at = Some(due_at);
-        for sighting in &reply.sightings {
-            let record = sighting.record.as_ref();
+        for shown in &reply.elections {
+            let record = shown.record.as_ref();
             let election = Field::Election(Version::of(&reply.epoch, record));
-            let (field, lapses_at) = match (record, &sighting.transfer) {
-                (Some(record), _) if record.claim.never_lapses() => continue,
+            let (field, lapses_at) = match (record, &shown.transfer) {
                 (Some(record), _) if is_of_a_longer_list(context, &record.claim) => continue,
-                (Some(record), _) => (election, now + record.claim.key_lapses_after()),
+                (Some(Record { claim, .. }), _) => match claim.lapses_after() {
+                    // A lease more, after which its lock key is ignored too.
+                    Some(time) => (election, now + time + claim.lease),
+                    None => continue,
+                },
                 (None, Some(it)) => (Field::Transfer(it.id), now + it.target_window * 2),
                 (None, None) => (election, due_at),
             };
-            self.watched.entry((sighting.election.clone(), field)).or_insert(lapses_at);
+            self.watched.entry((shown.election.clone(), field)).or_insert(lapses_at);
         }
     }
 

@@ -1,16 +1,17 @@
 //! A leader's term: its deadline (rule 4), renewals (rule 5) and re-seeds (rule 6).
 
-use std::time::Duration;
-
 use super::attempt::Attempt;
 use super::context::{Context, Rule};
 use super::fingerprint::Fingerprint;
-use super::message::{Action, Answer, Claim, Name, Record, Transfer, Version};
-use super::output::{Origin, Output};
+use super::message::{Action, Answer, Claim, Record, TransferRecord, Version};
+use super::output::Output;
 use super::quorum_view::QuorumView;
 use super::round::{Outcome, Round};
 use super::server::Health;
+use super::term_state::Origin;
 use super::time::{Instant, Now, Timing};
+use crate::base::failover::Failover;
+use crate::base::names::ElectionName;
 
 #[derive(Debug)]
 struct Renewal {
@@ -27,11 +28,11 @@ pub(super) struct Term {
     /// Its token is the newest that was proposed; a renewal confirms it.
     pub(super) claim: Claim,
     pub(super) confirmed_token: u64,
-    /// The shortest delay that a majority may hold, while a change is unconfirmed.
-    pub(super) least_delay: Duration,
+    /// The soonest failover that a majority may have stored, while a change is unconfirmed.
+    pub(super) soonest_failover: Option<Failover>,
     pub(super) deadline: Instant,
     pub(super) outwaited_transfer: u64,
-    pub(super) asked_by: Option<Transfer>,
+    pub(super) asked_by: Option<TransferRecord>,
     pub(super) origin: Origin,
     pub(super) renews_at: Instant,
     /// Rule 18: the list of its last round. Until that is the present one, the old one counts too.
@@ -47,7 +48,7 @@ impl Term {
         Self {
             claim: attempt.claim.clone(),
             confirmed_token: attempt.claim.token,
-            least_delay: attempt.claim.delay,
+            soonest_failover: attempt.claim.failover,
             deadline: timing.deadline(attempt.counts_from),
             outwaited_transfer: attempt.outwaited_transfer,
             asked_by: None,
@@ -91,10 +92,10 @@ impl Term {
         [self.renews_at, self.deadline].into_iter().filter(|at| *at > now).min()
     }
 
-    /// Proposes a higher token, and maybe a new delay. The next renewal that succeeds confirms both.
-    pub(super) fn mint(&mut self, delay: Option<Duration>, now: Now) -> u64 {
-        self.claim.delay = delay.unwrap_or(self.claim.delay);
-        self.least_delay = self.least_delay.min(self.claim.delay);
+    /// Proposes a higher token, and maybe a new failover. The next renewal that succeeds confirms both.
+    pub(super) fn mint(&mut self, failover: Option<Failover>, now: Now) -> u64 {
+        self.claim.failover = failover.or(self.claim.failover);
+        self.soonest_failover = self.soonest_failover.min(self.claim.failover);
         self.claim.token = now.token_above(self.claim.token);
         self.renews_at = now.instant;
         self.claim.token
@@ -104,14 +105,14 @@ impl Term {
         &mut self,
         context: &mut Context,
         views: &QuorumView,
-        election: &Name,
+        election: &ElectionName,
         now: Instant,
     ) {
-        let (Claim { value, token, .. }, delay) = (&self.claim, self.stored_delay(now));
+        let (Claim { value, token, .. }, failover) = (&self.claim, self.stored_failover(now));
         let round = context.broadcast(election, |_, _| Action::Renew {
             value: value.clone(),
             token: *token,
-            delay,
+            failover,
             mints: *token != self.confirmed_token,
         });
         self.renews_at = context.timing().renews_at(now, self.batch);
@@ -121,8 +122,9 @@ impl Term {
     }
 
     /// Rule 10: someone who is cut off may still count on the record that this term replaced.
-    fn stored_delay(&self, now: Instant) -> Duration {
-        self.claim.delay.max(self.promised_until.since(now + self.claim.lease))
+    fn stored_failover(&self, now: Instant) -> Option<Failover> {
+        let promised = Failover::After(self.promised_until.since(now + self.claim.lease));
+        self.claim.failover.map(|own| own.max(promised))
     }
 
     pub(super) fn handle_answer(
@@ -139,15 +141,15 @@ impl Term {
         // A re-seed is tried again, or a rival that renews at the same instants would foil each one.
         if let Action::Renew { value, .. } | Action::Reseed { claim: Claim { value, .. }, .. } =
             &request.action
-            && let Some((reply, sighting)) = answer.reply
+            && let Some((reply, shown)) = answer.reply
             && *value == self.claim.value
-            && (!sighting.done || sighting.record.as_ref().is_some_and(has_old_list))
-            && sighting.unreadable.is_none()
+            && (!shown.done || shown.record.as_ref().is_some_and(has_old_list))
+            && shown.unreadable.is_none()
             && !views.server(answer.server).outranks(&self.claim, now)
             && (now < self.deadline || !context.keeps(Rule::ReseedInTime))
         {
-            let over = Version::of(&reply.epoch, sighting.record.as_ref());
-            let claim = Claim { delay: self.stored_delay(now), ..self.claim.clone() };
+            let over = Version::of(&reply.epoch, shown.record.as_ref());
+            let claim = Claim { failover: self.stored_failover(now), ..self.claim.clone() };
             let reseed = Action::Reseed { claim, over };
             context.send(answer.server, &request.election, reseed, request.round);
         } else if !self.is_over(context, now)
@@ -173,7 +175,7 @@ impl Term {
         &mut self,
         context: &mut Context,
         views: &QuorumView,
-        election: &Name,
+        election: &ElectionName,
         index: usize,
         now: Instant,
     ) {
@@ -195,10 +197,11 @@ impl Term {
                 self.confirmed_token = token;
                 self.deadline = self.deadline.max(context.timing().deadline(counts_from));
                 if token == self.claim.token {
-                    self.least_delay = self.claim.delay;
+                    self.soonest_failover = self.claim.failover;
                 }
                 context.outputs.push_back(Output::Renewed {
                     election: election.clone(),
+                    term: self.claim.value.clone(),
                     token,
                     deadline: self.deadline,
                     took: now.since(started),

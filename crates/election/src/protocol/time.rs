@@ -8,6 +8,8 @@ use std::time::Duration;
 pub(crate) struct Instant(pub(crate) Duration);
 
 impl Instant {
+    pub(crate) const NEVER: Self = Self(Duration::MAX);
+
     /// Zero when `earlier` is in fact later.
     pub(crate) fn since(self, earlier: Self) -> Duration {
         self.0.saturating_sub(earlier.0)
@@ -34,6 +36,10 @@ pub(crate) struct Now {
 }
 
 impl Now {
+    pub(crate) fn wall_ms(self) -> u64 {
+        self.wall_us / 1000
+    }
+
     /// Rule 3's token, given the highest one seen.
     pub(crate) fn token_above(self, highest: u64) -> u64 {
         // The year 2223. A wild clock must leave room below 2^53 for later tokens.

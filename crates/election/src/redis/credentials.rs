@@ -13,7 +13,7 @@ use tokio_rustls::TlsConnector;
 
 use super::failure;
 use super::verifier::Verifier;
-use crate::limits::MAX_CREDENTIAL_FILE_BYTES;
+use crate::base::limits::MAX_CREDENTIAL_FILE_BYTES;
 use crate::redis::endpoint::TlsFiles;
 
 pub(super) async fn read_password(path: &Path) -> Result<SecretString, String> {

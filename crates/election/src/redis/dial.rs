@@ -18,7 +18,7 @@ use tokio_rustls::TlsConnector;
 use tokio_util::either::Either;
 
 use super::endpoint::{Address, Endpoint, Login, Password};
-use super::failure::Unfit;
+use super::failure::Failure;
 use super::{credentials, failure};
 use crate::clock;
 use crate::protocol::Instant;
@@ -41,16 +41,16 @@ pub(super) struct Target<'a> {
 /// What a target's files held.
 #[derive(Clone)]
 pub(super) struct Credentials {
-    password: Option<SecretString>,
+    pub(super) password: Option<SecretString>,
     tls: Option<TlsConnector>,
 }
 
 pub(crate) struct Socket {
-    pub(crate) redis: MultiplexedConnection,
+    pub(super) redis: MultiplexedConnection,
     pub(super) pushes: mpsc::UnboundedReceiver<PushInfo>,
     /// Whether its name has other addresses too.
     pub(super) has_siblings: bool,
-    /// Before its name was resolved.
+    /// When the dial began, before the server's name was resolved.
     pub(super) dialled_at: Instant,
     /// The password is struck from error texts.
     pub(super) credentials: Credentials,
@@ -59,7 +59,7 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    pub(crate) fn describe(&self, error: &RedisError) -> String {
+    pub(super) fn describe(&self, error: &RedisError) -> String {
         failure::describe(error, self.credentials.password.as_ref())
     }
 
@@ -100,7 +100,7 @@ impl<'a> Target<'a> {
         let mut addresses = resolved.map_err(|error| credentials.describe_dial(&error.into()))?;
         choose(&mut addresses);
         let socket = self.dial_among(&addresses, credentials, reply_timeout).await;
-        socket.map(|socket| Socket { dialled_at, ..socket }).map_err(|unfit| unfit.problem)
+        socket.map(|socket| Socket { dialled_at, ..socket }).map_err(|failure| failure.problem)
     }
 
     /// It gives one address at least.
@@ -134,13 +134,13 @@ impl<'a> Target<'a> {
         addresses: &[SocketAddr],
         credentials: Credentials,
         reply_timeout: Duration,
-    ) -> Result<Socket, Unfit> {
+    ) -> Result<Socket, Failure> {
         let opening = self.open(addresses, credentials.clone(), reply_timeout);
         let opened = tokio::time::timeout(CONNECT_TIMEOUT, opening).await;
         opened.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into())).map_err(|error| {
-            Unfit {
-                problem: credentials.describe_dial(&error),
+            Failure {
                 is_reachable: failure::is_refusal(&error),
+                ..credentials.describe_dial(&error).into()
             }
         })
     }

@@ -11,7 +11,7 @@ use crate::redis::script::Keyspace;
 
 pub(super) const CONNECTION_CLOSED: &str = "it closed the connection";
 pub(crate) const STRANGE_REPLY: &str = "its reply is not one that our scripts give";
-pub(super) const TIMED_OUT: &str = "it did not answer in time";
+pub(crate) const TIMED_OUT: &str = "it did not answer in time";
 const TOO_OLD: &str = "it lacks RESP3 or script flags; redleader needs Redis 7 or later";
 /// What Redis 6 says to a script's flags, and what a server without RESP3 says to a login.
 const SIGNS_OF_AGE: [&str; 2] = ["unexpected symbol near '#'", "unknown command 'HELLO'"];
@@ -48,20 +48,29 @@ const REMEDIES: &[(&str, &str)] = &[
     ("max number of clients", "raise maxclients"),
 ];
 
-/// Why a server cannot vote.
-pub(crate) struct Unfit {
+/// Why a server gave no usable answer.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
     pub(crate) problem: String,
     /// Whether it let us log in, and then refused, as a full or read-only server does.
     pub(crate) is_reachable: bool,
+    /// The code of the server's refusal, such as `OOM`.
+    pub(crate) code: Option<String>,
 }
 
-impl Unfit {
+impl Failure {
     pub(crate) fn after(error: &RedisError, problem: String) -> Self {
-        Self { problem, is_reachable: !error.is_io_error() }
+        Self { problem, is_reachable: !error.is_io_error(), code: error.code().map(str::to_owned) }
     }
 
     pub(crate) fn reachable(problem: String) -> Self {
-        Self { problem, is_reachable: true }
+        Self { is_reachable: true, ..problem.into() }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(problem: String) -> Self {
+        Self { problem, is_reachable: false, code: None }
     }
 }
 

@@ -8,26 +8,19 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::StreamExt;
 use futures_util::future::{OptionFuture, join};
 use futures_util::stream::FuturesOrdered;
-use redis::aio::MultiplexedConnection;
 use redis::{PushInfo, PushKind, Value};
 use tokio::sync::mpsc;
 
+use super::fan_out::Direct;
 use super::group::{Group, Primary};
 use super::redial::Redial;
-use super::script::{Keyspace, RollCall};
+use super::script::RollCall;
 use super::voter::{Connection, Voter};
 use super::{failure, script};
 use crate::clock;
 use crate::protocol::{Call, Named, Reply, Timing};
 
 pub(crate) type CallSender = mpsc::UnboundedSender<Arc<Call>>;
-
-/// The same connection, for commands that are no part of the protocol.
-#[derive(Clone, Debug)]
-pub(crate) struct Direct {
-    pub(crate) redis: MultiplexedConnection,
-    pub(crate) keyspace: Keyspace,
-}
 
 #[derive(Debug)]
 pub(crate) enum Event {
@@ -49,12 +42,12 @@ pub(crate) struct Link {
 }
 
 /// What says that a connection's server still has the vote.
-enum Witness<'a> {
+enum Confirmer<'a> {
     Group(&'a Group, &'a Primary, usize),
     Address(Box<Redial<'a>>),
 }
 
-impl Witness<'_> {
+impl Confirmer<'_> {
     async fn confirm(&self, call: &Call) -> Result<Named, String> {
         match self {
             Self::Group(group, primary, part) => {
@@ -117,17 +110,17 @@ impl Link {
 
     /// Returns why the connection is no longer of use.
     async fn carry_calls(&self, connection: Connection) -> String {
+        let direct = connection.direct();
         let Connection { mut socket, keyspace, primary, .. } = connection;
         let Voter { endpoint, group, part, .. } = &self.voter;
-        let witness = &match group.as_ref().zip(primary.as_ref()) {
-            Some((group, primary)) => Witness::Group(group, primary, *part),
-            None => {
-                Witness::Address(Redial::new(endpoint, &socket, self.timing.reply_timeout()).into())
-            }
+        let confirmer = &match group.as_ref().zip(primary.as_ref()) {
+            Some((group, primary)) => Confirmer::Group(group, primary, *part),
+            None => Confirmer::Address(
+                Redial::new(endpoint, &socket, self.timing.reply_timeout()).into(),
+            ),
         };
-        let mut replaced = pin!(witness.replaced(self.timing));
+        let mut replaced = pin!(confirmer.replaced(self.timing));
         let (sender, mut calls) = mpsc::unbounded_channel();
-        let direct = Direct { redis: socket.redis.clone(), keyspace: keyspace.clone() };
         self.emit(Event::Connected(sender, direct));
         let mut replies = FuturesOrdered::new();
         let failure = loop {
@@ -153,7 +146,7 @@ impl Link {
                     replies.push_back(tokio::task::unconstrained(async move {
                         let sent = redis.send_packed_command(&command);
                         // Rules 12 and 17. The witnesses are asked while the call is on its way.
-                        let (result, named) = join(sent, Box::pin(witness.confirm(&call))).await;
+                        let (result, named) = join(sent, Box::pin(confirmer.confirm(&call))).await;
                         (call, result, named)
                     }));
                 }

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 
 use super::dial::{Credentials, Socket, Target};
 use super::endpoint::Endpoint;
-use super::failure::{self, Unfit};
+use super::failure::{self, Failure};
 use crate::clock;
 use crate::protocol::{Instant, Named};
 
@@ -37,18 +37,18 @@ pub(super) struct Redial<'a> {
     problem: Mutex<String>,
 }
 
-struct Identity {
+struct Identification {
     run_id: String,
     is_primary: bool,
     /// Whether it has, had or was a replica, which could be promoted in its place.
     is_replicated: bool,
 }
 
-async fn identify(redis: &mut MultiplexedConnection) -> RedisResult<Identity> {
+async fn identify(redis: &mut MultiplexedConnection) -> RedisResult<Identification> {
     let info: InfoDict =
         redis::cmd("INFO").arg("server").arg("replication").query_async(redis).await?;
     let field = |name| info.get::<String>(name).unwrap_or_default();
-    Ok(Identity {
+    Ok(Identification {
         run_id: field("run_id"),
         is_primary: field("role") == "master",
         is_replicated: field("repl_backlog_active") != "0",
@@ -142,7 +142,7 @@ impl<'a> Redial<'a> {
                     Ok(_) if addresses.len() == 1 => return Err(MOVED.to_owned()),
                     Ok(found) if found.is_primary => return Err(SHARED.to_owned()),
                     Ok(_) => *self.problem.lock().unwrap() = MOVED.to_owned(),
-                    Err(Unfit { problem, is_reachable }) => {
+                    Err(Failure { problem, is_reachable, .. }) => {
                         *self.problem.lock().unwrap() = problem;
                         is_refused |= is_reachable;
                     }
@@ -169,18 +169,18 @@ impl<'a> Redial<'a> {
         }
     }
 
-    async fn identify_at(&self, address: SocketAddr) -> Result<Identity, Unfit> {
+    async fn identify_at(&self, address: SocketAddr) -> Result<Identification, Failure> {
         let try_with = async |credentials: Credentials| {
             let mut socket =
                 self.target.dial_among(&[address], credentials, self.reply_timeout).await?;
             let found = identify(&mut socket.redis).await;
-            found.map_err(|error| Unfit::after(&error, socket.describe_dial(&error)))
+            found.map_err(|error| Failure::after(&error, socket.describe_dial(&error)))
         };
         let kept = self.credentials.lock().unwrap().clone();
         match try_with(kept).await {
-            Err(unfit) if unfit.is_reachable || self.target.endpoint.tls.is_some() => {
+            Err(failure) if failure.is_reachable || self.target.endpoint.tls.is_some() => {
                 // They may have been rotated.
-                let fresh = self.target.credentials().await.map_err(Unfit::reachable)?;
+                let fresh = self.target.credentials().await.map_err(Failure::reachable)?;
                 self.credentials.lock().unwrap().clone_from(&fresh);
                 try_with(fresh).await
             }

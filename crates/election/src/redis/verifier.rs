@@ -12,7 +12,7 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 #[derive(Debug)]
 pub(super) struct Verifier {
     usual: Arc<WebPkiServerVerifier>,
-    /// Those of `ca_file`. A server may present one of them itself.
+    /// The certificates in `ca_file`. A server may present one of them itself.
     pinned: Vec<CertificateDer<'static>>,
     /// A group announces its nodes by address, and often gives them one certificate for one name.
     url_host: ServerName<'static>,

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::dial::{Socket, Target};
 use super::endpoint::{Address, Endpoint, Kind};
-use super::failure::Unfit;
+use super::failure::Failure;
+use super::fan_out::Direct;
 use super::group::{CLUSTER_VOTERS, Group, Primary};
 use super::redial::Redial;
 use super::script::Keyspace;
@@ -30,7 +31,15 @@ pub(crate) struct Connection {
     pub(crate) primary: Option<Primary>,
 }
 
-/// How many voters it is.
+impl Connection {
+    pub(crate) fn direct(&self) -> Direct {
+        let (redis, password) =
+            (self.socket.redis.clone(), self.socket.credentials.password.clone());
+        Direct { redis, keyspace: self.keyspace.clone(), password }
+    }
+}
+
+/// How many voters an endpoint is.
 pub(crate) fn votes_of(endpoint: &Endpoint) -> usize {
     if endpoint.kind == Kind::Cluster { CLUSTER_VOTERS.len() } else { 1 }
 }
@@ -65,7 +74,7 @@ impl Voter {
         .await
     }
 
-    /// One that has only logged in, for a reader. A server that refuses writes gives one too.
+    /// A connection that has only logged in, for a reader. A server that refuses writes gives one too.
     pub(crate) async fn log_in(&self, reply_timeout: Duration) -> Result<Connection, String> {
         self.reach(
             |address| async move { self.log_in_at(&address, reply_timeout).await },
@@ -106,7 +115,7 @@ impl Voter {
     ) -> Result<Connection, String> {
         let mut connection = self.log_in_at(address, reply_timeout).await?;
         let socket = &mut connection.socket;
-        self.set_up(socket).await.map_err(|unfit| unfit.problem)?;
+        self.set_up(socket).await.map_err(|failure| failure.problem)?;
         let [subscribe, _] = self.keyspace.channel_commands();
         let mut subscribe = redis::cmd(subscribe);
         let subscribed =
@@ -127,7 +136,7 @@ impl Voter {
         Ok(Connection { socket, keyspace: self.keyspace.clone(), subscribed: false, primary: None })
     }
 
-    pub(crate) async fn set_up(&self, socket: &mut Socket) -> Result<(), Unfit> {
+    pub(crate) async fn set_up(&self, socket: &mut Socket) -> Result<(), Failure> {
         let Err(error) = self.keyspace.setup().exec_async(&mut socket.redis).await else {
             return Ok(());
         };
@@ -135,7 +144,7 @@ impl Voter {
             None if !error.is_io_error() => wrong_kind::advice(socket, &self.endpoint).await,
             _ => None,
         };
-        Err(Unfit::after(&error, advice.unwrap_or_else(|| socket.describe_dial(&error))))
+        Err(Failure::after(&error, advice.unwrap_or_else(|| socket.describe_dial(&error))))
     }
 }
 

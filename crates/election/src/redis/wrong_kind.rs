@@ -6,7 +6,7 @@ use redis::{Value, cmd};
 
 use super::dial::Socket;
 use super::endpoint::{Endpoint, Kind, Login};
-use super::group::{self, Testimony};
+use super::group::{self, WitnessAnswer};
 
 /// More addresses than this add little to a URL.
 const MOST_ADDRESSES: usize = 8;
@@ -23,8 +23,8 @@ pub(super) async fn advice(socket: &mut Socket, endpoint: &Endpoint) -> Option<S
         }
         _ => return None,
     };
-    let testimony = group::ask(socket, (endpoint, &kind), &endpoint.address, &mut None).await;
-    let others = testimony.iter().flat_map(|Testimony { others, .. }| others.values().flatten());
+    let answer = group::ask(socket, (endpoint, &kind), &endpoint.address, &mut None).await;
+    let others = answer.iter().flat_map(|WitnessAnswer { others, .. }| others.values().flatten());
     let mut others: Vec<_> = others.map(|address| format!("addr={address}")).collect();
     others.sort_unstable();
     others.truncate(MOST_ADDRESSES);

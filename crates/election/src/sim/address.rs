@@ -5,7 +5,7 @@ use super::server::Server;
 
 #[derive(Default)]
 pub(super) struct Address {
-    /// Those that it has led to, oldest first. The present one is in `World::servers`.
+    /// The servers that the address has led to, oldest first. The present one is in `World::servers`.
     pub(super) former: Vec<Server>,
     /// For each move, from when it leads each process to the new server.
     pub(super) moves: Vec<Vec<Time>>,

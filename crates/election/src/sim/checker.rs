@@ -6,14 +6,19 @@ use std::ops::Range;
 
 use super::Time;
 use super::trace::process_name;
-use crate::protocol::Name;
+use crate::base::names::{Site, TermId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Violation {
+    /// These two lead in one slot.
     TwoLeaders(usize, usize),
+    /// More lead than there are slots.
+    TooManyLeaders,
+    /// These two have each had one tick.
+    TickRanTwice(usize, usize),
     /// This process led within another site's delay.
     WithinDelay(usize),
-    /// These two have work running at different sites, and one of them is a copy.
+    /// These two have work running at different sites, and one of them is a follower.
     TwoSites(usize, usize),
     TokenFell {
         process: usize,
@@ -30,6 +35,10 @@ impl fmt::Display for Violation {
         match *self {
             Self::TwoLeaders(one, other) => {
                 write!(f, "{} and {} both lead", process_name(one), process_name(other))
+            }
+            Self::TooManyLeaders => write!(f, "more lead than there are slots"),
+            Self::TickRanTwice(one, other) => {
+                write!(f, "{} and {} ran the same tick", process_name(one), process_name(other))
             }
             Self::WithinDelay(process) => {
                 write!(f, "{} leads within another site's delay", process_name(process))
@@ -49,15 +58,16 @@ impl fmt::Display for Violation {
 /// A term, for as long as its holder may act. A crash does not end it: the work may live on.
 struct ActiveTerm {
     process: usize,
-    term: Name,
+    slot: usize,
+    term: TermId,
     token: u64,
     until: Time,
 }
 
 /// The newest term's site, for as long as its work may go on without a leader.
 struct Hold {
-    site: Name,
-    term: Name,
+    site: Site,
+    term: TermId,
     until: Time,
 }
 
@@ -65,11 +75,17 @@ struct Hold {
 pub(super) struct Checker {
     hold: Option<Hold>,
     terms: Vec<ActiveTerm>,
-    /// By process, each copy's site and the end of its leave to run. A crash does not end that.
-    pub(super) copies: BTreeMap<usize, (Name, Time)>,
+    /// By process, each follower's site and the end of its leave to run. A crash does not end that.
+    pub(super) followers: BTreeMap<usize, (Site, Time)>,
     /// The last leader that was free to start its site's work, with that site.
-    pub(super) started: Option<(usize, Name)>,
-    highest_token: u64,
+    pub(super) started: Option<(usize, Site)>,
+    /// The highest token of each slot.
+    highest_tokens: BTreeMap<usize, u64>,
+    /// The most slots that any process has, less one.
+    pub(super) last_slot: usize,
+    /// Who has had each tick, and when, by the tick's start.
+    pub(super) ticks: BTreeMap<u64, (usize, Time)>,
+    pub(super) failbacks: usize,
     pub(super) violations: Vec<Violation>,
     /// The winner of each term, in order.
     pub(super) elected: Vec<usize>,
@@ -80,8 +96,8 @@ impl Checker {
     /// `believer` is another process that would say now that it leads.
     pub(super) fn lead(
         &mut self,
-        process: usize,
-        term: &Name,
+        (process, slot): (usize, usize),
+        term: &TermId,
         token: u64,
         span: Range<Time>,
         believer: Option<usize>,
@@ -92,23 +108,36 @@ impl Checker {
             self.elected.push(process);
             self.started = None;
         }
-        if let Some(other) = self.leader(now).or(believer).filter(|_| now < until) {
+        let mut others = self.terms.iter().filter(|it| now < it.until.min(until));
+        if let Some(other) = others
+            .clone()
+            .find(|it| it.slot == slot)
+            .map(|it| it.process)
+            .or(believer.filter(|_| now < until))
+        {
             self.violations.push(Violation::TwoLeaders(other, process));
+        } else if others.nth(self.last_slot).is_some() {
+            self.violations.push(Violation::TooManyLeaders);
         }
-        if old.is_none_or(|old| old.token != token) && token <= self.highest_token {
-            let highest = self.highest_token;
+        let highest = self.highest_tokens.get(&slot).copied().unwrap_or_default();
+        if old.is_none_or(|old| old.token != token) && token <= highest {
             self.violations.push(Violation::TokenFell { process, token, highest });
         }
-        self.highest_token = self.highest_token.max(token);
-        self.terms.push(ActiveTerm { process, term: term.clone(), token, until });
+        self.highest_tokens.insert(slot, highest.max(token));
+        self.terms.push(ActiveTerm { process, slot, term: term.clone(), token, until });
+    }
+
+    pub(super) fn run_tick(&mut self, process: usize, start_ms: u64, now: Time) {
+        let first = self.ticks.insert(start_ms, (process, now));
+        self.violations.extend(first.map(|(first, _)| Violation::TickRanTwice(first, process)));
     }
 
     /// A site's new term takes over its last one's duty, with its own delay.
     pub(super) fn hold(
         &mut self,
         process: usize,
-        site: &Name,
-        term: &Name,
+        site: &Site,
+        term: &TermId,
         now: Time,
         until: Time,
     ) {
@@ -119,40 +148,39 @@ impl Checker {
     }
 
     /// A standby that has confirmed its site's hold lets the work go on too.
-    pub(super) fn confirm_hold(&mut self, site: &Name, now: Time, until: Time) {
+    pub(super) fn confirm_hold(&mut self, site: &Site, now: Time, until: Time) {
         if let Some(hold) = self.hold.as_mut().filter(|it| it.site == *site && now < it.until) {
             hold.until = hold.until.max(until);
         }
     }
 
-    /// True if that is later than before.
-    pub(super) fn run_copy(&mut self, process: usize, site: &Name, span: Range<Time>) -> bool {
-        self.check_copies(process, site, span.start);
+    pub(super) fn run_follower(&mut self, process: usize, site: &Site, span: Range<Time>) {
+        self.check_followers(process, site, span.start);
         if let Some((leader, _)) = self.started.as_ref().filter(|(_, theirs)| theirs != site)
             && self.leader(span.start) == Some(*leader)
         {
             self.violations.push(Violation::TwoSites(*leader, process));
         }
-        let (_, until) = self.copies.entry(process).or_insert((site.clone(), Time::ZERO));
-        std::mem::replace(until, span.end.max(*until)) < span.end
+        let (_, until) = self.followers.entry(process).or_insert((site.clone(), Time::ZERO));
+        *until = span.end.max(*until);
     }
 
-    pub(super) fn start_site(&mut self, process: usize, site: &Name, now: Time) {
-        self.check_copies(process, site, now);
+    pub(super) fn start_site(&mut self, process: usize, site: &Site, now: Time) {
+        self.check_followers(process, site, now);
         self.started = Some((process, site.clone()));
     }
 
-    fn check_copies(&mut self, process: usize, site: &Name, now: Time) {
+    fn check_followers(&mut self, process: usize, site: &Site, now: Time) {
         let running =
-            self.copies.iter().filter(|(_, (theirs, until))| theirs != site && now < *until);
+            self.followers.iter().filter(|(_, (theirs, until))| theirs != site && now < *until);
         self.violations.extend(running.map(|(other, _)| Violation::TwoSites(*other, process)));
     }
 
-    pub(super) fn end_hold(&mut self, term: &Name) {
+    pub(super) fn end_hold(&mut self, term: &TermId) {
         self.hold.take_if(|hold| hold.term == *term);
     }
 
-    pub(super) fn end(&mut self, term: &Name) {
+    pub(super) fn end(&mut self, term: &TermId) {
         self.terms.retain(|active| active.term != *term);
     }
 
@@ -160,9 +188,11 @@ impl Checker {
         self.terms.iter().find(|active| now < active.until).map(|active| active.process)
     }
 
-    /// Two leaders, or two sites.
+    /// Two leaders, two sites, or two runs of a tick.
     pub(super) fn saw_overlap(&self) -> bool {
-        use Violation::{TwoLeaders, WithinDelay};
-        self.violations.iter().any(|violation| matches!(violation, TwoLeaders(..) | WithinDelay(_)))
+        use Violation::{TickRanTwice, TwoLeaders, WithinDelay};
+        self.violations.iter().any(|violation| {
+            matches!(violation, TwoLeaders(..) | WithinDelay(_) | TickRanTwice(..))
+        })
     }
 }

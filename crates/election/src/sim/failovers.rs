@@ -76,6 +76,8 @@ impl World {
         let promoted =
             Server::new(self.setup.without, &random_id(&mut self.rng), &random_id(&mut self.rng));
         let mut old = std::mem::replace(&mut self.servers[server], promoted);
+        // A slot that moves keeps its data, and its new node need never have been a replica.
+        self.servers[server].set_promoted(!keeps_data || !lingers.is_zero());
         if keeps_data {
             old.command(self.now, &["SAVE"]);
         }

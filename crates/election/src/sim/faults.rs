@@ -6,7 +6,7 @@ use super::route::{Inbound, Pipe, Route, Sent};
 use super::server::random_id;
 use super::trace::{note, process_name, server_name};
 use super::world::{Stray, World};
-use super::{ELECTION, PREFIX};
+use super::{PREFIX, slot};
 use crate::protocol::{Call, Step};
 
 /// The network.
@@ -72,16 +72,20 @@ impl World {
     pub(super) fn flush(&mut self, server: usize) {
         note!(self, "{} is flushed", server_name(server));
         self.servers[server].command(self.now, &["FLUSHALL"]);
+        self.servers[server].count("cmdstat_flushall:calls=1");
     }
 
     pub(super) fn evict_key(&mut self, server: usize) {
         note!(self, "{} evicts the lock key", server_name(server));
-        self.servers[server].command(self.now, &["DEL", &format!("{PREFIX}:lock:{ELECTION}")]);
+        let election = slot(self.rng.usize(..=self.checker.last_slot));
+        self.servers[server].command(self.now, &["DEL", &format!("{PREFIX}:lock:{election}")]);
+        self.servers[server].count("evicted_keys:1");
     }
 
     pub(super) fn evict_hash(&mut self, server: usize) {
         note!(self, "{} evicts the hash", server_name(server));
         self.servers[server].command(self.now, &["DEL", &format!("{PREFIX}:state")]);
+        self.servers[server].count("evicted_keys:1");
     }
 
     pub(super) fn restart_empty(&mut self, server: usize, downtime: Duration) {
@@ -112,7 +116,7 @@ impl World {
 
     fn restart(&mut self, server: usize, downtime: Duration, loading: &str) {
         self.servers[server].command(self.now, &[loading]);
-        self.servers[server].set_run_id(&random_id(&mut self.rng));
+        self.servers[server].start(self.now + downtime, &random_id(&mut self.rng));
         self.servers[server].set_promoted(false);
         self.servers[server].down_until = self.now + downtime;
         // When its machine went too, nobody is told.
@@ -160,7 +164,7 @@ impl World {
     /// On a new connection, so it can overtake the process's own calls.
     pub(super) fn release_on(&mut self, server: usize, process: usize, lag: Duration) {
         let term = self.processes[process].guard.as_ref().unwrap();
-        let call = Call::lone_release(&ELECTION.into(), term, server).into();
+        let call = Call::lone_release(&slot(self.processes[process].slot), term, server).into();
         let mut calls = Pipe::new();
         let Route { config_epoch, moves, .. } = self.processes[process].routes[server];
         let sent = Sent { at: self.now, call, config_epoch, moves, named: Ok(None) };

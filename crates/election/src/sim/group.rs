@@ -5,10 +5,10 @@ use super::Time;
 use super::process::Clock;
 use super::server::Server;
 use crate::redis::endpoint::Address;
-use crate::redis::group::{Heard, OfSentinel, Primary, Tally, Testimony, Witness};
+use crate::redis::group::{Heard, OfSentinel, Primary, Tally, Witness, WitnessAnswer};
 
 pub(super) struct Group {
-    /// By config epoch. The present primary is in `World::servers`.
+    /// The earlier primaries, by config epoch. The present one is in `World::servers`.
     pub(super) former_primaries: Vec<Server>,
     /// For each witness, when it learns of each failover.
     pub(super) learns_at: Vec<Vec<Time>>,
@@ -56,7 +56,7 @@ impl Group {
             };
             let learnt_at = learns_at.iter().copied().filter(|at| *at <= now).max();
             let since = learnt_at.max(self.started_at[index]).map(|at| clock.read(at).instant);
-            let testimony = Testimony {
+            let answer = WitnessAnswer {
                 of_sentinel: Some(OfSentinel { quorum: 2, since: since.unwrap_or_default() }),
                 id: index.to_string(),
                 others: others.map(|other| (other.to_string(), None)).collect(),
@@ -64,7 +64,7 @@ impl Group {
             };
             let heard = match now < self.cut_until[process][index] {
                 true => Heard::Failure(String::new()),
-                false => Heard::Answer(asked_at, testimony),
+                false => Heard::Answer(asked_at, answer),
             };
             self.tallies[process].record(&Witness { id: None, address: address(index) }, heard);
         }

@@ -12,6 +12,15 @@ use crate::protocol::{Rule, Step};
 /// The stated bound is "under 1%".
 pub(super) const MOST_DRIFT_PPM: u32 = 9_999;
 
+/// What the processes use the election for. Each kind gets every fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Elections,
+    Followers,
+    Slots,
+    Ticks,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fault {
     CutCalls,
@@ -69,19 +78,23 @@ pub(super) struct Mix {
     /// The longest of the sites' delays.
     pub(super) delay: Duration,
     /// How many more processes follow a site.
-    pub(super) copies: usize,
-    /// Whether the processes have priorities, some of them the same.
+    pub(super) followers: usize,
+    /// Whether the processes have priorities, some of them the same, and some fail back.
     pub(super) has_priorities: bool,
+    /// The most slots that a process has. Some may have one fewer.
+    pub(super) slots: u8,
+    /// Set if the processes claim ticks of this length.
+    pub(super) period: Option<Duration>,
     /// Faults end after so many. Many short runs find more than a few long ones.
     pub(super) most_calls: u64,
 }
 
 impl Mix {
-    pub(super) fn draw(rng: &mut Rng, without: Option<Rule>) -> Self {
+    pub(super) fn draw(rng: &mut Rng, kind: Kind, without: Option<Rule>) -> Self {
         let mix = Self::anything(rng, without);
         let mix = match rng.u8(..8) {
-            0..=2 => mix.races(rng),
-            3 => mix.late_leaders(rng),
+            0..=2 if kind != Kind::Followers => mix.races(rng),
+            3 if kind != Kind::Followers => mix.late_leaders(rng),
             _ => mix,
         };
         let mix = match rng.u8(..8) {
@@ -89,16 +102,39 @@ impl Mix {
             2 => mix.with_moving_addresses(rng),
             _ => mix,
         };
-        if rng.u8(..3) == 0 { mix.with_sites(rng) } else { mix }
+        let has_priorities = rng.u8(..if kind == Kind::Slots { 2 } else { 5 }) == 0;
+        let mix = Self { has_priorities, ..mix };
+        match kind {
+            Kind::Elections if rng.u8(..3) == 0 => mix.with_sites(rng),
+            Kind::Elections => mix,
+            Kind::Followers => mix.with_sites(rng).with_followers(rng),
+            Kind::Slots => Self { slots: rng.u8(2..4), most_calls: 500, ..mix },
+            Kind::Ticks => mix.with_ticks(rng),
+        }
     }
 
-    /// Sites that hold for long enough for their copies to start.
-    pub(super) fn draw_for_copies(rng: &mut Rng) -> Self {
-        let mix = Self::anything(rng, None);
-        let mut mix = if rng.u8(..4) == 0 { mix.with_groups(rng) } else { mix }.with_sites(rng);
-        mix.setup.processes.iter_mut().for_each(|(lease, _)| *lease = mix.lease);
-        mix.tempo = mix.lease * pick(rng, &[1, 2, 4]);
-        Self { rest: mix.tempo / 4, copies: rng.usize(2..6), most_calls: 1500, ..mix }
+    /// Sites hold for long enough for their followers to start.
+    fn with_followers(mut self, rng: &mut Rng) -> Self {
+        self.setup.processes.iter_mut().for_each(|(lease, _)| *lease = self.lease);
+        self.tempo = self.lease * pick(rng, &[1, 2, 4]);
+        Self { rest: self.tempo / 4, followers: rng.usize(2..6), most_calls: 1500, ..self }
+    }
+
+    fn with_ticks(mut self, rng: &mut Rng) -> Self {
+        // `docs/jobs.md`: if a server can lose the mark, the promise rests on the clocks.
+        if self.loses_data() {
+            self.setup
+                .processes
+                .iter_mut()
+                .for_each(|(_, clock)| clock.wall_ahead = Duration::ZERO);
+        }
+        let period = self.lease * pick(rng, &[1, 5, 10]) / 5;
+        (self.tempo, self.rest) = (self.tempo.max(period / 16), period / pick(rng, &[1, 4]));
+        Self { period: Some(period), most_calls: 600, ..self }
+    }
+
+    pub(super) fn loses_data(&self) -> bool {
+        self.faults.iter().any(|fault| !Fault::KEEPING_DATA.contains(fault))
     }
 
     /// One Sentinel group, alone or among plain servers, or a Cluster's three slots.
@@ -136,8 +172,7 @@ impl Mix {
 
     fn with_sites(mut self, rng: &mut Rng) -> Self {
         self.delay = self.lease * pick(rng, &[1, 2, 4]) / 2;
-        let loses_data = self.faults.iter().any(|fault| !Fault::KEEPING_DATA.contains(fault));
-        let delays_differ = !loses_data && rng.bool();
+        let delays_differ = !self.loses_data() && rng.bool();
         let names = &["east", "west", "north"][..pick(rng, &[2, 2, 3])];
         let sites = (0..self.setup.processes.len()).map(|index| {
             let share = if delays_differ { pick(rng, &[1, 4]) } else { 1 };
@@ -205,7 +240,7 @@ impl Mix {
             without,
         };
         use Step::*;
-        let delays = [Vote, Commit, Renew, Reseed, Release, Join, Observe, Transfer, Sweep];
+        let delays = [Vote, Commit, Renew, Reseed, Release, Join, Observe, Transfer, Sweep, Mark];
         let delays = delays.map(|step| (step, pick(rng, &[0.0, 0.0, 0.0, 0.1, 0.4])));
         let tempo = lease / pick(rng, &[100, 30, 8, 2, 1]);
         Self {
@@ -220,7 +255,9 @@ impl Mix {
             mints: pick(rng, &[0.0, 0.3, 0.6]),
             transfers: pick(rng, &[0.0, 0.0, 0.0, 0.05]),
             delay: Duration::ZERO,
-            copies: 0,
+            followers: 0,
+            slots: 1,
+            period: None,
             has_priorities: false,
             most_calls: 250,
         }

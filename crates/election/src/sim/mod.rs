@@ -3,12 +3,12 @@
 
 mod address;
 mod checker;
-mod copies;
 mod failovers;
 mod faults;
 mod group;
 mod mix;
 mod moves;
+mod outputs;
 mod process;
 mod program;
 mod random_faults;
@@ -20,9 +20,16 @@ mod world;
 
 use std::time::Duration;
 
+use crate::base::limits::slot_name;
+use crate::base::names::ElectionName;
+
 /// True time, which no process or server can read.
 type Time = Duration;
 
 const NEVER: Time = Duration::from_secs(1 << 32);
 const ELECTION: &str = "job";
 const PREFIX: &str = "redleader";
+
+fn slot(index: usize) -> ElectionName {
+    (*slot_name(ELECTION, index)).into()
+}

@@ -35,6 +35,8 @@ impl World {
         if is_promoted {
             self.servers[server].load_snapshot_of(&old);
             self.servers[server].set_promoted(true);
+        } else {
+            self.servers[server].start(self.now, &id);
         }
         let address = &mut self.addresses[server];
         address.former.push(old);

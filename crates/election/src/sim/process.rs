@@ -1,11 +1,12 @@
-//! A simulated candidate: a real `Node`, its own clocks, and what the driver keeps for it.
+//! A simulated candidate: a real `Node` with real `Callers`, its own clocks, and what the driver keeps for it.
 
 use std::time::Duration;
 
 use super::route::Route;
-use super::{ELECTION, NEVER, Time};
+use super::{NEVER, Time, slot};
+use crate::base::names::TermId;
 use crate::protocol::{
-    Candidacy, Config, Follower, Hold, Instant, Name, Node, Now, Stage, TermState,
+    CallerId, Callers, Candidacy, Config, Follower, Instant, Intent, Node, Now, Stage, TermState,
 };
 
 const MILLION: u128 = 1_000_000;
@@ -37,91 +38,110 @@ impl Clock {
     }
 }
 
-/// A process's part in the copies' election.
-#[derive(Default)]
-pub(super) struct Copies {
-    /// `None` for a controller.
-    pub(super) follower: Option<Follower>,
-    pub(super) of_site: Option<Hold>,
-    pub(super) of_copies: Option<Hold>,
-    pub(super) term: Option<Name>,
-    /// The controller's term in which it has outlasted the other sites' copies.
-    pub(super) outlasted_in: Option<Name>,
+/// What a process is set up to do. It outlives a crash.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Program {
+    pub(super) candidacy: Candidacy,
+    pub(super) fails_back_after: Option<Duration>,
+    /// Set if it claims ticks of this length.
+    pub(super) period: Option<Duration>,
+    /// It follows the election even when it does not stand, as a process with an `Observer` does.
+    pub(super) observes: bool,
+    /// It only follows its site's hold.
+    pub(super) is_follower: bool,
 }
 
 pub(super) struct Process {
     pub(super) node: Node,
+    pub(super) callers: Callers,
     pub(super) config: Config,
+    pub(super) program: Program,
     pub(super) clock: Clock,
     pub(super) routes: Vec<Route>,
     pub(super) frozen_until: Time,
     pub(super) wakes_at: Time,
-    pub(super) candidacy: Candidacy,
-    pub(super) is_standing: bool,
-    pub(super) is_transferring: bool,
-    /// Whether a transfer asks its term to end.
-    pub(super) is_asked: bool,
+    callers_added: u64,
+    is_observing: bool,
+    /// Its campaign, or its claim of a tick.
+    pub(super) campaign: Option<CallerId>,
+    pub(super) transfer: Option<CallerId>,
+    /// Its wait for other sites' followers, and then whether that has ended in this term.
+    pub(super) followers_wait: Option<CallerId>,
+    pub(super) has_outlasted_followers: bool,
     /// Each stage that its transfers have reached.
     pub(super) stages: Vec<Stage>,
-    /// It follows the election even when it does not stand, as a process with an `Observer` does.
-    pub(super) observes: bool,
-    /// The term that it has not yet released. It may have expired.
-    pub(super) guard: Option<Name>,
+    /// The term that it has not yet released, and that term's slot. It may have expired.
+    pub(super) guard: Option<TermId>,
+    pub(super) slot: usize,
     /// What its holder reads, until the driver would take that away.
     pub(super) state: Option<TermState>,
-    pub(super) is_renewing: bool,
-    /// It only follows its site's hold.
-    pub(super) is_copy: bool,
-    pub(super) copies: Copies,
 }
 
 impl Process {
-    pub(super) fn new(config: Config, clock: Clock, routes: usize) -> Self {
+    pub(super) fn new(config: Config, program: Program, clock: Clock, routes: usize) -> Self {
         Self {
             node: Node::new(config.clone()),
+            callers: Callers::default(),
             routes: (0..routes).map(|_| Route::new()).collect(),
             config,
+            program,
             clock,
             frozen_until: Time::ZERO,
             wakes_at: NEVER,
-            candidacy: Candidacy::default(),
-            is_standing: false,
-            is_transferring: false,
-            is_asked: false,
+            callers_added: 0,
+            is_observing: false,
+            campaign: None,
+            transfer: None,
+            followers_wait: None,
+            has_outlasted_followers: false,
             stages: Vec::new(),
-            observes: false,
             guard: None,
+            slot: 0,
             state: None,
-            is_renewing: false,
-            is_copy: false,
-            copies: Copies::default(),
         }
     }
 
-    /// Forgets all but its clocks and its network.
+    /// Forgets all but its program, its clocks and its network.
     pub(super) fn restart(&mut self, seed: u128) {
-        let routes = std::mem::take(&mut self.routes);
-        let config = Config { seed, ..self.config.clone() };
-        let (candidacy, observes, is_copy) = (self.candidacy.clone(), self.observes, self.is_copy);
-        *self = Self { routes, candidacy, observes, is_copy, ..Self::new(config, self.clock, 0) };
+        let (routes, config) =
+            (std::mem::take(&mut self.routes), Config { seed, ..self.config.clone() });
+        *self = Self { routes, ..Self::new(config, self.program.clone(), self.clock, 0) };
+    }
+
+    pub(super) fn add(&mut self, intent: Intent, now: Now) -> Option<CallerId> {
+        self.callers_added += 1;
+        self.callers.add(&mut self.node, CallerId(self.callers_added), intent, now);
+        Some(CallerId(self.callers_added))
+    }
+
+    pub(super) fn remove(&mut self, caller: fn(&mut Self) -> &mut Option<CallerId>, now: Now) {
+        if let Some(caller) = caller(self).take() {
+            self.callers.remove(&mut self.node, caller, now);
+        }
+    }
+
+    /// Adds the caller that its program has for life, unless it has that already.
+    pub(super) fn start_observing(&mut self, now: Now) {
+        let Program { observes, is_follower, .. } = self.program;
+        if (observes || is_follower) && !std::mem::replace(&mut self.is_observing, true) {
+            let follow =
+                || Intent::Follow(Follower::new(&slot(0), self.program.candidacy.site.clone()));
+            self.add(if is_follower { follow() } else { Intent::Observe(slot(0)) }, now);
+        }
+    }
+
+    pub(super) fn is_renewing(&self) -> bool {
+        self.state.is_some()
+    }
+
+    /// Whether a transfer asks its term to end.
+    pub(super) fn is_asked(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| state.asked_by.is_some())
     }
 
     /// What `Leadership::remaining` would say at this true time, frozen or not.
     pub(super) fn believes_it_leads(&self, time: Time) -> bool {
         let now = self.clock.read(time).instant;
         self.state.as_ref().is_some_and(|state| !state.remaining(now).is_zero())
-    }
-
-    /// Makes the node follow, stand in or forget the election, as the driver does.
-    pub(super) fn update_node(&mut self, now: Now) {
-        if self.is_standing || self.is_renewing || self.observes || self.is_transferring {
-            self.node.follow(
-                &ELECTION.into(),
-                self.is_standing.then(|| self.candidacy.clone()),
-                now,
-            );
-        } else {
-            self.node.forget(&ELECTION.into(), now);
-        }
     }
 }

@@ -1,35 +1,67 @@
 //! What the program around a node can ask of it.
 
-use super::ELECTION;
+use std::time::Duration;
+
+use super::process::{Clock, Process, Program};
+use super::slot;
 use super::trace::{note, process_name};
 use super::world::{World, fingerprint};
-use crate::protocol::Precedence;
+use crate::protocol::{Campaign, Candidacy, Config, Intent, Precedence, TickClaim, Timing};
 
 impl World {
+    /// Returns its index. From then on, each leader waits for other sites' followers.
+    pub(super) fn add_follower(&mut self, site: &str, clock: Clock, lease: Duration) -> usize {
+        let (index, first) = (self.processes.len(), self.processes[0].config.clone());
+        let identity = (*process_name(index).to_string()).into();
+        let config =
+            Config { identity, timing: Timing { lease }, seed: self.rng.u128(..), ..first };
+        let candidacy = Candidacy { site: site.into(), ..Candidacy::default() };
+        let program = Program { candidacy, is_follower: true, ..Program::default() };
+        self.processes.push(Process::new(config, program, clock, self.servers.len()));
+        self.groups.iter_mut().for_each(|group| group.add_process());
+        index
+    }
+
     pub(super) fn stand(&mut self, index: usize) {
         note!(self, "{} stands", process_name(index));
-        self.set_standing(index, true);
+        self.campaign(index, None);
     }
 
     /// Like `try_lock`.
     pub(super) fn try_once(&mut self, index: usize) {
         note!(self, "{} tries", process_name(index));
+        self.campaign(index, Some(Duration::ZERO));
+    }
+
+    fn campaign(&mut self, index: usize, timeout: Option<Duration>) {
         self.drive(index, |process, now| {
-            process.is_standing = true;
-            process.update_node(now);
-            process.node.ask_for_refusal(&ELECTION.into(), now);
+            let Program { candidacy, fails_back_after, period, .. } = process.program.clone();
+            let slots = (0..candidacy.declared.slots.into()).map(slot).collect();
+            let wait = process.config.timing.lease * 2;
+            let intent = match period.map(|period| period.as_millis() as u64) {
+                Some(period_ms) => {
+                    Intent::Tick(TickClaim::new(slot(0), candidacy, period_ms, wait, false, now))
+                }
+                None => {
+                    Intent::Campaign(Campaign::new(slots, candidacy, timeout, fails_back_after))
+                }
+            };
+            process.campaign = process.campaign.or_else(|| process.add(intent, now));
         });
     }
 
     pub(super) fn withdraw(&mut self, index: usize) {
         note!(self, "{} withdraws", process_name(index));
-        self.set_standing(index, false);
+        self.drive(index, |process, now| process.remove(|it| &mut it.campaign, now));
     }
 
     pub(super) fn mint(&mut self, index: usize) {
         note!(self, "{} mints a token", process_name(index));
         self.drive(index, |process, now| {
-            process.node.mint(&ELECTION.into(), None, now);
+            process
+                .guard
+                .as_ref()
+                .map(|term| process.node.mint(&slot(process.slot), term, None, now));
         });
     }
 
@@ -47,29 +79,18 @@ impl World {
     }
 
     pub(super) fn transfer(&mut self, index: usize, to: &str, forces: bool) {
-        self.ask_for_transfer(
-            index,
-            to,
-            if forces { Precedence::Forces } else { Precedence::Usual },
-        );
-    }
-
-    pub(super) fn ask_for_transfer(&mut self, index: usize, to: &str, precedence: Precedence) {
         note!(self, "{} asks for a transfer to {to:?}", process_name(index));
+        let precedence = if forces { Precedence::Forces } else { Precedence::Usual };
         self.drive(index, |process, now| {
-            process.is_transferring = true;
-            process.update_node(now);
-            process.node.transfer(&ELECTION.into(), to.into(), precedence, now);
+            let mut older = process.add(Intent::Transfer(slot(0), to.into(), precedence), now);
+            std::mem::swap(&mut process.transfer, &mut older);
+            older.inspect(|older| process.callers.remove(&mut process.node, *older, now));
         });
     }
 
     pub(super) fn stop_transfer(&mut self, index: usize) {
         note!(self, "{} gives up its transfer", process_name(index));
-        self.drive(index, |process, now| {
-            process.node.stop_transfer(&ELECTION.into(), now);
-            process.is_transferring = false;
-            process.update_node(now);
-        });
+        self.drive(index, |process, now| process.remove(|it| &mut it.transfer, now));
     }
 
     /// Rule 13: the next server joins its list.
@@ -88,19 +109,10 @@ impl World {
 
     fn end_term(&mut self, index: usize, reserves: bool) {
         let term = self.processes[index].guard.take().unwrap();
-        self.processes[index].state = None;
         self.checker.end(&term);
         self.drive(index, |process, now| {
-            process.node.release(&ELECTION.into(), &term, reserves, now);
-            (process.is_renewing, process.is_asked) = (false, false);
-            process.update_node(now);
-        });
-    }
-
-    fn set_standing(&mut self, index: usize, is_standing: bool) {
-        self.drive(index, |process, now| {
-            process.is_standing = is_standing;
-            process.update_node(now);
+            process.state = None;
+            process.node.release(&slot(process.slot), &term, reserves, now);
         });
     }
 }

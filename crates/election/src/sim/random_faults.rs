@@ -5,7 +5,8 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::checker::Violation;
-use super::mix::{Fault, Mix, pick};
+use super::mix::{Fault, Kind, Mix, pick};
+use super::process::Process;
 use super::trace::note;
 use super::world::World;
 use super::{NEVER, Time};
@@ -31,38 +32,35 @@ pub(super) struct RandomRun {
 }
 
 impl RandomRun {
-    pub(super) fn run(seed: u64, without: Option<Rule>, traces: bool) -> Self {
+    pub(super) fn run(kind: Kind, seed: u64, without: Option<Rule>, traces: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mix = Mix { has_priorities: seed % 5 == 4, ..Mix::draw(&mut rng, without) };
-        Self::of(mix, rng, traces)
-    }
-
-    pub(super) fn with_copies(seed: u64, traces: bool) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        Self::of(Mix::draw_for_copies(&mut rng), rng, traces)
-    }
-
-    fn of(mix: Mix, mut rng: Rng, traces: bool) -> Self {
+        let mix = Mix::draw(&mut rng, kind, without);
         let mut world = World::new(mix.setup.clone(), rng.fork());
-        world.trace.text = traces.then(String::new);
-        world.processes.iter_mut().for_each(|process| process.observes = rng.bool());
-        for process in world.processes.iter_mut().filter(|_| mix.has_priorities) {
-            process.candidacy.declared.priority = pick(&mut rng, &[0, 1, 255]);
+        (world.trace.text, world.checker.last_slot) =
+            (traces.then(String::new), usize::from(mix.slots - 1));
+        for Process { program, .. } in &mut world.processes {
+            (program.observes, program.period) = (rng.bool(), mix.period);
+            program.candidacy.declared.slots = (mix.slots - pick(&mut rng, &[0, 0, 0, 1])).max(1);
+            if mix.has_priorities {
+                program.candidacy.declared.priority = pick(&mut rng, &[0, 1, 255]);
+                program.fails_back_after =
+                    pick(&mut rng, &[None, Some(Duration::ZERO), Some(mix.tempo)]);
+            }
         }
         let acts_at = vec![Time::ZERO; world.processes.len()];
-        for copy in 0..mix.copies {
+        for follower in 0..mix.followers {
             let (_, clock) = pick(&mut rng, &mix.setup.processes);
-            world.add_copy(["east", "west"][copy % 2], clock);
+            world.add_follower(["east", "west"][follower % 2], clock, mix.lease);
         }
         let fault_at = Time::ZERO;
-        let mut chaos =
+        let mut run =
             Self { mix, world, recovery: 0.0, faults: 0, rng, fault_at, acts_at, terms_seen: 0 };
-        chaos.contend();
-        chaos.recover();
-        for violation in &chaos.world.checker.violations {
-            note!(chaos.world, "FAILED: {violation}");
+        run.contend();
+        run.recover();
+        for violation in &run.world.checker.violations {
+            note!(run.world, "FAILED: {violation}");
         }
-        chaos
+        run
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -102,41 +100,55 @@ impl RandomRun {
         let healed_at = self.world.now;
         let lease = self.mix.lease + self.mix.delay;
         let target_window = self.mix.lease * if self.mix.transfers > 0.0 { 2 } else { 0 };
-        let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + target_window;
-        // Only a round that began after the healing counts: an older term may be about to expire.
-        while self.world.last_round_won < Some(healed_at) && !self.has_failed() {
+        let period = self.mix.period.unwrap_or_default();
+        let gives_up_at = healed_at + lease * LEASES_TO_RECOVER + target_window + period * 2;
+        // Only what began after the healing counts: an older term may be about to expire.
+        let has_recovered = |world: &World| match self.mix.period {
+            Some(_) => world.checker.ticks.values().any(|(_, at)| *at > healed_at),
+            None => world.last_round_won >= Some(healed_at),
+        };
+        let mut stands_at = healed_at;
+        while !has_recovered(&self.world) && !self.has_failed() {
             for index in 0..self.acts_at.len() {
                 let process = &self.world.processes[index];
-                if process.guard.is_some() && !process.is_renewing {
-                    self.world.release(index);
-                } else if process.guard.is_none() && !process.is_standing {
-                    self.world.stand(index);
+                match (&process.guard, process.campaign) {
+                    (Some(_), None) if !process.is_renewing() || self.mix.period.is_some() => {
+                        self.world.release(index)
+                    }
+                    (None, None) if stands_at <= self.world.now => self.world.stand(index),
+                    _ => {}
                 }
             }
-            if !self.world.step(gives_up_at) {
+            // A claim of a tick that has run ends at once, so the next comes after a pause.
+            if stands_at <= self.world.now {
+                stands_at = self.world.now + (period / 8).max(lease / 16);
+            }
+            if !self.world.step(stands_at) && self.world.now >= gives_up_at {
                 self.world.checker.violations.push(Violation::NoLeaderInTime);
-                break;
             }
         }
-        self.recovery = (self.world.now - healed_at).div_duration_f64(lease);
+        self.recovery =
+            (self.world.now - healed_at).saturating_sub(period * 2).div_duration_f64(lease);
     }
 
     fn act(&mut self, index: usize) {
         let Self { world, rng, mix, .. } = self;
         let process = &world.processes[index];
         if rng.f64() < mix.transfers {
-            match process.is_transferring {
+            match process.transfer.is_some() {
                 true => world.stop_transfer(index),
                 false => world.transfer(index, pick(rng, &["", "X", "Y", "west", "nobody"]), false),
             }
-        } else if process.is_renewing && rng.f64() < mix.mints {
+        } else if process.is_renewing() && rng.f64() < mix.mints {
             world.mint(index);
-        } else if process.guard.is_some() && !process.is_asked && rng.u8(..4) > 0 {
+        } else if process.guard.is_some() && process.campaign.is_some() {
+            // It is marking its tick.
+        } else if process.guard.is_some() && !process.is_asked() && rng.u8(..4) > 0 {
             world.shut_down(index);
         } else if process.guard.is_some() {
             world.release(index);
         } else {
-            match (process.is_standing, rng.u8(..16)) {
+            match (process.campaign.is_some(), rng.u8(..16)) {
                 (true, 0) => world.withdraw(index),
                 (true, _) => {}
                 (false, 0) => world.try_once(index),
@@ -193,8 +205,13 @@ impl RandomRun {
             Fault::Cut => world.cut(process, server, time),
             Fault::Reset => world.reset(process, server),
             Fault::JumpClock => {
-                world
-                    .jump_clock(server, time.as_millis() as i64 * pick(rng, &[1, -1, 1000, -1000]));
+                // `docs/jobs.md`: a server that has lost a mark must not then overstate its uptime.
+                let signs =
+                    if mix.period.is_some() && mix.loses_data() { &[-1][..] } else { &[1, -1] };
+                world.jump_clock(
+                    server,
+                    time.as_millis() as i64 * pick(rng, signs) * pick(rng, &[1, 1000]),
+                );
             }
             Fault::EvictKey => world.evict_key(server),
             Fault::Freeze => world.freeze(process, time),

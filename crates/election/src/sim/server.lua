@@ -23,7 +23,9 @@ local commands = {}
 function commands.INFO()
   return '# Server\r\nrun_id:' .. server.run_id .. string.format('\r\nserver_time_usec:%.0f000', now_ms)
     .. '\r\n# Replication\r\nrole:' .. server.role
-    .. '\r\nmaster_replid:' .. server.replid .. '\r\nmaster_replid2:' .. server.replid2 .. '\r\n' .. (server.statistics or '')
+    .. '\r\nmaster_replid:' .. server.replid .. '\r\nmaster_replid2:' .. server.replid2 .. '\r\n'
+    .. (server.statistics or string.format('uptime_in_seconds:%.0f\r\n', math.floor(now_ms / 1000) - math.floor(server.started_ms / 1000))
+      .. server.counters .. (string.find(server.counters, 'evicted', 1, true) and '' or 'evicted_keys:0\r\n'))
 end
 
 local TYPES = { ['nil'] = { ok = 'none' }, string = { ok = 'string' }, table = { ok = 'hash' } }

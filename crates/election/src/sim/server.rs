@@ -65,7 +65,7 @@ fn edit_that_removes(rule: Rule) -> Option<(&'static str, &'static str)> {
     }
 }
 
-/// As Redis makes them.
+/// A run id, as Redis makes them.
 pub(super) fn random_id(rng: &mut Rng) -> String {
     format!("{:040x}", rng.u64(1..))
 }
@@ -98,11 +98,26 @@ impl Server {
             replica_until,
             demoted_at: NEVER,
         };
-        server.set_run_id(run_id);
+        server.start(Time::ZERO, run_id);
         server.set_replid(replid);
         server.set_promoted(false);
         server.command(Time::ZERO, &["FLUSHALL"]);
         server
+    }
+
+    /// It then shows no flush and no eviction, and its uptime counts from `now`.
+    pub(super) fn start(&self, now: Time, run_id: &str) {
+        self.set_run_id(run_id);
+        self.state.raw_set("started_ms", self.clock_offset_ms + now.as_millis() as i64).unwrap();
+        self.state.raw_set("counters", "").unwrap();
+    }
+
+    /// Adds a line to its `INFO`, until it starts again.
+    pub(super) fn count(&self, line: &str) {
+        let counters: String = self.state.raw_get("counters").unwrap();
+        self.state
+            .raw_set("counters", format!("{line}\r\n{}", counters.replace(line, "")))
+            .unwrap();
     }
 
     pub(super) fn set_run_id(&self, run_id: &str) {
@@ -121,7 +136,7 @@ impl Server {
         self.state.raw_set("replid2", replid).unwrap();
     }
 
-    /// More of `INFO`, which it does not simulate.
+    /// Replaces the uptime and the counters with a real server's.
     pub(super) fn set_statistics(&self, text: &str) {
         self.state.raw_set("statistics", text).unwrap();
     }
@@ -133,7 +148,7 @@ impl Server {
         self.command(Time::ZERO, &["LOAD"]);
     }
 
-    /// As if someone had been watching it for an hour.
+    /// Makes the server look as if someone had been watching it for an hour.
     pub(super) fn settle(&self, keyspace: &Keyspace, epoch: &str) {
         let probe = keyspace.encode(&Call {
             fresh_epoch: epoch.into(),

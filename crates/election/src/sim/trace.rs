@@ -40,13 +40,13 @@ impl Trace {
             return;
         }
         let (process, server) = (process_name(process), server_name(server));
-        let sighting = &reply.sightings[0];
-        let verb = if sighting.done { "takes" } else { "refuses" };
-        let record = sighting.record.as_ref().map_or("no record".to_owned(), |record| {
+        let shown = &reply.elections[0];
+        let verb = if shown.done { "takes" } else { "refuses" };
+        let record = shown.record.as_ref().map_or("no record".to_owned(), |record| {
             let kind = if record.claim.token == 0 { "vote" } else { "record" };
             format!("{}'s {kind}", record.claim.identity)
         });
-        let key = match sighting.key {
+        let key = match shown.key {
             LockKey::Absent => "no key".to_owned(),
             LockKey::ExpiresIn(ttl) => format!("a key for {ttl:?}"),
             LockKey::NeverExpires => "a key for ever".to_owned(),

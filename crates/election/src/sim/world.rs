@@ -8,14 +8,13 @@ use fastrand::Rng;
 use super::address::Address;
 use super::checker::{Checker, Violation};
 use super::group::Group;
-use super::process::{Clock, Process};
+use super::process::{Clock, Process, Program};
 use super::route::{Inbound, Pipe, Sent};
 use super::server::{Server, random_id};
 use super::trace::{Trace, note, process_name, server_name};
 use super::{NEVER, PREFIX, Time};
-use crate::protocol::{
-    Candidacy, Config, Fingerprint, Hold, Instant, Now, Output, Reply, Rule, Step, Timing,
-};
+use crate::base::failover::Failover;
+use crate::protocol::{Candidacy, Config, Fingerprint, Now, Reply, Rule, Step, Timing};
 use crate::redis::script::{self, Keyspace};
 
 const MOST_EVENTS_IN_AN_INSTANT: u32 = 10_000;
@@ -33,7 +32,7 @@ pub(super) struct Setup {
     pub(super) lists: Vec<usize>,
     pub(super) are_servers_settled: bool,
     pub(super) has_pub_sub: bool,
-    /// Of one message.
+    /// How long one message takes.
     pub(super) latency: RangeInclusive<Duration>,
     pub(super) without: Option<Rule>,
 }
@@ -102,15 +101,16 @@ impl World {
             let config = Config {
                 servers,
                 timing: Timing { lease },
-                identity: process_name(index).to_string().into(),
+                identity: (*process_name(index).to_string()).into(),
                 fingerprint: fingerprint(servers),
                 seed: rng.u128(..),
                 without: setup.without,
             };
             let (site, delay) = setup.sites.get(index).copied().unwrap_or_default();
+            let failover = (!delay.is_zero()).then_some(Failover::After(delay));
             let candidacy =
-                Candidacy { site: site.into(), delay, settling: delay, ..Candidacy::default() };
-            Process { candidacy, ..Process::new(config, clock, setup.servers) }
+                Candidacy { site: site.into(), failover, settling: delay, ..Candidacy::default() };
+            Process::new(config, Program { candidacy, ..Program::default() }, clock, setup.servers)
         });
         Self {
             processes: processes.collect(),
@@ -199,11 +199,11 @@ impl World {
     /// Gives a process one input, and then does what the driver's loop does.
     pub(super) fn drive(&mut self, index: usize, input: impl FnOnce(&mut Process, Now)) {
         let now = self.processes[index].clock.read(self.now);
+        self.processes[index].start_observing(now);
         input(&mut self.processes[index], now);
         self.handle_outputs(index, now);
-        self.processes[index].node.handle_timeout(now);
-        self.handle_outputs(index, now);
-        self.review_copies(index, now);
+        let Process { node, callers, .. } = &mut self.processes[index];
+        callers.handle_timeout(node, now);
         self.handle_outputs(index, now);
         for server in 0..self.processes[index].node.health().len() {
             while let Some(call) = self.processes[index].node.poll_call(server, now) {
@@ -220,83 +220,8 @@ impl World {
                 }
             }
         }
-        let Process { node, clock, wakes_at, .. } = &mut self.processes[index];
-        *wakes_at = node.poll_timeout().map_or(NEVER, |at| clock.reaches(at));
-    }
-
-    fn handle_outputs(&mut self, index: usize, now: Now) {
-        let name = process_name(index);
-        while let Some(output) = self.processes[index].node.poll_output() {
-            let Some(output) = self.take_output_of_copies(index, output) else { continue };
-            let process = &mut self.processes[index];
-            match output {
-                Output::Elected { term, token, deadline, .. } => {
-                    (process.guard, process.is_renewing) = (Some(term), true);
-                    process.is_standing = false;
-                    process.update_node(now);
-                    self.lead(index, "is elected", token, deadline);
-                }
-                Output::Renewed { token, deadline, .. } => {
-                    self.lead(index, "has renewed", token, deadline);
-                }
-                Output::Expired { .. } => {
-                    (process.state, process.is_renewing) = (None, false);
-                    process.update_node(now);
-                    note!(self, "{name} sees that its term has expired");
-                }
-                // The checker is not told: its work may take until the deadline to stop.
-                Output::Outranked { .. } => {
-                    (process.state, process.is_renewing) = (None, false);
-                    process.update_node(now);
-                    note!(self, "{name} steps down for a higher token");
-                }
-                Output::Refused { refusal, .. } => {
-                    process.is_standing = false;
-                    process.update_node(now);
-                    note!(self, "{name}'s try is refused: {refusal:?}");
-                }
-                Output::HoldChanged { hold: Some(hold), .. } => self.confirm(index, &hold),
-                Output::Asked { transfer, .. } => process.is_asked = transfer.is_some(),
-                Output::TransferAdvanced { stage, .. } => {
-                    note!(self, "{name}'s transfer is at {stage:?}");
-                    process.stages.push(stage);
-                }
-                _ => {}
-            }
-        }
-    }
-
-    /// It counts on the shortest lease and delay at its site.
-    fn confirm(&mut self, index: usize, hold: &Hold) {
-        let Process { candidacy, clock, .. } = &self.processes[index];
-        let peers =
-            self.processes.iter().filter(|it| it.candidacy.site == hold.site && !it.is_copy);
-        let shortest = peers.map(|peer| peer.config.timing.lease + peer.candidacy.delay).min();
-        if let (Some(at), Some(shortest)) = (hold.confirmed_at, shortest)
-            && candidacy.site == hold.site
-        {
-            let until = clock.reaches(at) + less_drift(shortest);
-            self.checker.confirm_hold(&hold.site, self.now, until);
-        }
-    }
-
-    fn lead(&mut self, index: usize, news: &str, token: u64, deadline: Instant) {
-        let Process { clock, guard, config, candidacy, .. } = &self.processes[index];
-        let began = Instant(deadline.since(config.timing.deadline(Instant::default())));
-        self.last_round_won = self.last_round_won.max(Some(clock.reaches(began)));
-        let until = clock.reaches(deadline);
-        let (name, seconds) = (process_name(index), until.as_secs_f64());
-        note!(self, "{name} {news}, until {seconds:.4} s, with token {token}");
-        let held_until = until + less_drift(candidacy.delay);
-        self.checker.hold(index, &candidacy.site, guard.as_ref().unwrap(), self.now, held_until);
-        let believes = |it: &usize| *it != index && self.processes[*it].believes_it_leads(self.now);
-        let believer = (0..self.processes.len()).find(believes);
-        self.checker.lead(index, guard.as_ref().unwrap(), token, self.now..until, believer);
-        let process = &mut self.processes[index];
-        if process.copies.outlasted_in == process.guard && self.now < until {
-            self.checker.start_site(index, &process.candidacy.site, self.now);
-        }
-        process.state = Some(process.node.term_state(token, deadline));
+        let Process { node, callers, clock, wakes_at, .. } = &mut self.processes[index];
+        *wakes_at = callers.poll_timeout(node).map_or(NEVER, |at| clock.reaches(at));
     }
 
     fn run_call(&mut self, process: usize, server: usize, sent: &Sent, is_connected: bool) {
@@ -417,12 +342,7 @@ impl World {
     }
 }
 
-/// That of the first servers.
+/// The fingerprint of a list of the first so many servers.
 pub(super) fn fingerprint(servers: usize) -> Fingerprint {
     Fingerprint::of(&Vec::from_iter((0..servers).map(|it| (server_name(it).to_string(), 1))))
-}
-
-/// What is left of a time that someone with a fast clock waits out.
-fn less_drift(time: Duration) -> Duration {
-    time * 99 / 100
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use crate::model::gate::{GatePod, GateView};
-use crate::model::objects::ReplicaSet;
-use crate::model::pod::Pod;
-use crate::model::snapshot::Snapshot;
-use crate::model::spec::Rollout;
-use crate::model::workload::Workload;
+use crate::objects::gate::{GatePod, GateView};
+use crate::objects::others::ReplicaSet;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::spec::Rollout;
+use crate::objects::workload::Workload;
 
 /// Kubernetes cuts the stem of a pod's name to about this length.
 const STEM_BYTES: usize = 57;
 
 #[derive(Debug)]
-pub enum Step<'a> {
+pub enum LiftStep<'a> {
     Idle,
     /// The workload may have any number of pods.
     LiftAll(Vec<&'a Pod>),
@@ -47,7 +47,7 @@ pub enum Cause<'a> {
     UngatedSet(&'a ReplicaSet),
 }
 
-impl Step<'_> {
+impl LiftStep<'_> {
     pub fn is_write(&self) -> bool {
         !matches!(self, Self::Idle | Self::Wait { .. })
     }
@@ -67,18 +67,18 @@ pub fn step<'a>(
     view: &'a GateView,
     workload: &Workload,
     now: Instant,
-) -> Step<'a> {
+) -> LiftStep<'a> {
     let waiting = waiting(view, workload);
-    let Some(opt_in) = &workload.opt_in else { return Step::Idle };
+    let Some(opt_in) = &workload.opt_in else { return LiftStep::Idle };
     if !snapshot.is_singleton(workload) {
         let all: Vec<_> = waiting.map(|it| &*it.pod).collect();
-        return if all.is_empty() { Step::Idle } else { Step::LiftAll(all) };
+        return if all.is_empty() { LiftStep::Idle } else { LiftStep::LiftAll(all) };
     }
     // A StatefulSet's other pods have other volumes.
     let is_first = |pod: &Pod| opt_in.first_ordinal.is_none_or(|it| pod.ordinal() == Some(it));
     let newest = |it: &&'a GatePod| (it.revision(), Reverse((it.pod.created_s, &it.pod.name)));
     let Some(next) = waiting.filter(|it| is_first(&it.pod)).max_by_key(newest) else {
-        return Step::Idle;
+        return LiftStep::Idle;
     };
 
     let rivals = || rivals(snapshot, view, workload);
@@ -87,7 +87,7 @@ pub fn step<'a>(
     let staying = || running().filter(|it| it.is_of(workload) && !is_ending(it));
     let mut sets = staying().filter_map(|it| it.replica_set.as_ref());
     if let Some(old) = sets.find(|set| is_replaced(workload, set, next)) {
-        return Step::ScaleToZero(old);
+        return LiftStep::ScaleToZero(old);
     }
     let surplus = staying().filter(|it| !is_first(&it.pod)).max_by_key(|it| it.pod.ordinal());
     if let Some(surplus) = surplus
@@ -95,7 +95,7 @@ pub fn step<'a>(
         && workload.replicas <= 1
         && !running().any(is_ending)
     {
-        return Step::Delete(&surplus.pod);
+        return LiftStep::Delete(&surplus.pod);
     }
 
     let cause = |it: &'a GatePod| match it.runs_until {
@@ -105,10 +105,10 @@ pub fn step<'a>(
     let unseen = view.unseen_until.get(&workload.uid).filter(|until| now < **until);
     let first = running().min_by_key(|it| it.runs_until).map(cause);
     if let Some(cause) = first.or(unseen.copied().map(Cause::Unseen)) {
-        return Step::Wait { next: &next.pod, cause };
+        return LiftStep::Wait { next: &next.pod, cause };
     }
     let others = rivals().filter(|it| it.pod.awaits_lift() && it.pod.uid != next.pod.uid);
-    Step::LiftOne { next, others: others.map(|it| &*it.pod).collect() }
+    LiftStep::LiftOne { next, others: others.map(|it| &*it.pod).collect() }
 }
 
 pub fn waiting<'a>(view: &'a GateView, workload: &Workload) -> impl Iterator<Item = &'a GatePod> {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::model::hold::{FailoverMode, Hold};
-use crate::model::site::runs_under;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{FailoverMode, Hold};
+use crate::objects::site::runs_under;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 use crate::plan::site::delay::{time_to_connect, time_to_notice};
 use crate::plan::site::failover::confirmed_for_all;
 

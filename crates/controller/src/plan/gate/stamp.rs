@@ -1,8 +1,8 @@
 //! Which workloads' pod templates have the stamp. `webhook::rules` has a rougher form of this rule.
 
-use crate::model::id::Text;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::id::Text;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// The stamp that a workload of this snapshot should have, if it has `present` now. A new stamp
 /// restarts the pods, unless the same write replaces them anyway.

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use redleader_election::internal::status::{Fault, Problem};
 
 use super::lift::{Cause, rivals};
-use crate::model::activity::{Fault, Problem};
-use crate::model::gate::{GateStatus, GateView, WebhookState};
-use crate::model::labels::OVERLAP;
-use crate::model::pod::Pod;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::gate::{GateStatus, GateView, WebhookState};
+use crate::objects::labels::OVERLAP;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// A kubelet that works has reported a pod's end by then.
 const TIME_TO_REPORT: Duration = Duration::from_secs(10);
@@ -43,6 +43,7 @@ pub fn lost_node(snapshot: &Snapshot, view: &GateView, now: Timestamp) -> Option
     Some(GateStatus {
         problem: Some(Problem { fault: Fault::NodeLost, detail }),
         lost_pod: Some([name.clone(), node.clone()]),
+        ..GateStatus::default()
     })
 }
 

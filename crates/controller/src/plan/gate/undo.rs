@@ -3,12 +3,12 @@
 
 use std::sync::Arc;
 
-use crate::model::gate::GateView;
-use crate::model::kind::Kind;
-use crate::model::objects::ReplicaSet;
-use crate::model::workload::Workload;
+use crate::objects::gate::GateView;
+use crate::objects::kind::Kind;
+use crate::objects::others::ReplicaSet;
+use crate::objects::workload::Workload;
 
-/// Those whose settings are not the workload's. A paused or an invalid one has settings to lose too.
+/// The ReplicaSets whose settings differ from the workload's. A paused or invalid one can lose settings too.
 pub fn outdated<'a>(
     view: &'a GateView,
     workload: &'a Workload,

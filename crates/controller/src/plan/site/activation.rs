@@ -1,10 +1,10 @@
 //! The note of a SiteActivated Event.
 
-use redleader_election::lifecycle::Origin;
+use redleader_election::internal::sites::Takeover;
 
-pub fn note(site: &str, token: u64, origin: &Origin) -> String {
-    let how = match (origin.previous.as_deref(), origin.transfer) {
-        (Some(other), _) if other != site && origin.was_released => {
+pub fn note(site: &str, token: u64, takeover: &Takeover) -> String {
+    let how = match (takeover.previous.as_deref(), takeover.transfer) {
+        (Some(other), _) if other != site && takeover.was_released => {
             format!("The move was planned: site {other:?} stopped first.")
         }
         (Some(other), Some(_)) if other != site => {
@@ -17,7 +17,7 @@ pub fn note(site: &str, token: u64, origin: &Origin) -> String {
         (Some(_), None) => "It has not moved: this site held the election before.".to_owned(),
         (None, None) => "It has not moved: no site was seen to hold the election.".to_owned(),
     };
-    let is_move = origin.previous.as_deref().is_some_and(|other| other != site);
-    let who = if is_move && origin.transfer.is_some() { " It was requested." } else { "" };
+    let is_move = takeover.previous.as_deref().is_some_and(|other| other != site);
+    let who = if is_move && takeover.transfer.is_some() { " It was requested." } else { "" };
     format!("Site {site:?} is active, with token {token}. {how}{who}")
 }

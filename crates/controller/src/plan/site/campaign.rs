@@ -7,14 +7,14 @@ use redleader_election::Failover;
 
 use super::delay::delay;
 use super::failover;
-use crate::model::hold::{FailoverMode, Hold};
-use crate::model::site::Site;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{FailoverMode, Hold};
+use crate::objects::site::Site;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 use crate::plan::campaign::CampaignMode;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Candidacy {
+pub struct SiteCandidacy {
     /// What it campaigns with.
     pub failover: Failover,
     /// What it changes that to once it leads.
@@ -26,7 +26,7 @@ pub struct Candidacy {
 }
 
 /// What a replica knows at one moment.
-pub struct Facts<'a> {
+pub struct CampaignFacts<'a> {
     pub site: &'a Site,
     pub lease: Duration,
     pub snapshot: &'a Snapshot,
@@ -37,9 +37,9 @@ pub struct Facts<'a> {
     pub is_complete: bool,
     /// How many pods the site's workloads in `auto` have.
     pub auto_pods: usize,
-    /// From the API server.
+    /// Whether this replica cannot reach the API server.
     pub is_cut_off: bool,
-    /// As against opted out.
+    /// Whether a workload that has left was deleted, and did not opt out.
     pub is_deleted: &'a dyn Fn(&Workload) -> bool,
 }
 
@@ -54,7 +54,7 @@ pub struct Campaign {
 }
 
 impl Campaign {
-    pub fn mode(&mut self, facts: &Facts<'_>) -> CampaignMode<Candidacy> {
+    pub fn mode(&mut self, facts: &CampaignFacts<'_>) -> CampaignMode<SiteCandidacy> {
         let hold = facts.hold.filter(|hold| facts.site.has(hold));
         let mode = match facts.snapshot.workloads.is_empty() {
             false => self.with_workloads(facts, hold),
@@ -68,10 +68,10 @@ impl Campaign {
 
     fn with_workloads(
         &mut self,
-        facts: &Facts<'_>,
+        facts: &CampaignFacts<'_>,
         hold: Option<&Hold>,
-    ) -> CampaignMode<Candidacy> {
-        let Facts { site, snapshot, .. } = *facts;
+    ) -> CampaignMode<SiteCandidacy> {
+        let CampaignFacts { site, snapshot, .. } = *facts;
         let delay = delay(facts.lease, snapshot.grace(), facts.auto_pods);
         let wanted = match failover::wanted(site, snapshot) {
             FailoverMode::Auto => Failover::After(delay),
@@ -90,22 +90,22 @@ impl Campaign {
             Failover::Manual if !is_active && !snapshot.is_managed() => {
                 return CampaignMode::Abstain;
             }
-            Failover::Manual if !is_active => Candidacy { by_transfer: Some(delay), ..usual },
+            Failover::Manual if !is_active => SiteCandidacy { by_transfer: Some(delay), ..usual },
             // Only a leader changes the mode. Nor need it wait for servers to settle for a delay.
             _ if snapshot.is_running() && confirmed == Some(FailoverMode::Manual) => {
-                Candidacy { failover: Failover::Manual, ..usual }
+                SiteCandidacy { failover: Failover::Manual, ..usual }
             }
             // As if the preferred site had held it, and had just gone silent.
             _ if !snapshot.is_running()
                 && snapshot.preferred_site().is_some_and(|(name, _)| *name != *site.name) =>
             {
-                Candidacy { yields_for: facts.lease + delay, ..usual }
+                SiteCandidacy { yields_for: facts.lease + delay, ..usual }
             }
             _ => usual,
         })
     }
 
-    fn remember(&mut self, facts: &Facts<'_>, failover: Failover) {
+    fn remember(&mut self, facts: &CampaignFacts<'_>, failover: Failover) {
         let present = &facts.snapshot.workloads;
         let is_replaced = |old: &Workload| present.iter().any(|it| it.name == old.name);
         let (mut workloads, _) = self.last_workloads.take().unwrap_or((Vec::new(), failover));
@@ -116,9 +116,9 @@ impl Campaign {
 
     fn without_workload(
         &mut self,
-        facts: &Facts<'_>,
+        facts: &CampaignFacts<'_>,
         hold: Option<&Hold>,
-    ) -> CampaignMode<Candidacy> {
+    ) -> CampaignMode<SiteCandidacy> {
         let snapshot = facts.snapshot;
         self.last_workloads.take_if(|_| hold.is_none());
         match &self.last_workloads {
@@ -136,10 +136,10 @@ impl Campaign {
     }
 }
 
-fn stand(failover: Failover) -> CampaignMode<Candidacy> {
+fn stand(failover: Failover) -> CampaignMode<SiteCandidacy> {
     CampaignMode::Stand(candidacy(failover))
 }
 
-pub fn candidacy(failover: Failover) -> Candidacy {
-    Candidacy { failover, wanted: failover, by_transfer: None, yields_for: Duration::ZERO }
+pub fn candidacy(failover: Failover) -> SiteCandidacy {
+    SiteCandidacy { failover, wanted: failover, by_transfer: None, yields_for: Duration::ZERO }
 }

@@ -1,8 +1,8 @@
 //! The notes of a site's Conflict Events.
 
-use crate::model::hold::Hold;
-use crate::model::site::{Site, runs_under};
-use crate::model::snapshot::Snapshot;
+use crate::objects::hold::Hold;
+use crate::objects::site::{Site, runs_under};
+use crate::objects::snapshot::Snapshot;
 
 /// For another site's hold, if that is this cluster's old name.
 pub fn with_hold(site: &Site, snapshot: &Snapshot, hold: &Hold) -> Option<String> {

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::id::Text;
-use crate::model::snapshot::{Left, Snapshot};
-use crate::model::workload::Workload;
+use crate::objects::id::Text;
+use crate::objects::snapshot::{Left, Snapshot};
+use crate::objects::workload::Workload;
 
 /// For a kind whose status does not show whether its controller has seen the stop.
 const LATE_START_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
-pub enum Step<'a> {
+pub enum DrainStep<'a> {
     Stop(&'a Workload),
     /// For this thing, of this workload, to end.
     WaitFor(&'a Workload, Left),
@@ -27,16 +27,16 @@ pub fn step<'a>(
     snapshot: &'a Snapshot,
     stopped_at: &BTreeMap<Text, Instant>,
     now: Instant,
-) -> Step<'a> {
+) -> DrainStep<'a> {
     let is_managed = snapshot.is_managed();
     for step in snapshot.workloads.chunk_by(|one, next| one.order() == next.order()).rev() {
         // Also one that is stopped already: an earlier leader's start may still be on its way.
         let is_due = |it: &Workload| snapshot.runs(it) || !stopped_at.contains_key(&it.uid);
         if let Some(workload) = step.iter().find(|it| is_managed && is_due(it)) {
-            return Step::Stop(workload);
+            return DrainStep::Stop(workload);
         }
         if let Some(wait) =
-            step.iter().find_map(|it| Some(Step::WaitFor(it, snapshot.left_of(it)?)))
+            step.iter().find_map(|it| Some(DrainStep::WaitFor(it, snapshot.left_of(it)?)))
         {
             return wait;
         }
@@ -45,9 +45,9 @@ pub fn step<'a>(
         let quiet_at =
             unconfirmed.filter_map(|it| Some(*stopped_at.get(&it.uid)? + LATE_START_WAIT));
         if let Some(at) = quiet_at.max().filter(|at| now < *at) {
-            return Step::WaitUntil(at);
+            return DrainStep::WaitUntil(at);
         }
     }
     let left = snapshot.workloads.first().zip(snapshot.work_left());
-    left.map_or(Step::Verify, |(workload, left)| Step::WaitFor(workload, left))
+    left.map_or(DrainStep::Verify, |(workload, left)| DrainStep::WaitFor(workload, left))
 }

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use redleader_election::lifecycle::Origin;
+use redleader_election::internal::sites::Takeover;
 use tokio::time::Instant;
 
-use crate::model::id::Text;
-use crate::model::site::Site;
-use crate::model::snapshot::Snapshot;
+use crate::objects::id::Text;
+use crate::objects::site::Site;
+use crate::objects::snapshot::Snapshot;
 
 /// Each further time that the preferred site loses the election within this, its wait doubles.
 const MEMORY: Duration = Duration::from_hours(24);
@@ -17,27 +17,27 @@ const MOST_DOUBLINGS: usize = 6;
 #[derive(Debug, Default)]
 pub struct Overruled {
     pub site: Option<Text>,
-    /// The origin that this was worked out from.
-    origin: Option<Origin>,
+    /// The takeover that this was worked out from.
+    takeover: Option<Takeover>,
 }
 
 impl Overruled {
-    pub fn review(&mut self, site: &Site, snapshot: &Snapshot, origin: &Origin) {
+    pub fn review(&mut self, site: &Site, snapshot: &Snapshot, takeover: &Takeover) {
         // A paused workload shows no preference.
-        if !snapshot.is_managed() || self.origin.as_ref() == Some(origin) {
+        if !snapshot.is_managed() || self.takeover.as_ref() == Some(takeover) {
             return;
         }
-        self.origin = Some(origin.clone());
+        self.takeover = Some(takeover.clone());
         let preferred = preferred_elsewhere(site, snapshot).map(|(name, _)| name.into());
         let noted = snapshot.workloads.iter().find_map(|it| it.no_failback_to.clone());
         let is_untouched =
             !snapshot.is_running() && !snapshot.workloads.iter().any(|it| it.is_self_fenced);
-        self.site = match origin.previous.as_deref() {
+        self.site = match takeover.previous.as_deref() {
             // A failback goes to the preferred site, so any other transfer is an operator's.
-            _ if origin.transfer.is_some() => preferred,
+            _ if takeover.transfer.is_some() => preferred,
             Some(previous) if *previous != *site.name => None,
             // The last leader here died before it wrote anything, maybe after such a transfer.
-            Some(_) if is_untouched && !origin.was_released => preferred,
+            Some(_) if is_untouched && !takeover.was_released => preferred,
             _ => noted,
         };
     }
@@ -61,14 +61,14 @@ pub fn target<'a>(
 }
 
 #[derive(Debug, Default)]
-pub struct Timer {
+pub struct SiteFailbackTimer {
     last_holder: Option<String>,
     /// When the preferred site has lost the election to this one.
     losses: Vec<Instant>,
     healthy_since: Option<(String, Instant)>,
 }
 
-impl Timer {
+impl SiteFailbackTimer {
     /// Every replica keeps count, because any of them may lead next.
     pub fn note_holder(&mut self, site: &Site, snapshot: &Snapshot, holder: &str, now: Instant) {
         if self.last_holder.as_deref() == Some(holder) {

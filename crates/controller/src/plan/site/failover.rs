@@ -1,9 +1,9 @@
 //! Which failover mode a site's workloads are in.
 
-use crate::model::hold::{FailoverMode, Hold};
-use crate::model::site::Site;
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{FailoverMode, Hold};
+use crate::objects::site::Site;
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 
 /// The mode to ask Redis for. A workload that is left alone could not be stopped, so it never fails
 /// over by itself. Nor does a group, if any of it is in `manual`.

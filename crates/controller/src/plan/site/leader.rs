@@ -2,19 +2,19 @@
 
 use redleader_election::Failover;
 
-use super::campaign::Candidacy;
-use crate::model::site::Site;
-use crate::model::snapshot::Snapshot;
+use super::campaign::SiteCandidacy;
+use crate::objects::site::Site;
+use crate::objects::snapshot::Snapshot;
 use crate::plan::campaign::CampaignMode;
 
 /// A transfer that waits for the leader.
-pub struct Transfer {
+pub struct PendingTransfer {
     /// The site that is ready to take over.
     pub accepted_by: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum LeaderStep {
     /// Keeps the workload as planned.
     Maintain,
     /// Takes our marks off a workload that has left.
@@ -32,18 +32,18 @@ pub enum Step {
 pub fn step(
     site: &Site,
     failover: Failover,
-    mode: &CampaignMode<Candidacy>,
+    mode: &CampaignMode<SiteCandidacy>,
     snapshot: &Snapshot,
-    transfer: Option<&Transfer>,
-) -> Step {
-    let CampaignMode::Stand(Candidacy { wanted, .. }) = *mode else { return Step::Leave };
+    transfer: Option<&PendingTransfer>,
+) -> LeaderStep {
+    let CampaignMode::Stand(SiteCandidacy { wanted, .. }) = *mode else { return LeaderStep::Leave };
     match transfer {
-        _ if wanted != failover => Step::ChangeFailover(wanted),
-        _ if snapshot.is_empty() => Step::Retire,
-        _ if snapshot.workloads.is_empty() => Step::CleanUp,
+        _ if wanted != failover => LeaderStep::ChangeFailover(wanted),
+        _ if snapshot.is_empty() => LeaderStep::Retire,
+        _ if snapshot.workloads.is_empty() => LeaderStep::CleanUp,
         // The next leader is here too, so the workload runs on.
-        Some(transfer) if transfer.accepted_by.as_deref() == Some(&site.name) => Step::Leave,
-        Some(_) => Step::Drain,
-        None => Step::Maintain,
+        Some(transfer) if transfer.accepted_by.as_deref() == Some(&site.name) => LeaderStep::Leave,
+        Some(_) => LeaderStep::Drain,
+        None => LeaderStep::Maintain,
     }
 }

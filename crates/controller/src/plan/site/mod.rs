@@ -8,5 +8,5 @@ pub mod drain;
 pub mod failback;
 pub mod failover;
 pub mod leader;
+pub mod readiness;
 pub mod self_fence;
-pub mod standing;

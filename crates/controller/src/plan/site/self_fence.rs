@@ -7,11 +7,11 @@ use tokio::time::Instant;
 
 use super::delay::{time_to_connect, time_to_notice};
 use super::failover;
-use crate::model::hold::{FailoverMode, Hold, HoldCheck};
-use crate::model::pod::Pod;
-use crate::model::site::{Site, runs_under};
-use crate::model::snapshot::Snapshot;
-use crate::model::workload::Workload;
+use crate::objects::hold::{FailoverMode, Hold, HoldCheck};
+use crate::objects::pod::Pod;
+use crate::objects::site::{Site, runs_under};
+use crate::objects::snapshot::Snapshot;
+use crate::objects::workload::Workload;
 use crate::plan::label::not_standing_by;
 
 /// Between two writes, so that neither a stale cache nor GitOps makes a hot loop.
@@ -19,7 +19,7 @@ const PAUSE_AFTER_QUESTION: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_STOP: Duration = Duration::from_secs(1);
 
 /// What a replica knows at one moment.
-pub struct Facts<'a> {
+pub struct FenceFacts<'a> {
     /// They all stop at once. It is never empty.
     pub workloads: Vec<&'a Workload>,
     pub is_working: bool,
@@ -32,7 +32,7 @@ pub struct Facts<'a> {
     pub elsewhere: Option<(&'a str, u64)>,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> FenceFacts<'a> {
     /// `None` when there is no workload that this site may stop.
     pub fn of(
         site: &Site,
@@ -79,7 +79,7 @@ pub enum Cause {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Order {
-    /// Until the next change, or this time.
+    /// Nothing is to do until the next change, or until this time.
     Wait(Option<Instant>),
     /// Asks the site's leader to confirm the hold. The answer is of use until `by`.
     Ask {
@@ -118,7 +118,7 @@ impl SelfFence {
         }
     }
 
-    pub fn order(&mut self, facts: &Facts<'_>, now: Instant) -> Order {
+    pub fn order(&mut self, facts: &FenceFacts<'_>, now: Instant) -> Order {
         self.learn(facts, now);
         // Once, even with nothing running: a deposed leader's start may still be on its way.
         let owes_fence = self.confirmed_at > self.stopped_at;
@@ -148,7 +148,7 @@ impl SelfFence {
     }
 
     /// Why nothing may run here.
-    fn cause(&self, facts: &Facts<'_>, now: Instant) -> Option<Cause> {
+    fn cause(&self, facts: &FenceFacts<'_>, now: Instant) -> Option<Cause> {
         let held = facts.elsewhere.filter(|_| facts.is_overruled());
         let held = held.map(|(site, _)| Cause::HeldBy(site.to_owned()));
         held.or((facts.is_auto && now >= self.deadline()).then_some(Cause::Unconfirmed))
@@ -160,7 +160,7 @@ impl SelfFence {
         self.stopped_at.replace(now) > self.confirmed_at
     }
 
-    fn learn(&mut self, facts: &Facts<'_>, now: Instant) {
+    fn learn(&mut self, facts: &FenceFacts<'_>, now: Instant) {
         self.confirmed_at = self.confirmed_at.max(facts.confirmed_at);
         let is_answered = |(nonce, _): &mut (u64, Instant)| {
             facts.any(|it| it.hold_check == Some(HoldCheck::Confirmed(*nonce)))

@@ -3,15 +3,19 @@ use std::time::Duration;
 use redleader_election::{Failover, State};
 
 use super::fixture::{Observed, observed};
-use crate::model::vacancy::Vacancy;
-use crate::plan::activity::{Facts, judge};
-use crate::plan::turn::{Causes, Demotion, Holder, Turn};
+use crate::objects::vacancy::Vacancy;
+use crate::plan::active_period::{Active, ActivePeriod, Causes, Demotion};
+use crate::plan::activity::{ReplicaFacts, judge};
 
-fn facts(observed: &Observed, state: State) -> Facts<'_> {
+fn facts(observed: &Observed, state: State) -> ReplicaFacts<'_> {
     let theirs = observed.hold.as_ref();
     let hold = theirs.map(|hold| (&*hold.site, Failover::Manual));
-    let vacancy = Vacancy { state, hold, anyone_stands: true, holder_stands: false };
-    Facts { theirs, vacancy: (state != State::Led).then_some(vacancy), ..Facts::default() }
+    let vacancy = Vacancy { state, hold };
+    ReplicaFacts {
+        theirs,
+        vacancy: (state != State::Led).then_some(vacancy),
+        ..ReplicaFacts::default()
+    }
 }
 
 #[test]
@@ -33,7 +37,7 @@ fn a_lost_quorum_is_named_as_status_names_it_and_hides_nothing_worse() {
     ] {
         let observed = observed(text);
         let awaits_transfer = text.starts_with("site");
-        let facts = Facts { awaits_transfer, ..facts(&observed, State::NoQuorum) };
+        let facts = ReplicaFacts { awaits_transfer, ..facts(&observed, State::NoQuorum) };
         let problem = judge(&observed.snapshot, &facts).problem.unwrap();
         assert_eq!(format!("{}: {}", problem.fault.name(), problem.detail), expected, "{text}");
     }
@@ -48,8 +52,8 @@ fn the_history_follows_a_group_as_a_whole_and_no_single_replica() {
         ("pod a, pod b of=db, pod c of=db", Some(["a", "deployment/db"])),
         ("pod a unready, pod b of=db", None),
     ] {
-        let holder = Holder::here(&observed(&format!("{group}, {pods}")).snapshot);
-        assert_eq!(holder, expected.map(|it| Holder::Pods(it.map(str::to_owned).into())), "{pods}");
+        let holder = Active::here(&observed(&format!("{group}, {pods}")).snapshot);
+        assert_eq!(holder, expected.map(|it| Active::Pods(it.map(str::to_owned).into())), "{pods}");
     }
 }
 
@@ -82,9 +86,10 @@ fn each_state_has_its_active_pods_and_its_problem() {
     ] {
         let observed = observed(text);
         let state = if has_leader { State::Led } else { State::Free };
-        let verdict = judge(&observed.snapshot, &facts(&observed, state));
-        let words = verdict.is_down.then(|| "down".to_owned()).into_iter().chain(verdict.active);
-        let problem = verdict.problem.map_or("well", |problem| problem.fault.name());
+        let diagnosis = judge(&observed.snapshot, &facts(&observed, state));
+        let words =
+            diagnosis.is_down.then(|| "down".to_owned()).into_iter().chain(diagnosis.active);
+        let problem = diagnosis.problem.map_or("well", |problem| problem.fault.name());
         assert_eq!(format!("{}: {problem}", Vec::from_iter(words).join(" ")), expected, "{text}");
     }
 }
@@ -92,34 +97,34 @@ fn each_state_has_its_active_pods_and_its_problem() {
 #[test]
 fn a_move_that_the_cache_shows_all_at_once_still_has_its_gap_and_its_cause() {
     let [began, demoted, now] = [1, 5, 7].map(Duration::from_secs);
-    let pods = |name: &str| Holder::Pods(vec![name.to_owned()]);
+    let pods = |name: &str| Active::Pods(vec![name.to_owned()]);
     let snapshot = observed("workload strategy=label, pod a, pod b active=6").snapshot;
     let demotion = Demotion { pod: "a".to_owned(), at: demoted, cause: "asked".to_owned() };
     let causes = Causes { demotion: Some(&demotion), ..Causes::default() };
-    let turns = Turn::first(pods("a"), began).next(pods("b"), &snapshot, &causes, now);
+    let turns = ActivePeriod::first(pods("a"), began).next(pods("b"), &snapshot, &causes, now);
     assert_eq!((turns[0].gap_until(&turns[1]), &*turns[1].why), (Some(now - demoted), "asked"));
 
     // That demotion says nothing of the pod's next turn.
-    let turns = Turn::first(pods("a"), now).next(pods("b"), &snapshot, &causes, now);
+    let turns = ActivePeriod::first(pods("a"), now).next(pods("b"), &snapshot, &causes, now);
     assert_eq!((turns.len(), &*turns[0].why), (1, "a was replaced"));
 }
 
 #[test]
 fn a_self_fence_is_the_cause_whichever_watch_shows_it_first() {
     let fenced = "its site lost the election, or could not confirm its hold";
-    let west = Holder::OtherSite("west".to_owned());
+    let west = Active::OtherSite("west".to_owned());
     for (text, holder, leads, expected) in [
-        ("workload replicas=0 fence=stopped-1, pod a terminating", Holder::Nobody, false, fenced),
-        ("workload asked=1, pod a terminating", Holder::Nobody, false, fenced),
-        ("workload strategy=label asked=1, pod a", Holder::Nobody, false, fenced),
+        ("workload replicas=0 fence=stopped-1, pod a terminating", Active::Nobody, false, fenced),
+        ("workload asked=1, pod a terminating", Active::Nobody, false, fenced),
+        ("workload strategy=label asked=1, pod a", Active::Nobody, false, fenced),
         ("workload, pod a terminating", west, false, fenced),
-        ("workload asked=1, pod a unready", Holder::Nobody, false, "a stopped being Ready"),
-        ("workload asked=1, pod a terminating", Holder::Nobody, true, "a was deleted"),
-        ("workload confirmed=1, pod a terminating", Holder::Nobody, false, "a was deleted"),
+        ("workload asked=1, pod a unready", Active::Nobody, false, "a stopped being Ready"),
+        ("workload asked=1, pod a terminating", Active::Nobody, true, "a was deleted"),
+        ("workload confirmed=1, pod a terminating", Active::Nobody, false, "a was deleted"),
     ] {
         let snapshot = observed(&format!("site, {text}")).snapshot;
         let (causes, now) = (Causes { leads, ..Causes::default() }, Duration::ZERO);
-        let active = Turn::first(Holder::Pods(vec!["a".to_owned()]), now);
+        let active = ActivePeriod::first(Active::Pods(vec!["a".to_owned()]), now);
         assert_eq!(active.next(holder, &snapshot, &causes, now)[0].why, expected, "{text}");
     }
 }

@@ -3,7 +3,7 @@ use redleader_election::Failover;
 use super::fixture::{LEASE, east, observed};
 use crate::plan::campaign::CampaignMode;
 use crate::plan::single_cluster;
-use crate::plan::site::campaign::{Campaign, Candidacy, Facts};
+use crate::plan::site::campaign::{Campaign, CampaignFacts, SiteCandidacy};
 
 /// Each row is a series of observations, parted by ` > `, and the mode after the last.
 #[test]
@@ -44,7 +44,7 @@ fn assert_site_modes(auto_pods: usize, table: &[(&str, &str)]) {
                 "site, {}",
                 known.fold(text.to_owned(), |it, word| it.replace(word, ""))
             ));
-            mode = campaign.mode(&Facts {
+            mode = campaign.mode(&CampaignFacts {
                 site: &east(),
                 lease: LEASE,
                 snapshot: &seen.snapshot,
@@ -60,7 +60,7 @@ fn assert_site_modes(auto_pods: usize, table: &[(&str, &str)]) {
     }
 }
 
-fn describe(mode: &CampaignMode<Candidacy>) -> String {
+fn describe(mode: &CampaignMode<SiteCandidacy>) -> String {
     let name = |failover| match failover {
         Failover::After(delay) => format!("auto {delay:?}"),
         Failover::Manual => "manual".to_owned(),
@@ -68,16 +68,18 @@ fn describe(mode: &CampaignMode<Candidacy>) -> String {
     match *mode {
         CampaignMode::Done => "done".to_owned(),
         CampaignMode::Abstain => "abstain".to_owned(),
-        CampaignMode::Stand(Candidacy { by_transfer: Some(delay), failover, .. }) => {
+        CampaignMode::Stand(SiteCandidacy { by_transfer: Some(delay), failover, .. }) => {
             format!("{}, by transfer {delay:?}", name(failover))
         }
-        CampaignMode::Stand(Candidacy { failover, yields_for, .. }) if !yields_for.is_zero() => {
+        CampaignMode::Stand(SiteCandidacy { failover, yields_for, .. })
+            if !yields_for.is_zero() =>
+        {
             format!("{}, yielding {yields_for:?}", name(failover))
         }
-        CampaignMode::Stand(Candidacy { failover, wanted, .. }) if failover != wanted => {
+        CampaignMode::Stand(SiteCandidacy { failover, wanted, .. }) if failover != wanted => {
             format!("{}, then {}", name(failover), name(wanted))
         }
-        CampaignMode::Stand(Candidacy { failover, .. }) => name(failover),
+        CampaignMode::Stand(SiteCandidacy { failover, .. }) => name(failover),
     }
 }
 

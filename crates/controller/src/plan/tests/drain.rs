@@ -3,7 +3,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::fixture::observed;
-use crate::plan::site::drain::{Step, step};
+use crate::plan::site::drain::{DrainStep, step};
 
 fn describe<'a>(
     text: &str,
@@ -13,10 +13,10 @@ fn describe<'a>(
 ) -> String {
     let snapshot = observed(&format!("site, {text}")).snapshot;
     match step(&snapshot, &stopped.into_iter().map(|uid| (uid.into(), stop)).collect(), now) {
-        Step::Stop(workload) => format!("stop {}", workload.name),
-        Step::WaitFor(_, left) => format!("wait for {}", left.name),
-        Step::WaitUntil(at) => format!("wait until {:?}", at - stop),
-        Step::Verify => "verify".to_owned(),
+        DrainStep::Stop(workload) => format!("stop {}", workload.name),
+        DrainStep::WaitFor(_, left) => format!("wait for {}", left.name),
+        DrainStep::WaitUntil(at) => format!("wait until {:?}", at - stop),
+        DrainStep::Verify => "verify".to_owned(),
     }
 }
 

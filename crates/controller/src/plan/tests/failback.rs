@@ -1,21 +1,22 @@
 use std::time::Duration;
 
-use redleader_election::lifecycle::Origin;
+use redleader_election::internal::sites::Takeover;
 use tokio::time::Instant;
 
 use super::fixture::{east, observed};
 use crate::plan::site::activation::note;
-use crate::plan::site::failback::{Overruled, Timer, target};
+use crate::plan::site::failback::{Overruled, SiteFailbackTimer, target};
 
 const WAIT: Duration = Duration::from_mins(10);
 const PREFERS_WEST: &str = "site, workload prefer-site=west failback=10m";
 
 /// Such as `west released named`.
-fn origin(text: &str) -> Origin {
-    Origin {
+fn takeover(text: &str) -> Takeover {
+    Takeover {
         previous: ["east", "west"].into_iter().find(|it| text.contains(it)).map(str::to_owned),
         was_released: text.contains("released"),
         transfer: text.contains("named").then_some(1),
+        ..Takeover::default()
     }
 }
 
@@ -37,7 +38,7 @@ fn a_site_fails_back_unless_an_operator_may_have_sent_the_workload_there() {
     ] {
         let snapshot = observed(&format!("{PREFERS_WEST} {words}")).snapshot;
         let mut overruled = Overruled::default();
-        overruled.review(&east(), &snapshot, &origin(how));
+        overruled.review(&east(), &snapshot, &takeover(how));
         let expected = fails_back.then_some(("west", WAIT));
         assert_eq!(target(&east(), &snapshot, &overruled), expected, "{how}: {words}");
     }
@@ -46,7 +47,7 @@ fn a_site_fails_back_unless_an_operator_may_have_sent_the_workload_there() {
 #[test]
 fn the_wait_starts_again_after_any_doubt_and_doubles_with_each_further_loss_in_a_day() {
     let (snapshot, mut timer, start) =
-        (observed(PREFERS_WEST).snapshot, Timer::default(), Instant::now());
+        (observed(PREFERS_WEST).snapshot, SiteFailbackTimer::default(), Instant::now());
     let (healthy, at) = (Some(("west", WAIT)), |minutes| start + Duration::from_mins(minutes));
     assert_eq!([0, 5].map(|now| timer.review(healthy, at(now))), [Some(at(10)); 2]);
     assert_eq!(timer.review(None, at(6)), None);
@@ -72,6 +73,6 @@ fn an_activation_says_whether_it_was_planned() {
         ("east", "has not moved"),
         ("", "has not moved"),
     ] {
-        assert!(note("east", 7, &origin(how)).contains(expected), "{how}");
+        assert!(note("east", 7, &takeover(how)).contains(expected), "{how}");
     }
 }

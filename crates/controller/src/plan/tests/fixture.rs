@@ -1,7 +1,7 @@
 //! Makes what a replica has observed from a line of text, such as
 //! `site, workload replicas=0, pod a terminating, hold west`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,17 +11,17 @@ use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
-use crate::model::by_hand::ByHand;
-use crate::model::hold::{FailoverMode, Hold};
-use crate::model::id::ElectionId;
-use crate::model::labels;
-use crate::model::objects::{Autoscaler, Job, Node};
-use crate::model::pod::{Details, Pod, Role};
-use crate::model::probe::{Health, Probe};
-use crate::model::site::Site;
-use crate::model::snapshot::{Member, Membership, Snapshot};
-use crate::model::topology::Topology;
-use crate::model::workload::Workload;
+use crate::objects::by_hand::ByHand;
+use crate::objects::hold::{FailoverMode, Hold};
+use crate::objects::id::ElectionId;
+use crate::objects::labels;
+use crate::objects::others::{Autoscaler, Job, Node};
+use crate::objects::pod::{Details, Pod, Role};
+use crate::objects::probe::{Health, Probe};
+use crate::objects::site::Site;
+use crate::objects::snapshot::{Member, Membership, Snapshot};
+use crate::objects::topology::Topology;
+use crate::objects::workload::Workload;
 use crate::plan::writes::Plan;
 
 pub const LEASE: Duration = Duration::from_secs(10);
@@ -46,15 +46,13 @@ pub fn observed(text: &str) -> Observed {
         former: Vec::new(),
         members: Vec::new(),
         labelled: None,
-        health: BTreeMap::new(),
-        steady: BTreeSet::new(),
+        memory: Default::default(),
         services: Vec::new(),
         slices: Vec::new(),
         jobs: Vec::new(),
         sees_nodes: false,
         autoscalers: BTreeMap::new(),
         has_gated_pod: false,
-        awaits_copies: false,
         unseen_kind: None,
         topology: Topology::SingleCluster,
         is_stale: false,
@@ -76,7 +74,7 @@ pub fn observed(text: &str) -> Observed {
                 let autoscaler = Autoscaler { name, max_replicas, ..Autoscaler::default() };
                 snapshot.autoscalers.insert("web".into(), Arc::new(autoscaler));
             }
-            ("copies", "") => snapshot.awaits_copies = true,
+            ("followers", "") => snapshot.memory.awaits_followers = true,
             ("site", "") => snapshot.topology = Topology::Site(east()),
             ("stale", "") => snapshot.is_stale = true,
             ("cut-off", "") => is_cut_off = true,
@@ -143,7 +141,18 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
                 spec["updateStrategy"]["rollingUpdate"]["partition"] =
                     json!(first.parse::<i32>().unwrap());
             }
-            ("paused", _) => annotations[labels::PAUSED] = json!("true"),
+            ("paused", "") => annotations[labels::PAUSED] = json!("true"),
+            ("paused", value) => annotations[labels::PAUSED] = json!(value),
+            ("selects-role", _) => {
+                spec["selector"]["matchExpressions"] =
+                    json!([{ "key": labels::ROLE, "operator": "Exists" }]);
+            }
+            ("template-role", _) => {
+                spec["template"]["metadata"]["labels"][labels::ROLE] = json!("active")
+            }
+            ("template-asked", _) => {
+                spec["template"]["metadata"]["annotations"][labels::ACTIVATE] = json!("true")
+            }
             ("fence", value) => {
                 (annotations[labels::FENCE], annotations[labels::MEMBER_OF]) =
                     (json!(value), json!("web"));
@@ -220,7 +229,7 @@ fn add_pod(snapshot: &mut Snapshot, description: &str) {
             ("ready-since", second) => {
                 details.ready_since = Timestamp::from_second(second.parse().unwrap()).ok()
             }
-            ("steady", _) => _ = snapshot.steady.insert(name.into()),
+            ("steady", _) => _ = snapshot.memory.steady.insert(name.into()),
             ("unknown", _) => health = Some(Health::Unknown),
             ("answering", _) => health = Some(Health::Answering),
             ("failing", _) => health = Some(Health::Failing),
@@ -231,7 +240,7 @@ fn add_pod(snapshot: &mut Snapshot, description: &str) {
     if let Some(health) = health {
         details.ips.push(Ipv4Addr::LOCALHOST.into());
         details.probes.push(Probe { port: 80, get: None });
-        snapshot.health.insert(name.into(), health);
+        snapshot.memory.health.insert(name.into(), health);
     }
     pod.details = pod.mark.is_some().then(|| Box::new(details));
     snapshot.members.push(Member { pod: Arc::new(pod), membership, node: Some(Arc::new(node)) });

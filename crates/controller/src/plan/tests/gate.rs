@@ -6,13 +6,13 @@ use serde_json::{from_value, json};
 use tokio::time::Instant;
 
 use super::fixture::{LEASE, observed};
-use crate::model::gate::{GatePod, GateView};
-use crate::model::objects::ReplicaSet;
-use crate::model::opt_in::Mode;
-use crate::model::pod::Pod;
-use crate::model::snapshot::{Member, Snapshot};
-use crate::model::workload::Workload;
-use crate::plan::gate::lift::{Cause, Step, step};
+use crate::objects::gate::{GatePod, GateView};
+use crate::objects::opt_in::Mode;
+use crate::objects::others::ReplicaSet;
+use crate::objects::pod::Pod;
+use crate::objects::snapshot::{Member, Snapshot};
+use crate::objects::workload::Workload;
+use crate::plan::gate::lift::{Cause, LiftStep, step};
 use crate::plan::gate::{site, stamp};
 
 /// A pod called `forced` was deleted by force, and so was one called `stopped`, longer ago.
@@ -79,16 +79,16 @@ fn one_pod_is_lifted_once_no_other_may_run() {
         let (snapshot, now) = (observed(text).snapshot, Instant::now());
         let view = view(&snapshot, now);
         let found = match step(&snapshot, &view, &snapshot.workloads[0], now) {
-            Step::Idle => "idle".to_owned(),
-            Step::LiftAll(pods) => format!("lift all of {}", names(pods)),
-            Step::LiftOne { next, others } => {
+            LiftStep::Idle => "idle".to_owned(),
+            LiftStep::LiftAll(pods) => format!("lift all of {}", names(pods)),
+            LiftStep::LiftOne { next, others } => {
                 format!("lift {}, fence {}", next.pod.name, names(others))
             }
-            Step::ScaleToZero(set) => format!("scale {} to 0", set.name),
-            Step::Delete(pod) => format!("delete {}", pod.name),
-            Step::Wait { cause: Cause::Running(pod), .. } => format!("wait for {}", pod.name),
-            Step::Wait { cause: Cause::Forced(pod, _), .. } => format!("wait out {}", pod.name),
-            other @ Step::Wait { .. } => format!("{other:?}"),
+            LiftStep::ScaleToZero(set) => format!("scale {} to 0", set.name),
+            LiftStep::Delete(pod) => format!("delete {}", pod.name),
+            LiftStep::Wait { cause: Cause::Running(pod), .. } => format!("wait for {}", pod.name),
+            LiftStep::Wait { cause: Cause::Forced(pod, _), .. } => format!("wait out {}", pod.name),
+            other @ LiftStep::Wait { .. } => format!("{other:?}"),
         };
         assert_eq!(found, expected, "{text}");
     }

@@ -3,12 +3,12 @@ use std::time::Duration;
 use redleader_election::Failover;
 
 use super::fixture::{east, observed};
-use crate::model::hold::FailoverMode;
+use crate::objects::hold::FailoverMode;
 use crate::plan::campaign::CampaignMode;
 use crate::plan::leader::{Duty, Exit, duty};
 use crate::plan::single_cluster;
 use crate::plan::site::campaign::candidacy;
-use crate::plan::site::leader::{Step, Transfer, step};
+use crate::plan::site::leader::{LeaderStep, PendingTransfer, step};
 
 #[test]
 fn a_leader_answers_first_then_writes_and_records_its_hold_last() {
@@ -60,19 +60,20 @@ fn a_site_s_leader_stops_its_workload_only_for_another_site() {
     let auto = |seconds| Failover::After(Duration::from_secs(seconds));
     let wants = |wanted| CampaignMode::Stand(candidacy(wanted));
     for (text, mode, accepted_by, expected) in [
-        ("workload", wants(auto(65)), None, Step::Maintain),
-        ("workload", wants(auto(65)), Some("west"), Step::Drain),
-        ("workload paused", wants(auto(65)), Some("west"), Step::Drain),
-        ("workload", wants(auto(65)), Some("east"), Step::Leave),
-        ("workload", wants(auto(69)), None, Step::ChangeFailover(auto(69))),
-        ("workload", wants(auto(69)), Some("west"), Step::ChangeFailover(auto(69))),
-        ("former", wants(Failover::Manual), None, Step::ChangeFailover(Failover::Manual)),
-        ("former", wants(auto(65)), Some("west"), Step::CleanUp),
-        ("", wants(auto(65)), Some("west"), Step::Retire),
-        ("workload", CampaignMode::Abstain, Some("west"), Step::Leave),
-        ("", CampaignMode::Done, None, Step::Leave),
+        ("workload", wants(auto(65)), None, LeaderStep::Maintain),
+        ("workload", wants(auto(65)), Some("west"), LeaderStep::Drain),
+        ("workload paused", wants(auto(65)), Some("west"), LeaderStep::Drain),
+        ("workload", wants(auto(65)), Some("east"), LeaderStep::Leave),
+        ("workload", wants(auto(69)), None, LeaderStep::ChangeFailover(auto(69))),
+        ("workload", wants(auto(69)), Some("west"), LeaderStep::ChangeFailover(auto(69))),
+        ("former", wants(Failover::Manual), None, LeaderStep::ChangeFailover(Failover::Manual)),
+        ("former", wants(auto(65)), Some("west"), LeaderStep::CleanUp),
+        ("", wants(auto(65)), Some("west"), LeaderStep::Retire),
+        ("workload", CampaignMode::Abstain, Some("west"), LeaderStep::Leave),
+        ("", CampaignMode::Done, None, LeaderStep::Leave),
     ] {
-        let transfer = accepted_by.map(|site| Transfer { accepted_by: Some(site.to_owned()) });
+        let transfer =
+            accepted_by.map(|site| PendingTransfer { accepted_by: Some(site.to_owned()) });
         let snapshot = observed(&format!("site, {text}")).snapshot;
         let found = step(&east(), auto(65), &mode, &snapshot, transfer.as_ref());
         assert_eq!(found, expected, "{text}, {mode:?}, {accepted_by:?}");

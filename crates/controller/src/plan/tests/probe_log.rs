@@ -3,7 +3,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::fixture::observed;
-use crate::model::probe::Health;
+use crate::objects::probe::Health;
 use crate::plan::probe_log::ProbeLog;
 
 const A_LEADS: &str = "pod a active=5 unknown, pod b unknown";

@@ -3,9 +3,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::fixture::{LEASE, Observed, east, observed};
-use crate::model::hold::{FailoverMode, HoldCheck, LastHold};
-use crate::model::workload::Workload;
-use crate::plan::site::self_fence::{Cause, Facts, Order, SelfFence, may_clean_up};
+use crate::objects::hold::{FailoverMode, HoldCheck, LastHold};
+use crate::objects::workload::Workload;
+use crate::plan::site::self_fence::{Cause, FenceFacts, Order, SelfFence, may_clean_up};
 
 /// What a new replica orders at once, and then after a minute in which Redis has shown nothing.
 #[test]
@@ -43,7 +43,7 @@ fn a_standby_stops_the_workload_for_another_site_s_hold_or_in_auto_for_silence()
         let mut self_fence = SelfFence::new(LEASE, start);
         let found = [0, 60].map(Duration::from_secs).map(|elapsed| {
             hold.iter_mut().for_each(|hold| hold.age = Some(elapsed));
-            let facts = Facts::of(&east(), &snapshot, hold.as_ref(), start + elapsed);
+            let facts = FenceFacts::of(&east(), &snapshot, hold.as_ref(), start + elapsed);
             match facts.map(|facts| self_fence.order(&facts, start + elapsed)) {
                 None => "leave".to_owned(),
                 Some(Order::Wait(_)) => "wait".to_owned(),
@@ -92,7 +92,7 @@ impl Replica {
     }
 
     fn order(&mut self, second: u64) -> Order {
-        let facts = Facts {
+        let facts = FenceFacts {
             workloads: vec![&self.workload],
             has_seen_hold: self.confirmed_s.is_some(),
             is_working: self.workload.replicas > 0,
@@ -210,7 +210,7 @@ fn a_group_stops_whole_but_for_what_would_lose_data() {
         ),
     ] {
         let snapshot = observed(&format!("{text}{more}")).snapshot;
-        let facts = Facts::of(&east(), &snapshot, None, Instant::now()).unwrap();
+        let facts = FenceFacts::of(&east(), &snapshot, None, Instant::now()).unwrap();
         assert_eq!(Vec::from_iter(facts.workloads.iter().map(|it| &*it.name)), expected);
     }
 }

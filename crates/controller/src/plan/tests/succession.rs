@@ -3,8 +3,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::fixture::observed;
-use crate::plan::failback::FailbackTimer;
 use crate::plan::ignored::ignored;
+use crate::plan::pod_failback::PodFailback;
 use crate::plan::workload::plan;
 use crate::plan::writes::Plan;
 
@@ -140,7 +140,7 @@ fn an_excluded_pod_is_never_chosen_and_keeps_the_role_only_for_want_of_another()
 
 #[test]
 fn the_time_for_a_failback_starts_again_after_any_lapse() {
-    let (mut timer, start) = (FailbackTimer::default(), Instant::now());
+    let (mut timer, start) = (PodFailback::default(), Instant::now());
     for (minute, pod, is_steady, wakes_at) in [
         (0, "answering", false, Some(2)),
         (1, "failing", false, None),

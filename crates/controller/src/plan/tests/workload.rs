@@ -43,6 +43,10 @@ fn a_workload_that_is_paused_or_invalid_gets_no_write() {
             Some("one active pod"),
         ),
         ("workload kind=DaemonSet, pod a", Some("has no /scale")),
+        ("workload replicas=3 paused=yes", Some("redleader.io/paused is \"yes\"")),
+        ("workload strategy=label selects-role, pod a", Some("Its selector has the label")),
+        ("workload strategy=label template-role, pod a", Some("Its pod template has the label")),
+        ("workload strategy=label template-asked, pod a", Some("which is for one pod")),
     ] {
         let snapshot = observed(text).snapshot;
         assert_eq!(describe(&plan(&snapshot)), "idle", "{text}");
@@ -89,13 +93,13 @@ fn a_workload_has_the_replicas_that_it_asks_for_and_an_autoscaler_may_change_the
 }
 
 #[test]
-fn a_site_notes_its_start_before_it_promotes_and_starts_nothing_beside_another_site_s_copies() {
+fn a_site_notes_its_start_before_it_promotes_and_starts_nothing_beside_another_site_s_followers() {
     assert_plans(&[
         ("site, workload strategy=label, pod a", "start web"),
         ("site, workload strategy=label noted=east:auto:7, pod a, pod b", "fence b, promote a"),
-        ("site, copies, workload strategy=label, pod a", "idle"),
-        ("site, copies, workload replicas=0", "idle"),
-        ("site, copies, workload replicas=2", "scale to 1"),
+        ("site, followers, workload strategy=label, pod a", "idle"),
+        ("site, followers, workload replicas=0", "idle"),
+        ("site, followers, workload replicas=2", "scale to 1"),
     ]);
 }
 

@@ -1,14 +1,15 @@
 //! A candidate's and a leader's part in a transfer.
 
+use crate::base::names::ElectionName;
 use crate::protocol::candidacy::{Candidacy, Names};
 use crate::protocol::context::Context;
-use crate::protocol::message::{Name, Transfer};
+use crate::protocol::message::TransferRecord;
 use crate::protocol::output::Output;
 use crate::protocol::quorum_view::QuorumView;
 use crate::protocol::term::Term;
 use crate::protocol::time::Instant;
 
-impl Transfer {
+impl TransferRecord {
     pub(in crate::protocol) fn favours(&self, names: Names<'_>) -> bool {
         match &*self.to {
             "" => *self.from != *names.party,
@@ -18,10 +19,10 @@ impl Transfer {
 }
 
 /// Tells a site that someone is ready to take over from it. Until then it stops nothing.
-/// Returns when to call it again, if sooner than the next report.
+/// Returns when to call it again, if sooner than the next reply or notice.
 pub(in crate::protocol) fn accept(
     context: &mut Context,
-    election: &Name,
+    election: &ElectionName,
     views: &mut QuorumView,
     candidacy: &Candidacy,
     now: Instant,
@@ -39,7 +40,7 @@ pub(in crate::protocol) fn accept(
             && view.claim().is_some_and(|claim| claim.is_for_site())
         {
             let accepted_by = if names.site.is_empty() { names.identity } else { names.site };
-            let accepted = Transfer { accepted_by: accepted_by.into(), ..transfer.clone() };
+            let accepted = TransferRecord { accepted_by: accepted_by.into(), ..transfer.clone() };
             views.edit_transfer(context, election, server, Some(accepted));
         }
     }
@@ -49,13 +50,13 @@ pub(in crate::protocol) fn accept(
 /// Closes the transfers that this term has ended, and returns one that asks it to step down.
 pub(in crate::protocol) fn review_as_leader(
     context: &mut Context,
-    election: &Name,
+    election: &ElectionName,
     views: &mut QuorumView,
     term: &mut Term,
-) -> Option<Transfer> {
+) -> Option<TransferRecord> {
     views.transfers().next()?;
     note_naming(context, election, views, term);
-    let has_ended = |transfer: &Transfer| {
+    let has_ended = |transfer: &TransferRecord| {
         transfer.id == term.outwaited_transfer || transfer.favours(Names::of(&term.claim))
     };
     for server in context.servers_up() {
@@ -65,20 +66,26 @@ pub(in crate::protocol) fn review_as_leader(
     }
     // A copy that one server kept from an old transfer asks nothing.
     let is_ready =
-        |transfer: &Transfer| !(term.claim.is_for_site() && transfer.accepted_by.is_empty());
+        |transfer: &TransferRecord| !(term.claim.is_for_site() && transfer.accepted_by.is_empty());
     views.agreed_transfer(context).filter(|it| !has_ended(it) && is_ready(it)).cloned()
 }
 
 /// A transfer between two candidates of one site says nothing of where the work should run.
-fn note_naming(context: &mut Context, election: &Name, views: &QuorumView, term: &mut Term) {
+fn note_naming(
+    context: &mut Context,
+    election: &ElectionName,
+    views: &QuorumView,
+    term: &mut Term,
+) {
     let names = Names::of(&term.claim);
-    let names_the_site =
-        |it: &&Transfer| it.favours(names) && (*it.to == *names.site || *it.from != *names.party);
+    let names_the_site = |it: &&TransferRecord| {
+        it.favours(names) && (*it.to == *names.site || *it.from != *names.party)
+    };
     let newest = views.transfers().filter(names_the_site).map(|transfer| transfer.id).max();
     if let Some(transfer) =
         newest.filter(|id| term.claim.is_for_site() && *id > term.origin.transfer)
     {
         term.origin.transfer = transfer;
-        context.outputs.push_back(Output::Named { election: election.clone(), transfer });
+        context.outputs.push_back(Output::SiteNamed { election: election.clone(), transfer });
     }
 }

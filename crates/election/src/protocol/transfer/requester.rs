@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use crate::base::names::{ElectionName, Epoch, Party};
 use crate::protocol::candidacy::Names;
 use crate::protocol::context::Context;
-use crate::protocol::message::{Action, Claim, Name, Transfer};
+use crate::protocol::message::{Action, Claim, TransferRecord};
 use crate::protocol::output::{Output, Stage};
 use crate::protocol::quorum_view::QuorumView;
 use crate::protocol::server::Health;
@@ -14,20 +15,20 @@ use crate::protocol::time::{Instant, Now};
 /// What a request may override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Precedence {
-    /// Nothing. It ends if there is another request.
+    /// It overrides nothing, and ends if there is another request.
     Yields,
-    /// The same, for a failback. Its target waits in the queue, and gets no more time than that gives it.
+    /// A failback yields too. Its target waits in the queue, and gets no more time than that gives it.
     FailsBack,
-    /// An older request.
+    /// It overrides an older request.
     Usual,
-    /// That, and a silent site's delay.
+    /// It overrides an older request, and a silent site's delay.
     Forces,
 }
 
 #[derive(Clone, Debug, Default)]
 struct OnServer {
     /// The epoch in which the server has shown the request.
-    shown_in: Option<Name>,
+    shown_in: Option<Epoch>,
     /// Its record when the request was gone.
     closed_under: Option<Claim>,
     /// The version that a forced transfer last tried to delete.
@@ -36,12 +37,12 @@ struct OnServer {
 
 #[derive(Debug)]
 pub(in crate::protocol) struct Requester {
-    to: Name,
+    to: Party,
     precedence: Precedence,
     started: Now,
     /// `None` until it knows who holds the election.
-    transfer: Option<Transfer>,
-    copies: Vec<OnServer>,
+    transfer: Option<TransferRecord>,
+    on_servers: Vec<OnServer>,
     stage: Option<Stage>,
     /// When it next tells the servers that it still wants the transfer.
     keeps_at: Instant,
@@ -50,28 +51,28 @@ pub(in crate::protocol) struct Requester {
 impl Requester {
     pub(in crate::protocol) fn new(
         context: &Context,
-        to: Name,
+        to: Party,
         precedence: Precedence,
         started: Now,
     ) -> Self {
-        let copies = vec![OnServer::default(); context.servers.len()];
+        let on_servers = vec![OnServer::default(); context.servers.len()];
         let keeps_at = started.instant + context.timing().lease / 2;
-        Self { to, precedence, started, transfer: None, copies, stage: None, keeps_at }
+        Self { to, precedence, started, transfer: None, on_servers, stage: None, keeps_at }
     }
 
     pub(in crate::protocol) fn forget_server(&mut self, server: usize) {
-        reset(&mut self.copies, server);
+        reset(&mut self.on_servers, server);
     }
 
     pub(in crate::protocol) fn has_ended(&self) -> bool {
-        matches!(self.stage, Some(Stage::Led { .. } | Stage::NobodyHolds | Stage::Replaced))
+        self.stage.as_ref().is_some_and(Stage::is_last)
     }
 
-    /// Returns when to call it again, if sooner than the next report.
+    /// Returns when to call it again, if sooner than the next reply or notice.
     pub(in crate::protocol) fn advance(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &mut QuorumView,
         now: Instant,
     ) -> Option<Instant> {
@@ -90,7 +91,12 @@ impl Requester {
         [forces_at, leads_until, self.keep(context, election, now)].into_iter().flatten().min()
     }
 
-    fn keep(&mut self, context: &mut Context, election: &Name, now: Instant) -> Option<Instant> {
+    fn keep(
+        &mut self,
+        context: &mut Context,
+        election: &ElectionName,
+        now: Instant,
+    ) -> Option<Instant> {
         let transfer = self.transfer.as_ref()?;
         if self.keeps_at <= now {
             self.keeps_at = now + context.timing().lease / 2;
@@ -104,7 +110,7 @@ impl Requester {
     pub(in crate::protocol) fn stop(
         &self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &QuorumView,
     ) {
         let Some(transfer) = &self.transfer else { return };
@@ -121,7 +127,7 @@ impl Requester {
     fn follow(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &mut QuorumView,
         now: Instant,
     ) -> Option<Stage> {
@@ -139,7 +145,8 @@ impl Requester {
         let claims = known.iter().filter_map(|server| views.server(*server).claim());
         let holder = claims.filter(|claim| claim.token > 0 || claim.is_for_site());
         let holder = holder.max_by_key(|claim| claim.token).cloned();
-        let is_other = |it: &Transfer| self.transfer.as_ref().is_none_or(|ours| ours.id != it.id);
+        let is_other =
+            |it: &TransferRecord| self.transfer.as_ref().is_none_or(|ours| ours.id != it.id);
         let yields = matches!(self.precedence, Precedence::Yields | Precedence::FailsBack);
         if yields && views.agreed_transfer(context).is_some_and(is_other) {
             return Some(Stage::Replaced);
@@ -156,9 +163,9 @@ impl Requester {
         // Only a leader closes a transfer, and any majority has that leader's record.
         if context
             .quorum
-            .is_met(context.listed().filter(|it| self.copies[*it].closed_under.is_some()))
+            .is_met(context.listed().filter(|it| self.on_servers[*it].closed_under.is_some()))
         {
-            let closers = self.copies.iter().filter_map(|copy| copy.closed_under.as_ref());
+            let closers = self.on_servers.iter().filter_map(|copy| copy.closed_under.as_ref());
             let by = closers.max_by_key(|claim| claim.token)?.clone();
             return Some(Stage::Led { is_wanted: transfer.favours(Names::of(&by)), by });
         }
@@ -182,9 +189,14 @@ impl Requester {
         })
     }
 
-    fn draft(&self, context: &Context, views: &QuorumView, holder: Option<&Claim>) -> Transfer {
+    fn draft(
+        &self,
+        context: &Context,
+        views: &QuorumView,
+        holder: Option<&Claim>,
+    ) -> TransferRecord {
         let newest = views.transfers().map(|transfer| transfer.id).max();
-        Transfer {
+        TransferRecord {
             id: self.started.token_above(newest.unwrap_or(0)),
             target_window: match self.precedence {
                 Precedence::FailsBack => Duration::ZERO,
@@ -192,7 +204,7 @@ impl Requester {
             },
             from: holder.map_or("", |claim| Names::of(claim).party).into(),
             to: self.to.clone(),
-            accepted_by: Name::default(),
+            accepted_by: Party::default(),
         }
     }
 
@@ -200,12 +212,12 @@ impl Requester {
     fn keep_copy(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &mut QuorumView,
         server: usize,
-        transfer: &Transfer,
+        transfer: &TransferRecord,
     ) {
-        let (copy, view) = (&mut self.copies[server], views.server(server));
+        let (copy, view) = (&mut self.on_servers[server], views.server(server));
         if view.transfer_id() == transfer.id {
             copy.shown_in = Some(view.epoch.clone());
         } else if view.transfer_id() < transfer.id && copy.closed_under.is_none() {
@@ -229,7 +241,7 @@ impl Requester {
     fn force(
         &mut self,
         context: &mut Context,
-        election: &Name,
+        election: &ElectionName,
         views: &QuorumView,
         now: Instant,
     ) -> Option<Instant> {
@@ -245,8 +257,8 @@ impl Requester {
             }
             if now < lapses_at {
                 waits.push(lapses_at);
-            } else if self.copies[server].forced != version.number {
-                self.copies[server].forced = version.number;
+            } else if self.on_servers[server].forced != version.number {
+                self.on_servers[server].forced = version.number;
                 context.send(server, election, Action::Sweep { version }, None);
             }
         }
@@ -255,19 +267,19 @@ impl Requester {
 
     /// A deletion that got no answer is tried again.
     pub(in crate::protocol) fn handle_lost_request(&mut self, server: usize) {
-        self.copies[server].forced = 0;
+        self.on_servers[server].forced = 0;
     }
 }
 
-fn keeping(context: &Context, transfer: &Transfer) -> Action {
+fn keeping(context: &Context, transfer: &TransferRecord) -> Action {
     Action::KeepTransfer { id: transfer.id, lasts: context.timing().lease * 2 }
 }
 
 /// Whether a site's record is no obstacle to the target. Its identity alone does not say: the target
 /// may have written it while its site had another name.
-fn belongs_to_target(transfer: &Transfer, views: &QuorumView, claim: &Claim) -> bool {
+fn belongs_to_target(transfer: &TransferRecord, views: &QuorumView, claim: &Claim) -> bool {
     let copies = views.transfers().filter(|copy| copy.id == transfer.id);
     let mut sites = copies.map(|copy| &copy.accepted_by).filter(|site| !site.is_empty()).peekable();
     transfer.favours(Names::of(claim))
-        && (sites.peek().is_none() || sites.any(|site| *site == claim.site))
+        && (sites.peek().is_none() || sites.any(|site| **site == *claim.site))
 }

@@ -11,7 +11,7 @@ use url::Host;
 
 use super::{Address, Endpoint, Kind, Login, Password, TlsFiles};
 use crate::Error;
-use crate::limits::MAX_URL_BYTES;
+use crate::base::limits::MAX_URL_BYTES;
 
 const DEFAULT_PORT: u16 = 6379;
 const SENTINEL_PORT: u16 = 26379;

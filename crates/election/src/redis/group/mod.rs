@@ -1,9 +1,9 @@
 //! A group whose primary can change (rule 12). Its witnesses are its Sentinels, or all the nodes of
 //! its Cluster: a failover changes neither set.
 
-mod inquiry;
 mod tally;
-mod testimony;
+mod witness_answer;
+mod witness_poller;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,13 +18,13 @@ use super::endpoint::{Address, Endpoint, Kind};
 use super::failure;
 use crate::protocol::{Instant, Named};
 use crate::{Witnesses, clock};
-use inquiry::Inquiry;
 pub(crate) use tally::Tally;
 #[cfg(test)]
 pub(crate) use tally::{Heard, Witness};
 #[cfg(test)]
-pub(crate) use testimony::OfSentinel;
-pub(crate) use testimony::{CLUSTER_VOTERS, Primary, Testimony, ask};
+pub(crate) use witness_answer::OfSentinel;
+pub(crate) use witness_answer::{CLUSTER_VOTERS, Primary, WitnessAnswer, ask};
+use witness_poller::WitnessPoller;
 
 /// Between two questions, while the witnesses disagree or their primary does not answer.
 const ASK_AGAIN: Duration = Duration::from_millis(200);
@@ -46,9 +46,9 @@ impl Group {
         let noun = if endpoint.kind == Kind::Cluster { "nodes" } else { "Sentinels" };
         let (publisher, tally) = watch::channel(Tally::new(endpoint.addresses().cloned()));
         let wanted = watch::Sender::default();
-        let inquiry =
-            Inquiry { endpoint: endpoint.clone(), reply_timeout, wanted: wanted.subscribe() };
-        let _task = Arc::new(JoinSet::from_iter([inquiry.run(publisher)]));
+        let poller =
+            WitnessPoller { endpoint: endpoint.clone(), reply_timeout, wanted: wanted.subscribe() };
+        let _task = Arc::new(JoinSet::from_iter([poller.run(publisher)]));
         Self { tally, wanted, reply_timeout, noun, endpoint, _task }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::testimony::{Primary, Testimony};
+use super::witness_answer::{Primary, WitnessAnswer};
 use crate::protocol::{Instant, Named, majority};
 use crate::redis::endpoint::Address;
 
@@ -25,8 +25,8 @@ pub(crate) struct Witness {
 #[derive(Clone, Debug)]
 pub(crate) enum Heard {
     Nothing,
-    /// With when it was asked.
-    Answer(Instant, Testimony),
+    /// When the witness was asked, and what it answered.
+    Answer(Instant, WitnessAnswer),
     Failure(String),
 }
 
@@ -118,15 +118,15 @@ impl Tally {
         })
     }
 
-    fn answers(&self) -> impl Iterator<Item = (&Witness, Instant, &Testimony)> {
+    fn answers(&self) -> impl Iterator<Item = (&Witness, Instant, &WitnessAnswer)> {
         self.witnesses.iter().filter_map(|(witness, heard)| match heard {
-            Heard::Answer(asked_at, testimony) => Some((witness, *asked_at, testimony)),
+            Heard::Answer(asked_at, answer) => Some((witness, *asked_at, answer)),
             _ => None,
         })
     }
 
     /// One for each witness, however many addresses lead to it.
-    fn newest_answers(&self) -> Vec<(Instant, &Testimony)> {
+    fn newest_answers(&self) -> Vec<(Instant, &WitnessAnswer)> {
         let mut answers: Vec<_> = self.answers().map(|(_, at, it)| (at, it)).collect();
         answers.sort_by_key(|(asked_at, _)| std::cmp::Reverse(*asked_at));
         let mut ids = BTreeSet::new();
@@ -217,7 +217,7 @@ impl Tally {
                 Some((primary.clone(), Named { at, since: since.get(last).copied() }))
             })
         };
-        let parts = answers.first().map_or(0, |(_, testimony)| testimony.primaries.len());
+        let parts = answers.first().map_or(0, |(_, answer)| answer.primaries.len());
         self.named = (0..parts).map(named_by_majority).collect();
     }
 }
@@ -236,13 +236,13 @@ mod tests {
         let witness = tally.witnesses.keys().find(|it| it.address == address(at)).unwrap().clone();
         let others = all.chars().filter(|it| *it != id).map(String::from);
         let primary = Primary { node: "p".into(), config_epoch: epoch, address: address("p") };
-        let testimony = Testimony {
+        let answer = WitnessAnswer {
             id: id.into(),
             others: others.map(|id| (id.clone(), Some(address(&id)))).collect(),
             primaries: vec![Some(primary)],
             of_sentinel: Some(OfSentinel { quorum: 1, since: Instant::default() }),
         };
-        tally.record(&witness, Heard::Answer(Instant(Duration::from_secs(second)), testimony));
+        tally.record(&witness, Heard::Answer(Instant(Duration::from_secs(second)), answer));
     }
 
     fn named(tally: &Tally) -> Option<(u64, u64)> {

@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use redis::Value;
 
+use crate::base::failover::Failover;
+use crate::base::names::{ElectionName, Identity, Site};
 use crate::protocol::{
-    Call, Claim, Fingerprint, LockKey, Mark, Name, Place, Record, Reply, ServerKind, Sighting,
-    Step, Transfer,
+    Call, Claim, ElectionReply, Fingerprint, LockKey, Mark, Place, Record, Reply, ServerKind, Step,
+    TransferRecord,
 };
 
 /// `None` when the value is not what a script answers to `call`.
 pub(crate) fn decode_reply(call: &Call, value: Value) -> Option<Reply> {
     let Value::BulkString(bytes) = value else { return None };
     let reply = decode(&bytes, call.requests.len())?;
-    (call.step == Step::Sample || reply.sightings.len() == call.requests.len()).then_some(reply)
+    (call.step == Step::Sample || reply.elections.len() == call.requests.len()).then_some(reply)
 }
 
 /// `None` for a message that no script published, and for `process`'s own: it gets those as replies.
@@ -24,7 +26,9 @@ pub(crate) fn decode_notice(process: &str, message: &[u8]) -> Option<Reply> {
 
 /// From the state hash's fields: the elections that have a well-formed record, perhaps with a queue,
 /// and the names of all others. Their keys are yet to be read.
-pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, Vec<Name>) {
+pub(crate) fn decode_listing(
+    fields: &[(Vec<u8>, Vec<u8>)],
+) -> (Vec<ElectionReply>, Vec<ElectionName>) {
     let mut by_election = HashMap::<&str, [Option<&[u8]>; 3]>::with_capacity(fields.len());
     for (field, text) in fields {
         let Some((kind, name)) = str::from_utf8(field).ok().and_then(|it| it.split_once(':'))
@@ -40,7 +44,7 @@ pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, V
         let mut read = || {
             let (record, queue) =
                 (str::from_utf8(record?).ok()?, str::from_utf8(queue.unwrap_or_default()).ok()?);
-            (transfer.is_none() && is_plain(record, queue)).then_some(Sighting {
+            (transfer.is_none() && is_plain(record, queue)).then_some(ElectionReply {
                 election: name.into(),
                 done: true,
                 unreadable: None,
@@ -53,7 +57,7 @@ pub(crate) fn decode_listing(fields: &[(Vec<u8>, Vec<u8>)]) -> (Vec<Sighting>, V
             })
         };
         match read() {
-            Some(sighting) => held.push(sighting),
+            Some(shown) => held.push(shown),
             None => rest.push(name.into()),
         }
     }
@@ -97,14 +101,14 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
         highest_token: lines.next()?.parse().ok()?,
         as_of: lines.next()?.parse().ok()?,
         named: None,
-        sightings: Vec::with_capacity(expected_sightings),
+        elections: Vec::with_capacity(expected_sightings),
     };
     let mut records = Records::new();
     while let Some(election) = lines.next() {
         let outcome = lines.next()?;
         let (outcome, of_mark) = outcome.split_once('\t').unwrap_or((outcome, "0\t"));
         let (kept_ms, mark) = of_mark.split_once('\t')?;
-        reply.sightings.push(Sighting {
+        reply.elections.push(ElectionReply {
             election: election.into(),
             done: outcome == "1",
             unreadable: outcome.ends_with(':').then(|| [outcome, election].concat().into()),
@@ -125,12 +129,12 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
 
 struct Records<'a> {
     /// The last record's fingerprint, site and identity. The next one mostly has the same.
-    labels: (&'a str, [Name; 3]),
+    labels: (&'a str, Fingerprint, Site, Identity),
 }
 
 impl<'a> Records<'a> {
     fn new() -> Self {
-        Self { labels: ("\t\t", Default::default()) }
+        Self { labels: ("\t\t", Fingerprint::default(), Site::default(), Identity::default()) }
     }
 
     /// The empty text is an absent record, `Some(None)`.
@@ -143,26 +147,26 @@ impl<'a> Records<'a> {
         let (version, value) = (next()?.parse().ok()?, next()?.into());
         let token = next()?.parse().ok()?;
         let lease = Duration::from_millis(next()?.parse().ok()?);
-        let delay = Duration::from_millis(next()?.parse().ok()?);
+        let failover = Failover::from_stored(next()?.parse().ok()?);
         let labels = next()?;
         if labels != self.labels.0 {
-            let names: Vec<Name> = labels.split('\t').map(Name::from).collect();
-            self.labels = (labels, names.try_into().ok()?);
+            let [fingerprint, site, identity] =
+                Vec::from_iter(labels.split('\t')).try_into().ok()?;
+            self.labels = (labels, Fingerprint(fingerprint.into()), site.into(), identity.into());
         }
-        let [fingerprint, site, identity] = self.labels.1.clone();
-        let fingerprint = Fingerprint(fingerprint);
-        let claim = Claim { value, token, lease, delay, fingerprint, site, identity };
+        let (_, fingerprint, site, identity) = self.labels.clone();
+        let claim = Claim { value, token, lease, failover, fingerprint, site, identity };
         Some(Some(Record { version, claim }))
     }
 }
 
 /// The empty text is no transfer, `Some(None)`.
-fn decode_transfer(text: &str) -> Option<Option<Transfer>> {
+fn decode_transfer(text: &str) -> Option<Option<TransferRecord>> {
     if text.is_empty() {
         return Some(None);
     }
     let mut fields = text.split('\t');
-    Some(Some(Transfer {
+    Some(Some(TransferRecord {
         id: fields.next()?.parse().ok()?,
         target_window: Duration::from_millis(fields.next()?.parse().ok()?),
         from: fields.next()?.into(),

@@ -4,19 +4,21 @@
 
 mod decode;
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use redis::Cmd;
 
-use crate::protocol::{Action, Call, Claim, Mark, Name, QUEUE_LIMIT, Step, Transfer, Version};
+use crate::base::failover::Failover;
+use crate::base::names::ElectionName;
+use crate::protocol::{Action, Call, Claim, Mark, QUEUE_LIMIT, Step, TransferRecord, Version};
 pub(crate) use decode::{decode_listing, decode_notice, decode_reply};
 
 /// A message that asks every process how it stands. It is one line, so no release takes it for a notice.
 #[derive(Clone, Debug)]
 pub(crate) struct RollCall {
     pub(crate) id: u64,
-    pub(crate) only: Option<Name>,
+    pub(crate) only: Option<ElectionName>,
 }
 
 impl RollCall {
@@ -27,7 +29,7 @@ impl RollCall {
     pub(crate) fn read(message: &[u8]) -> Option<Self> {
         let mut fields = str::from_utf8(message.strip_prefix(b"roll\t")?).ok()?.split('\t');
         let id = u64::from_str_radix(fields.next()?, 16).ok()?;
-        Some(Self { id, only: fields.next().filter(|it| !it.is_empty()).map(Name::from) })
+        Some(Self { id, only: fields.next().filter(|it| !it.is_empty()).map(ElectionName::from) })
     }
 }
 
@@ -92,7 +94,7 @@ pub(crate) fn sources() -> [&'static str; 12] {
 /// The names that one voter has on a server.
 #[derive(Clone, Debug)]
 pub(crate) struct Keyspace {
-    prefix: Name,
+    prefix: Arc<str>,
     is_in_cluster: bool,
     /// Rule 12. `None` on a plain server.
     config_epoch: Option<u64>,
@@ -162,8 +164,12 @@ impl Keyspace {
     /// With no more arguments it reads the sites' reports, as `reports.lua` says.
     pub(crate) fn reports(&self) -> Cmd {
         let mut command = redis::cmd("EVALSHA");
-        command.arg(&reports_script().sha).arg(1).arg(format!("{}:sites", self.prefix));
+        command.arg(&reports_script().sha).arg(1).arg(self.reports_key());
         command
+    }
+
+    pub(crate) fn reports_key(&self) -> String {
+        format!("{}:sites", self.prefix)
     }
 
     pub(crate) fn history_key(&self) -> String {
@@ -171,7 +177,7 @@ impl Keyspace {
     }
 
     /// Each election comes with its lines.
-    pub(crate) fn add_history(&self, lines: &[(Name, String)]) -> Cmd {
+    pub(crate) fn add_history(&self, lines: &[(ElectionName, String)]) -> Cmd {
         let mut command = redis::cmd("EVALSHA");
         command.arg(&history_script().sha).arg(1).arg(self.history_key());
         lines.iter().for_each(|(election, lines)| _ = command.arg(&**election).arg(lines));
@@ -258,8 +264,8 @@ fn encode_action(command: &mut Cmd, action: &Action) {
         Action::Commit { value, token, epoch, ticket } => {
             command.arg(&**value).arg(token).arg(&**epoch).arg(ticket);
         }
-        Action::Renew { value, token, delay, .. } => {
-            command.arg(&**value).arg(token).arg(millis(*delay));
+        Action::Renew { value, token, failover, .. } => {
+            command.arg(&**value).arg(token).arg(failover.map_or(0, Failover::stored_ms));
         }
         Action::Reseed { claim, over } => {
             encode_claim(command, claim);
@@ -295,11 +301,14 @@ fn encode_action(command: &mut Cmd, action: &Action) {
 /// Its value, and then what `prelude.lua` calls its details.
 fn encode_claim(command: &mut Cmd, claim: &Claim) {
     let Claim { value, fingerprint, site, identity, .. } = claim;
-    let times = format!("{}\t{}", millis(claim.lease), millis(claim.delay));
+    let times =
+        format!("{}\t{}", millis(claim.lease), claim.failover.map_or(0, Failover::stored_ms));
     command.arg(&**value).arg([&*times, &*fingerprint.0, site, identity].join("\t"));
 }
 
-fn encode_transfer(Transfer { id, target_window, from, to, accepted_by }: &Transfer) -> String {
+fn encode_transfer(
+    TransferRecord { id, target_window, from, to, accepted_by }: &TransferRecord,
+) -> String {
     format!("{id}\t{}\t{from}\t{to}\t{accepted_by}", millis(*target_window))
 }
 

@@ -37,10 +37,10 @@ local function parse_details(text)
   return parsed_details[text]
 end
 
--- Parses the three fields. For one that holds junk, it gives the start of that field's name.
-local function parse_election()
-  holder = false
-  if record ~= '' then
+-- Takes the three fields, each false if absent. For one that holds junk, it gives the start of its name.
+local function parse_election(stored_record, stored_queue, stored_transfer)
+  holder, record, queue, transfer = false, stored_record or '', stored_queue or '', stored_transfer or ''
+  if stored_record then
     local record_version, text
     record_version, holder, token, text = match(record, '^(%d+)\t([^\t\n]+)\t(%d+)\t(.*)')
     details = holder and #record_version < 16 and (#token < 16 or tonumber(token) < 9e15)
@@ -52,7 +52,7 @@ local function parse_election()
   if queue ~= '' and (string.gsub(queue, ' %d+:%d+', '') ~= '' or find(queue, '%D' .. string.rep('%d', 16))) then
     return QUEUE_FIELD
   end
-  if transfer ~= '' then
+  if stored_transfer then
     local id, window_ms = match(transfer, '^([1-9]%d*)\t(%d+)\t[^\t\n]*\t[^\t\n]*\t[^\t\n]*$')
     return not (is_number(id) and is_number(window_ms)) and TRANSFER_FIELD
   end
@@ -124,9 +124,9 @@ end
 local function for_each_request(step)
   local at, first, line = STATE_FIELDS, HEADER_ARGS + 1, #lines
   for index = 2, #KEYS do
-    local old_record, old_queue, old_transfer, old_expiry = stored[at + 1] or '', stored[at + 2] or '', stored[at + 3] or '', ''
-    name, key, record, queue, transfer = ARGV[first], KEYS[index], old_record, old_queue, old_transfer
-    local outcome = parse_election()
+    name, key = ARGV[first], KEYS[index]
+    local outcome = parse_election(stored[at + 1], stored[at + 2], stored[at + 3])
+    local old_record, old_queue, old_transfer, old_expiry = record, queue, transfer, ''
     if outcome then
       -- Junk is never overwritten, and costs only its own election this server's vote.
       ttl_ms, record, queue, transfer = NO_KEY, '', '', ''

@@ -4,9 +4,9 @@ local sample = redis.call('HRANDFIELD', state_key, SAMPLE_SIZE, 'WITHVALUES')
 for index = 1, #sample, 2 do
   local kind, election = match(sample[index], '^(%l+:)([^\t\n]+)$')
   local text = sample[index + 1]
-  record, queue = kind == RECORD_FIELD and text or '', kind == QUEUE_FIELD and text or ''
-  transfer = kind == TRANSFER_FIELD and not redis.call('HMGET', state_key, RECORD_FIELD .. election)[1] and text or ''
-  if record .. queue .. transfer ~= '' and not parse_election() then
+  local is_lone_transfer = kind == TRANSFER_FIELD and not redis.call('HMGET', state_key, RECORD_FIELD .. election)[1]
+  local junk_field = parse_election(kind == RECORD_FIELD and text, kind == QUEUE_FIELD and text, is_lone_transfer and text)
+  if not junk_field and record .. queue .. transfer ~= '' then
     lines[#lines + 1] = table.concat({ election, DONE, NO_KEY, record, queue, transfer }, '\n')
   end
 end

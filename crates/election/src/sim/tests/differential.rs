@@ -6,8 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use redis::{Connection, Value};
 
+use crate::base::failover::Failover;
+use crate::base::names::{Party, TermId};
 use crate::protocol::{
-    Action, Call, Claim, Fingerprint, Mark, Name, Place, Reply, Request, Step, Transfer, Version,
+    Action, Call, Claim, Fingerprint, Mark, Place, Reply, Request, Step, TransferRecord, Version,
 };
 use crate::redis::script::{self, Keyspace};
 use crate::sim::mix::pick;
@@ -119,9 +121,9 @@ impl Twins {
         let in_order = |mut value: Value| {
             if let (Step::Sample, Value::BulkString(text)) = (call.step, &mut value) {
                 let lines: Vec<_> = text.split(|byte| *byte == b'\n').collect();
-                let mut sightings: Vec<_> = lines.chunks(6).collect();
-                sightings[1..].sort_unstable();
-                *text = sightings.concat().join(&b'\n');
+                let mut elections: Vec<_> = lines.chunks(6).collect();
+                elections[1..].sort_unstable();
+                *text = elections.concat().join(&b'\n');
             }
             value
         };
@@ -177,7 +179,7 @@ fn random_call(rng: &mut Rng, seen: Option<&Reply>) -> Call {
     });
     let requests = requests.collect();
     Call {
-        fresh_epoch: format!("{:x}", rng.u64(..)).into(),
+        fresh_epoch: (*format!("{:x}", rng.u64(..))).into(),
         watched_epoch: seen.map(|seen| seen.epoch.clone()).unwrap_or_default(),
         epoch_watched_for: Duration::from_secs(rng.u64(..4)),
         ..Call::alone(step, requests)
@@ -186,9 +188,9 @@ fn random_call(rng: &mut Rng, seen: Option<&Reply>) -> Call {
 
 fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usize) -> Action {
     let epoch = seen.map(|seen| seen.epoch.clone()).unwrap_or_default();
-    let record = seen.and_then(|seen| seen.sightings[election].record.as_ref());
+    let record = seen.and_then(|seen| seen.elections[election].record.as_ref());
     let over = Version::of(&epoch, record);
-    let value: Name = format!("{:032x}-{:x}", u128::MAX, rng.u8(..3)).into();
+    let value: TermId = (*format!("{:032x}-{:x}", u128::MAX, rng.u8(..3))).into();
     // Past 14 digits, where Lua would print a number wrongly.
     let token = 8_000_000_000_000_000 + rng.u64(..1000);
     let claim = Claim {
@@ -196,13 +198,13 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
         token: if step == Step::Vote { 0 } else { token },
         // In a key's very last millisecond, a real server may have dropped it or not.
         lease: Duration::from_millis(500 + rng.u64(..3) * 1000),
-        delay: Duration::from_secs(rng.u64(..2)),
+        failover: Failover::from_stored(rng.u64(..2) * 1000),
         fingerprint: Fingerprint("abc".into()),
         site: pick(rng, &["", "east"]).into(),
         identity: "pod %d \u{1f980}".into(),
     };
     let ticket = rng.u64(..4);
-    let transfer = seen.and_then(|seen| seen.sightings[election].transfer.as_ref());
+    let transfer = seen.and_then(|seen| seen.elections[election].transfer.as_ref());
     let transfer = transfer.map_or(0, |transfer| transfer.id);
     match step {
         Step::Vote => Action::Vote {
@@ -218,12 +220,14 @@ fn random_action(rng: &mut Rng, step: Step, seen: Option<&Reply>, election: usiz
             Action::KeepTransfer { id: transfer, lasts: claim.lease }
         }
         Step::Transfer => {
-            let Claim { lease: target_window, site: from, identity: to, .. } = claim;
-            let new = Transfer { id: token, target_window, accepted_by: from.clone(), from, to };
+            let Claim { lease: target_window, site, identity, .. } = claim;
+            let (from, to): (Party, _) = ((*site).into(), (*identity).into());
+            let new =
+                TransferRecord { id: token, target_window, accepted_by: from.clone(), from, to };
             Action::Transfer { over: transfer, new: Some(new).filter(|_| rng.bool()) }
         }
         Step::Commit => Action::Commit { value, token, epoch, ticket },
-        Step::Renew => Action::Renew { value, token, delay: claim.delay, mints: false },
+        Step::Renew => Action::Renew { value, token, failover: claim.failover, mints: false },
         Step::Reseed => Action::Reseed { claim, over },
         Step::Release => Action::Release { value, reserves: rng.bool() },
         Step::Join => Action::Join { place: Place { ticket, patience: claim.lease } },
@@ -263,8 +267,8 @@ async fn the_simulated_server_answers_as_a_real_one_does() {
                 twins.fault(&mut rng).await;
             } else {
                 let call = random_call(&mut rng, seen.as_ref());
-                let sightings = twins.call(&call).unwrap().sightings;
-                outcomes.extend(sightings.iter().map(|it| format!("{:?} {}", call.step, it.done)));
+                let elections = twins.call(&call).unwrap().elections;
+                outcomes.extend(elections.iter().map(|it| format!("{:?} {}", call.step, it.done)));
                 seen = twins.call(&look());
             }
             twins.compare_data();

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use redis::Value;
-
 use super::scenario::*;
 use crate::protocol::QUEUE_LIMIT;
 use crate::sim::process::Clock;
@@ -70,14 +68,11 @@ fn a_dead_waiter_holds_up_the_next_for_only_its_patience() {
 #[test]
 fn the_queue_of_an_election_that_nobody_uses_is_swept() {
     let mut world = Setup::plain().begin();
-    let queue = |world: &World| {
-        world.servers[A].command(world.now, &["HMGET", "redleader:state", "queue:job"])
-    };
     world.elect(X);
     world.challenge(Y);
     world.freeze(Y, LONG);
     world.step_down(X);
-    assert_ne!(queue(&world), Value::Array(vec![Value::Nil]));
+    assert_ne!(world.field(A, "queue:job"), None);
     world.pass(LEASE * 5);
-    assert_eq!(queue(&world), Value::Array(vec![Value::Nil]));
+    assert_eq!(world.field(A, "queue:job"), None);
 }

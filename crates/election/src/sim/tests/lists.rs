@@ -12,7 +12,7 @@ fn play(seed: u64) {
     let (lists, has_pub_sub) = (vec![first; 2], rng.bool());
     let mut world = Setup { servers: first + 2, lists, has_pub_sub, ..Setup::plain() }.begin();
     // As the program does, so each remembers what it has seen.
-    world.processes.iter_mut().for_each(|process| process.observes = true);
+    world.processes.iter_mut().for_each(|process| process.program.observes = true);
     let order = pick(&mut rng, &[[X, Y], [Y, X]]);
     world.elect(order[0]);
     world.challenge(order[1]);
@@ -25,7 +25,7 @@ fn play(seed: u64) {
     for _ in 0..3 {
         world.pass(LEASE * 2);
         for process in order {
-            if rng.bool() || !world.processes[process].is_renewing {
+            if rng.bool() || !world.processes[process].is_renewing() {
                 world.step_down(process);
                 world.stand(process);
             }

@@ -13,7 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 fn ranked(setup: Setup) -> World {
     let mut world = Setup { processes: vec![(LEASE, Clock::default()); 5], ..setup }.begin();
     for (process, priority) in world.processes.iter_mut().zip(0..) {
-        process.candidacy.declared.priority = priority;
+        process.program.candidacy.declared.priority = priority;
     }
     world
 }
@@ -52,7 +52,7 @@ fn the_highest_goes_first_in_any_order_of_arrival_and_as_quickly_as_a_plain_wait
 fn equals_take_turns() {
     let mut world = x_leads_and_these_wait(Setup::plain(), &[]);
     for waiter in [V, Y, Z] {
-        world.processes[waiter].candidacy.declared.priority = 7;
+        world.processes[waiter].program.candidacy.declared.priority = 7;
         world.challenge(waiter);
     }
     assert_eq!([(); 3].map(|()| next_leader(&mut world).0), [V, Y, Z]);
@@ -107,10 +107,39 @@ fn a_transfer_to_anyone_goes_to_the_highest_and_one_by_name_to_its_target() {
 }
 
 #[test]
+fn a_failback_waits_its_time_afresh_after_the_servers_were_lost_and_asks_the_lowest_leader() {
+    let mut world = ranked(Setup::plain());
+    world.checker.last_slot = 1;
+    world.processes.iter_mut().for_each(|it| it.program.candidacy.declared.slots = 2);
+    world.processes[Z].program.fails_back_after = Some(LEASE);
+    [Y, X].into_iter().for_each(|process| world.elect(process));
+    world.stand(Z);
+    world.pass(LEASE * 3 / 4);
+    [A, B].into_iter().for_each(|server| world.reset(Z, server));
+    world.pass(LEASE * 3 / 4);
+    assert!(!world.processes[X].is_asked(), "{}", world.story());
+    world.pass(LEASE / 2);
+    assert_eq!([X, Y].map(|it| world.processes[it].is_asked()), [true, false], "{}", world.story());
+    assert_eq!(world.checker.violations, []);
+}
+
+#[test]
+fn a_failback_leaves_an_equal_or_higher_leader_alone() {
+    let mut world = ranked(Setup::plain());
+    world.processes[Z].program.candidacy.declared.priority = 3;
+    world.processes.iter_mut().for_each(|it| it.program.fails_back_after = Some(Duration::ZERO));
+    world.elect(V);
+    [Y, Z].into_iter().for_each(|process| world.stand(process));
+    world.pass(LEASE * 2);
+    assert_eq!((world.checker.failbacks, world.processes[V].is_asked()), (0, false));
+}
+
+#[test]
 fn one_that_dies_as_it_fails_back_costs_only_its_patience() {
-    let mut world = x_leads_and_these_wait(Setup::plain(), &[Y, Z]);
-    world.ask_for_transfer(Z, "Z", crate::protocol::Precedence::FailsBack);
-    world.pass(MOMENT);
+    let mut world = x_leads_and_these_wait(Setup::plain(), &[Y]);
+    world.processes[Z].program.fails_back_after = Some(PATIENCE);
+    world.stand(Z);
+    world.until(|world| world.processes[X].is_asked());
     world.freeze(Z, LONG);
     let (leader, took) = next_leader(&mut world);
     assert!(leader == Y && took < PATIENCE + MOMENT, "{}", world.story());

@@ -28,6 +28,8 @@ const _: fn(Rule) -> fn() = |rule| match rule {
     Rule::OtherLists => outvoting_other_lists,
     Rule::LongestLease => settling_for_the_longest_lease,
     Rule::InheritedHold => keeping_the_hold_that_a_term_took_over,
+    Rule::AgeOfData => asking_only_servers_that_are_older_than_the_tick,
+    Rule::ReadingAsLeader => reading_the_mark_again_as_the_leader,
 };
 
 /// With no pub/sub, a process knows only what it has asked.
@@ -355,5 +357,34 @@ fn keeping_the_hold_that_a_term_took_over() {
         world.freeze(Y, LONG);
         world.stand(Z);
         world.pass(DELAY * 2);
+    });
+}
+
+#[test]
+fn asking_only_servers_that_are_older_than_the_tick() {
+    needs(Rule::AgeOfData, |world| {
+        world.begin_ticks();
+        world.part(X, C);
+        world.elect(X);
+        world.step_down(X);
+        world.part(Y, B);
+        world.restart_empty(A, MOMENT);
+        world.stand(Y);
+        world.pass(LEASE * 3);
+    });
+}
+
+#[test]
+fn reading_the_mark_again_as_the_leader() {
+    needs(Rule::ReadingAsLeader, |world| {
+        world.setup.has_pub_sub = true;
+        world.begin_ticks();
+        // Y and Z find no mark, and queue behind X, which claims no tick.
+        world.processes[X].program.period = None;
+        world.elect(X);
+        [Y, Z].into_iter().for_each(|process| world.challenge(process));
+        world.pass(LEASE);
+        world.step_down(X);
+        world.step_down(Y);
     });
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::protocol::Step;
+use crate::protocol::{Campaign, Candidacy, Intent, Step};
 use crate::sim::process::Clock;
 use crate::sim::trace::{note, process_name, server_name};
 pub(super) use crate::sim::world::{Setup, World};
@@ -20,6 +20,10 @@ pub(super) const DELAY: Duration = Duration::from_secs(40);
 pub(super) const MOMENT: Duration = Duration::from_millis(2);
 /// Past the end of any story.
 pub(super) const LONG: Duration = Duration::from_secs(3600);
+
+pub(super) fn campaign_in(election: &str) -> Intent {
+    Intent::Campaign(Campaign::new(vec![election.into()], Candidacy::default(), None, None))
+}
 
 impl Setup {
     /// Three settled servers, and three processes with true clocks.
@@ -65,6 +69,14 @@ impl World {
         let until = self.now + time;
         while self.step(until) {}
         self.sent.clear();
+    }
+
+    /// The calls that this process sends to A in that time.
+    pub(super) fn sent_within(&mut self, process: usize, time: Duration) -> Vec<Step> {
+        let until = self.now + time;
+        while self.step(until) {}
+        let own = self.sent.drain(..).filter(|it| (it.0, it.1) == (process, A));
+        own.map(|(.., step)| step).collect()
     }
 
     /// Gives up after three leases: a story that a rule has foiled goes on regardless.
@@ -130,6 +142,35 @@ impl World {
     pub(super) fn thaw(&mut self, process: usize) {
         note!(self, "{} wakes", process_name(process));
         self.processes[process].frozen_until = self.now;
+    }
+
+    /// A field of a server's hash.
+    pub(super) fn field(&self, server: usize, name: &str) -> Option<String> {
+        let found = self.servers[server].command(self.now, &["HMGET", "redleader:state", name]);
+        redis::from_redis_value::<(_,)>(found).unwrap().0
+    }
+
+    pub(super) fn key(&self, server: usize, election: &str) -> Option<String> {
+        let key = format!("redleader:lock:{election}");
+        redis::from_redis_value(self.servers[server].command(self.now, &["GET", &key])).unwrap()
+    }
+
+    /// The identity in a server's record.
+    pub(super) fn holder_on(&self, server: usize) -> Option<String> {
+        Some(self.field(server, "election:job")?.rsplit('\t').next()?.to_owned())
+    }
+
+    /// Whether no server has a record or a key of it.
+    pub(super) fn is_free(&self, election: &str) -> bool {
+        let record = format!("election:{election}");
+        [A, B, C].iter().all(|it| self.field(*it, &record).or(self.key(*it, election)).is_none())
+    }
+
+    /// Stands in an election that the checker does not know.
+    pub(super) fn stand_in(&mut self, process: usize, elections: &[String]) {
+        self.drive(process, |it, now| {
+            elections.iter().for_each(|name| _ = it.add(campaign_in(name), now));
+        });
     }
 
     pub(super) fn story(&self) -> &str {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use strum::VariantArray;
 
 use crate::protocol::Rule;
+use crate::sim::mix::Kind;
 use crate::sim::random_faults::RandomRun;
 use testkit::setting::setting;
 
@@ -17,7 +18,9 @@ struct Totals {
     calls: u64,
     faults: u64,
     terms: usize,
-    copies_that_ran: usize,
+    followers_that_ran: usize,
+    ticks: usize,
+    failbacks: usize,
     slowest_recovery_in_leases: f64,
     failed: Vec<u64>,
 }
@@ -36,7 +39,9 @@ fn run_all(seeds: Range<u64>, run: impl Fn(u64) -> RandomRun + Sync + RefUnwindS
             totals.calls += run.world.calls_run;
             totals.faults += run.faults;
             totals.terms += run.world.checker.elected.len();
-            totals.copies_that_ran += run.world.checker.copies.len();
+            totals.followers_that_ran += run.world.checker.followers.len();
+            totals.ticks += run.world.checker.ticks.len();
+            totals.failbacks += run.world.checker.failbacks;
             totals.slowest_recovery_in_leases = run.recovery.max(totals.slowest_recovery_in_leases);
             if run.has_failed() {
                 totals.failed.push(seed);
@@ -53,11 +58,8 @@ fn run_all(seeds: Range<u64>, run: impl Fn(u64) -> RandomRun + Sync + RefUnwindS
     totals
 }
 
-fn story(seed: u64, without: Option<Rule>) -> String {
-    story_of(seed, RandomRun::run(seed, without, true))
-}
-
-fn story_of(seed: u64, RandomRun { mix, world, .. }: RandomRun) -> String {
+fn story(kind: Kind, seed: u64, without: Option<Rule>) -> String {
+    let RandomRun { mix, world, .. } = RandomRun::run(kind, seed, without, true);
     format!("seed {seed}: {mix:?}\n{}", world.trace.text.unwrap())
 }
 
@@ -67,42 +69,74 @@ fn asked_seeds(usual_count: u64) -> Range<u64> {
     first..first + setting("SEEDS", usual_count)
 }
 
-#[test]
-fn no_seed_breaks_a_promise() {
-    let totals = run_all(asked_seeds(1500), |seed| RandomRun::run(seed, None, false));
-    println!("{totals:?}");
+fn assert_keeps_its_promises(kind: Kind, usual_count: u64) -> Totals {
+    let totals = run_all(asked_seeds(usual_count), |seed| RandomRun::run(kind, seed, None, false));
+    println!("{kind:?}: {totals:?}");
     if let Some(&seed) = totals.failed.first() {
-        panic!("{}To see it again: make simulate FIRST_SEED={seed} SEEDS=1", story(seed, None));
+        panic!(
+            "{}To see it again: make simulate FIRST_SEED={seed} SEEDS=1",
+            story(kind, seed, None)
+        );
     }
+    totals
 }
 
 #[test]
-fn no_seed_runs_copies_at_two_sites() {
-    let totals = run_all(asked_seeds(40), |seed| RandomRun::with_copies(seed, false));
-    println!("{totals:?}");
-    if let Some(&seed) = totals.failed.first() {
-        let story = story_of(seed, RandomRun::with_copies(seed, true));
-        panic!("{story}To see it again: make simulate-copies FIRST_SEED={seed} SEEDS=1");
-    }
-    assert!(totals.copies_that_ran > 0);
+fn no_seed_gives_two_leaders_or_a_lower_token() {
+    assert_keeps_its_promises(Kind::Elections, 1200);
+}
+
+#[test]
+fn no_seed_runs_followers_at_two_sites() {
+    let totals = assert_keeps_its_promises(Kind::Followers, 40);
+    assert!(totals.seeds < 40 || totals.followers_that_ran > 0);
+}
+
+#[test]
+fn no_seed_gives_more_leaders_than_slots() {
+    let totals = assert_keeps_its_promises(Kind::Slots, 150);
+    assert!(totals.seeds < 150 || totals.failbacks > 0);
+}
+
+#[test]
+fn no_seed_runs_a_tick_twice() {
+    assert_keeps_its_promises(Kind::Ticks, 150);
 }
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in 0..20 {
-        assert_eq!(story(seed, None), story(seed, None));
+    let kinds = [Kind::Elections, Kind::Elections, Kind::Slots, Kind::Ticks, Kind::Followers];
+    for (seed, kind) in (0..15).zip(kinds.into_iter().cycle()) {
+        assert_eq!(story(kind, seed, None), story(kind, seed, None));
+    }
+}
+
+fn kind_that_needs(rule: Rule) -> Kind {
+    if matches!(rule, Rule::AgeOfData | Rule::ReadingAsLeader) {
+        Kind::Ticks
+    } else {
+        Kind::Elections
     }
 }
 
 /// The other rules take thousands of seeds. `rules.rs` has a story for each.
 #[test]
 fn the_seeds_soon_notice_a_missing_rule() {
-    for rule in [Rule::Settling, Rule::Watch, Rule::Deadline, Rule::Delay] {
-        let finds_two =
-            |seed: &u64| RandomRun::run(*seed, Some(rule), false).world.checker.saw_overlap();
+    let rules = [
+        Rule::Settling,
+        Rule::Watch,
+        Rule::Deadline,
+        Rule::Delay,
+        Rule::AgeOfData,
+        Rule::ReadingAsLeader,
+    ];
+    let of_slots = (Kind::Slots, Rule::Watch);
+    for (kind, rule) in
+        rules.map(|rule| (kind_that_needs(rule), rule)).into_iter().chain([of_slots])
+    {
+        let finds_two = |seed: &u64| RandomRun::run(kind, *seed, Some(rule), false).has_failed();
         let seed = (0..5000).find(finds_two).unwrap_or_else(|| panic!("no seed needs {rule:?}"));
-        let story = story(seed, Some(rule));
-        assert!(story.contains(" both lead\n") || story.contains(" another site's delay\n"));
+        assert!(story(kind, seed, Some(rule)).contains("FAILED: "));
     }
 }
 
@@ -110,8 +144,9 @@ fn the_seeds_soon_notice_a_missing_rule() {
 #[ignore = "a measurement: make simulate-without-rules"]
 fn count_the_seeds_that_miss_each_rule() {
     for &rule in Rule::VARIANTS {
-        let Totals { seeds, failed, .. } =
-            run_all(asked_seeds(10_000), |seed| RandomRun::run(seed, Some(rule), false));
+        let Totals { seeds, failed, .. } = run_all(asked_seeds(10_000), |seed| {
+            RandomRun::run(kind_that_needs(rule), seed, Some(rule), false)
+        });
         println!(
             "without {rule:?}: an overlap in {} of {seeds} seeds, first in {:?}",
             failed.len(),

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::scenario::*;
-use crate::protocol::{FOREVER, Step};
+use crate::base::failover::Failover;
+use crate::protocol::Step;
 use crate::sim::ELECTION;
 
 impl World {
@@ -62,7 +63,7 @@ fn sites_that_split_the_vote_do_not_wait_out_each_other_s_delay() {
 #[test]
 fn a_hold_with_no_failover_is_never_taken_or_swept_until_its_leader_sets_a_delay() {
     let mut world = Setup::sites().begin();
-    world.processes[X].candidacy.delay = FOREVER;
+    world.processes[X].program.candidacy.failover = Some(Failover::Manual);
     world.elect(X);
     world.shut_down(X);
     world.stand(Z);
@@ -71,8 +72,13 @@ fn a_hold_with_no_failover_is_never_taken_or_swept_until_its_leader_sets_a_delay
 
     world.elect(X);
     world.drive(X, |process, now| {
-        process.candidacy.delay = DELAY;
-        process.node.mint(&ELECTION.into(), Some(DELAY), now);
+        process.program.candidacy.failover = Some(Failover::After(DELAY));
+        process.node.mint(
+            &ELECTION.into(),
+            process.guard.as_ref().unwrap(),
+            Some(Failover::After(DELAY)),
+            now,
+        );
     });
     world.pass(MOMENT);
     world.freeze(X, LONG);
@@ -97,7 +103,7 @@ fn a_site_that_yields_leaves_a_free_election_to_another_also_on_new_servers() {
     for are_servers_settled in [true, false] {
         let begin = || {
             let mut world = Setup { are_servers_settled, ..Setup::sites() }.begin();
-            world.processes[Z].candidacy.yields_for = DELAY;
+            world.processes[Z].program.candidacy.yields_for = DELAY;
             world.stand(Z);
             world
         };

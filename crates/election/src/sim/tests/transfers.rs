@@ -1,7 +1,8 @@
 //! Rule 11: transfers.
 
 use super::scenario::*;
-use crate::protocol::{FOREVER, Stage};
+use crate::base::failover::Failover;
+use crate::protocol::Stage;
 use crate::sim::process::Clock;
 
 /// It only asks for transfers.
@@ -15,8 +16,8 @@ fn with_operator(setup: Setup) -> World {
 fn manual_sites() -> World {
     let mut world = with_operator(Setup::sites());
     for process in [X, Y, Z] {
-        world.processes[process].candidacy.delay = FOREVER;
-        world.processes[process].candidacy.only_when_named = process != X;
+        world.processes[process].program.candidacy.failover = Some(Failover::Manual);
+        world.processes[process].program.candidacy.only_when_named = process != X;
     }
     world.elect(X);
     world.challenge(Z);
@@ -37,7 +38,7 @@ impl World {
     fn assert_transfer_ended(&mut self, leader: usize, as_wanted: bool) {
         self.pass(LEASE / 2);
         assert_eq!(self.leader(), Some(leader), "{}", self.story());
-        assert!(!self.processes[leader].is_asked, "{}", self.story());
+        assert!(!self.processes[leader].is_asked(), "{}", self.story());
         let has_ended =
             matches!(self.stage(), Stage::Led { is_wanted, .. } if *is_wanted == as_wanted);
         assert!(has_ended, "{}", self.story());
@@ -52,7 +53,7 @@ fn the_target_goes_before_the_queue_with_or_without_messages() {
         world.challenge(Y);
         world.challenge(Z);
         world.ask("Z");
-        world.until(|world| world.processes[X].is_asked);
+        world.until(|world| world.processes[X].is_asked());
         world.step_down(X);
         world.until(|world| world.leader().is_some());
         world.assert_transfer_ended(Z, true);
@@ -64,7 +65,7 @@ fn with_no_target_the_old_leader_gives_way_for_two_leases_and_then_stands_again(
     let mut world = with_operator(Setup::plain());
     world.elect(X);
     world.ask("");
-    assert!(world.processes[X].is_asked);
+    assert!(world.processes[X].is_asked());
     world.step_down(X);
     world.stand(X);
     world.assert_leads_after(X, LEASE * 2);
@@ -80,7 +81,7 @@ fn a_target_that_never_stands_leaves_the_election_to_the_others_even_if_the_aske
     world.freeze(OPERATOR, LONG);
     world.step_down(X);
     world.assert_leads_after(Y, LEASE * 2);
-    assert!(!world.processes[Y].is_asked);
+    assert!(!world.processes[Y].is_asked());
 }
 
 #[test]
@@ -101,7 +102,7 @@ fn a_transfer_outlives_a_flush_and_one_to_the_leader_calls_it_off() {
     world.ask("Y");
     [A, B, C].into_iter().for_each(|server| world.flush(server));
     world.pass(LEASE);
-    assert!(world.processes[X].is_asked, "{}", world.story());
+    assert!(world.processes[X].is_asked(), "{}", world.story());
 
     world.ask("X");
     world.assert_transfer_ended(X, true);
@@ -117,7 +118,7 @@ fn an_asker_that_gives_up_takes_its_request_back_only_from_a_silent_leader() {
         world.pass(LEASE * 2 / 3);
         world.stop_transfer(OPERATOR);
         world.pass(LEASE / 2);
-        assert_eq!(world.processes[X].is_asked, is_alive, "{}", world.story());
+        assert_eq!(world.processes[X].is_asked(), is_alive, "{}", world.story());
     }
 }
 
@@ -146,11 +147,11 @@ fn a_site_is_asked_only_once_the_target_is_ready() {
     let mut world = manual_sites();
     world.ask("wets");
     world.pass(LEASE * 3);
-    assert!(!world.processes[X].is_asked);
+    assert!(!world.processes[X].is_asked());
     assert_eq!(*world.stage(), Stage::Offered { site: "east".into() });
 
     world.ask("west");
-    assert!(world.processes[X].is_asked);
+    assert!(world.processes[X].is_asked());
     world.step_down(X);
     world.assert_transfer_ended(Z, true);
 }
@@ -161,7 +162,7 @@ fn a_site_s_next_leader_is_asked_too_and_the_site_resumes_if_the_target_has_died
     world.stand(Y);
     world.ask("west");
     world.freeze(X, LONG);
-    world.until(|world| world.processes[Y].is_asked);
+    world.until(|world| world.processes[Y].is_asked());
     assert_eq!(world.leader(), Some(Y));
 
     world.freeze(Z, LONG);
@@ -200,7 +201,7 @@ fn a_forced_transfer_takes_nothing_from_a_site_that_answers() {
     let mut world = manual_sites();
     world.transfer(OPERATOR, "west", true);
     world.pass(LEASE * 5);
-    assert!(world.processes[X].is_asked);
+    assert!(world.processes[X].is_asked());
     assert_eq!(world.checker.elected, [X]);
 }
 

@@ -26,7 +26,7 @@ fn play(seed: u64) {
     world.reset(Y, A);
     world.elect(Y);
     world.pass(LEASE.mul_f64(rng.f64()));
-    let renewing = |world: &World| [X, Y].map(|process| world.processes[process].is_renewing);
+    let renewing = |world: &World| [X, Y].map(|process| world.processes[process].is_renewing());
     assert_eq!(renewing(&world), [true, true], "seed {seed}:\n{}", world.story());
 
     let to_old_primary = rng.bool();

@@ -1,0 +1,30 @@
+//! What the controller knows of Kubernetes objects and of holds. Plain data, with no I/O.
+
+mod annotations;
+pub mod by_hand;
+pub mod custom_kind;
+pub mod gate;
+pub mod group;
+pub mod hold;
+pub mod id;
+pub mod kind;
+pub mod labels;
+pub mod meta;
+pub mod opt_in;
+pub mod others;
+pub mod pod;
+pub mod probe;
+pub mod scope;
+mod selector;
+pub mod service;
+pub mod site;
+pub mod site_readiness;
+mod slips;
+pub mod snapshot;
+pub mod spec;
+pub mod strategy;
+pub mod succession;
+pub mod topology;
+mod trouble;
+pub mod vacancy;
+pub mod workload;

@@ -1,0 +1,46 @@
+//! Rule 16, where its promise rests on clocks. `rules.rs` and the seeds have the rest.
+
+use super::scenario::*;
+use crate::sim::checker::Violation;
+
+impl World {
+    /// Each process claims ticks of ten leases from now on, and one has just begun.
+    pub(super) fn begin_ticks(&mut self) {
+        self.processes.iter_mut().for_each(|it| it.program.period = Some(LEASE * 10));
+        self.pass(LEASE * 10);
+    }
+
+    fn run_the_job(&mut self, process: usize) {
+        self.elect(process);
+        self.step_down(process);
+    }
+}
+
+#[test]
+fn a_tick_that_ran_early_runs_again_only_if_its_mark_is_lost_before_it_begins_for_the_others() {
+    for (is_lost_early, expected) in [(false, &[][..]), (true, &[Violation::TickRanTwice(X, Y)])] {
+        let mut world = Setup::lone_server().begin();
+        world.processes[X].clock.wall_ahead = LEASE * 5;
+        world.begin_ticks();
+        world.pass(LEASE * 6);
+        world.run_the_job(X);
+        world.pass(LEASE * if is_lost_early { 1 } else { 5 });
+        world.restart_empty(A, MOMENT);
+        world.pass(LEASE * 4);
+        world.run_the_job(Y);
+        assert_eq!(world.checker.violations, expected, "{}", world.story());
+    }
+}
+
+#[test]
+fn a_tick_runs_again_after_a_restart_only_if_the_server_s_clock_then_steps_ahead() {
+    for (step_ms, expected) in [(-60_000, &[][..]), (60_000, &[Violation::TickRanTwice(X, Y)])] {
+        let mut world = Setup::lone_server().begin();
+        world.begin_ticks();
+        world.run_the_job(X);
+        world.restart_empty(A, MOMENT);
+        world.jump_clock(A, step_ms);
+        world.run_the_job(Y);
+        assert_eq!(world.checker.violations, expected, "{}", world.story());
+    }
+}

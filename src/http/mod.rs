@@ -1,0 +1,10 @@
+//! The HTTP routes and the metrics, for any command that stands in elections.
+
+mod leader;
+pub mod listener;
+pub mod metrics;
+pub mod routes;
+pub mod scrape;
+mod shared;
+pub mod status_source;
+mod workload;
