@@ -4,7 +4,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool
-SIMULATE := cargo test --locked --release --package redleader-election --lib -- --nocapture
+SIMULATE := scripts/cargo-test.sh --locked --release --package redleader-election --lib -- --nocapture
 
 # Tests spend most of their time waiting for leases, so many run at once even on two cores.
 THREADS ?= 12
@@ -18,13 +18,14 @@ SLOW_MODEL := small_bounds counterexample
 SIDE_BY_SIDE = $(MAKE) --jobs=2 --output-sync --no-print-directory
 # With --workspace throughout, every run uses one build.
 TEST := cargo test --locked --workspace --no-fail-fast
-END_TO_END := $(TEST) --test end_to_end --
-TEST_ELECTION := $(TEST) --lib --test end_to_end -- --test-threads $(THREADS) \
-  election:: protocol:: sim::tests::differential
-test test-quick test-units test-without-cluster: export TEST_REDIS_SERVER := redis-server-8
+FILTERED := scripts/cargo-test.sh --locked --workspace --no-fail-fast
+END_TO_END := $(FILTERED) --test end_to_end --
+TEST_ELECTION := $(FILTERED) --lib --test end_to_end -- --test-threads=$(THREADS) \
+  election:: sim::tests::differential
+test test-quick test-units test-without-cluster test-slow-faults nightly: export TEST_REDIS_SERVER := redis-server-8
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster test-model \
-  test-slow-faults-and-other-servers test-upgrade test-packages test-nodes model simulate simulate-copies \
+  test-slow-faults nightly test-other-servers test-upgrade test-packages test-nodes model simulate \
   simulate-without-rules faults faults-ticks moves lint tools
 
 demo-sites: DEMO_FLAGS := --sites
@@ -46,10 +47,14 @@ bench: static
 check: lint test-quick
 
 test: tools test-quick
-	$(END_TO_END) --test-threads $(CLUSTER_THREADS) $(NEEDS_CONTROL_PLANE)
-	$(SIDE_BY_SIDE) test-model test-slow-faults-and-other-servers
+	$(END_TO_END) --test-threads=$(CLUSTER_THREADS) $(NEEDS_CONTROL_PLANE)
+	$(SIDE_BY_SIDE) test-model test-slow-faults
+
+# What repeats `make test` on other servers, on the packages, or for longer.
+nightly: tools test-other-servers test-upgrade test-packages moves
+	$(MAKE) simulate SEEDS=2000
 	$(TEST) --bench suite -- --smoke
-	$(TEST) --test nodes every_sample_has_a_check
+	$(FILTERED) --test nodes -- every_sample_has_a_check
 
 test-quick:
 	scripts/tools.sh $(QUICK_TOOLS)
@@ -57,20 +62,20 @@ test-quick:
 	$(SIDE_BY_SIDE) test-units test-without-cluster
 
 test-units:
-	nice $(TEST) --lib --bins -- $(addprefix --skip ,$(SLOW_MODEL))
-	MAKEFLAGS= nice $(TEST) --doc -- --test-threads $(THREADS)
+	nice $(FILTERED) --lib --bins -- $(addprefix --skip=,$(SLOW_MODEL))
+	MAKEFLAGS= nice $(TEST) --doc -- --test-threads=$(THREADS)
 
 test-without-cluster:
-	NO_CONTROL_PLANE=1 $(END_TO_END) --test-threads $(THREADS) \
-	  $(addprefix --skip ,$(NEEDS_CONTROL_PLANE) $(SLOW_FAULTS))
+	NO_CONTROL_PLANE=1 $(END_TO_END) --test-threads=$(THREADS) \
+	  $(addprefix --skip=,$(NEEDS_CONTROL_PLANE) $(SLOW_FAULTS))
 
-# WITH_PACKAGES=1 adds `make test-packages` here, where its builds have an idle processor.
 test-model:
-	nice $(TEST) --lib -- $(SLOW_MODEL)
-	$(if $(WITH_PACKAGES),MAKEFLAGS= nice $(MAKE) test-packages)
+	nice $(FILTERED) --lib -- $(SLOW_MODEL)
 
-test-slow-faults-and-other-servers:
-	$(END_TO_END) --test-threads $(THREADS) $(SLOW_FAULTS)
+test-slow-faults:
+	$(END_TO_END) --test-threads=$(THREADS) $(SLOW_FAULTS)
+
+test-other-servers: tools
 	TEST_REDIS_SERVER=redis-server-7 $(TEST_ELECTION)
 	TEST_REDIS_SERVER=valkey-server $(TEST_ELECTION)
 
@@ -78,7 +83,7 @@ test-slow-faults-and-other-servers:
 test-upgrade: export RELEASED := redleader-c03d906
 test-upgrade:
 	scripts/tools.sh $(CLUSTER) faketime $(RELEASED)
-	$(TEST) --test upgrade -- --test-threads $(CLUSTER_THREADS)
+	$(TEST) --test upgrade -- --test-threads=$(CLUSTER_THREADS)
 	$(END_TO_END) stored::
 
 test-packages: tools
@@ -92,18 +97,15 @@ test-nodes: static
 	scripts/tools.sh $(CLUSTER) helm buildah coredns
 	scripts/node-disk.sh
 	$(TEST) --test nodes --no-run
-	unshare --net $(TEST) --offline --test nodes -- --nocapture singleton::
-	unshare --net $(TEST) --offline --test nodes -- --nocapture --skip singleton::
+	unshare --net $(FILTERED) --offline --test nodes -- --nocapture singleton::
+	unshare --net $(FILTERED) --offline --test nodes -- --nocapture --skip=singleton::
 
 model:
-	cargo test --locked --release --package model -- --include-ignored --nocapture --test-threads 1
+	cargo test --locked --release --package model -- --include-ignored --nocapture --test-threads=1
 
-# Each takes SEEDS=1000000 and FIRST_SEED=0.
+# Each takes SEEDS=1000000 and FIRST_SEED=0. ONLY=a_tick_twice picks a promise by its test's name.
 simulate:
-	$(SIMULATE) no_seed_breaks_a_promise
-
-simulate-copies:
-	$(SIMULATE) no_seed_runs_copies_at_two_sites
+	$(SIMULATE) $(or $(ONLY),seeds::no_seed)
 
 simulate-without-rules:
 	$(SIMULATE) --ignored count_the_seeds
@@ -113,11 +115,11 @@ faults: export FAULT_MOVES ?= 200
 faults:
 	scripts/tools.sh redis-server valkey-server faketime
 	cargo build --locked --example contender
-	cargo test --locked --test end_to_end -- --include-ignored --nocapture --test-threads $(THREADS) faults::
+	scripts/cargo-test.sh --locked --test end_to_end -- --include-ignored --nocapture --test-threads=$(THREADS) faults::
 
 faults-ticks:
 	scripts/tools.sh redis-server faketime
-	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture --test-threads $(THREADS) \
+	FAULT_SECONDS=1300 FAULT_TICKS=1000 $(END_TO_END) --nocapture --test-threads=$(THREADS) \
 	  faults::ticks:: faults::slots::
 
 # Every fault in both modes. It takes MOVE_SEED=0.

@@ -25,12 +25,8 @@ jobs:
           persist-credentials: false
           # test-upgrade builds the last release from its commit.
           fetch-depth: 0
-      - uses: mamba-org/setup-micromamba@v2
-      - run: echo "$PWD/.tools/bin" >>"$GITHUB_PATH"
-      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
-      - name: Allow the user namespaces that bubblewrap needs
-        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: make lint test test-upgrade
+      - uses: ./.github/actions/set-up
+      - run: make lint test nightly
       - name: Package the chart
         run: |
           runbook="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/blob/$GITHUB_REF_NAME/docs/runbook.md"
