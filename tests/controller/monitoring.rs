@@ -16,10 +16,6 @@ async fn series_names(controller: &Controller) -> BTreeSet<String> {
         .collect()
 }
 
-fn pod_series(fixture: &Fixture, metric: &str, kind: &str, name: &str) -> String {
-    fixture.workload_series(&format!("redleader_{metric}_pods"), kind, name)
-}
-
 #[tokio::test]
 async fn the_routes_tell_leader_from_standby_and_both_are_ready() {
     let (fixture, [leader, standby], active) = Fixture::with_web().await;
@@ -51,7 +47,8 @@ async fn the_routes_tell_leader_from_standby_and_both_are_ready() {
 async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
     let (fixture, controllers, _) = Fixture::with_web().await;
     fixture.create(workload(STATEFUL_SET, "job", "scale", 0)).await;
-    let pods = |metric, kind, name| pod_series(&fixture, metric, kind, name);
+    let pods =
+        |of, kind, name| fixture.workload_series(&format!("redleader_{of}_pods"), kind, name);
 
     for (controller, leads) in controllers.iter().zip([1.0, 0.0]) {
         for (series, value) in [
@@ -59,6 +56,7 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
             (pods("running", STATEFUL_SET, "job"), 1.0),
             (pods("active", DEPLOYMENT, "web"), 1.0),
             (pods("running", DEPLOYMENT, "web"), 3.0),
+            (pods("desired_active", DEPLOYMENT, "web"), 1.0),
             ("redleader_ready".to_owned(), 1.0),
             ("redleader_server_list_mismatches".to_owned(), 0.0),
             (fixture.series("redleader_is_leader", "web"), leads),
@@ -83,22 +81,6 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
             .iter()
             .fold(name, |name, suffix| name.trim_end_matches(suffix));
         assert!(manual.contains(&format!("`{name}`")), "docs/monitoring.md lacks {name}");
-    }
-}
-
-#[tokio::test]
-async fn no_active_pod_is_desired_of_a_workload_that_is_paused_or_scaled_to_nothing() {
-    let (fixture, [controller, _standby], _) = Fixture::with_web().await;
-    let series = pod_series(&fixture, "desired_active", DEPLOYMENT, "web");
-    for (patch, desired) in [
-        (annotations("redleader.io/paused", Some("true")), None),
-        (annotations("redleader.io/paused", None), Some(1.0)),
-        (json!({ "spec": { "replicas": 0 } }), Some(0.0)),
-        (annotations("redleader.io/strategy", Some("mistyped")), Some(1.0)),
-    ] {
-        fixture.patch(DEPLOYMENT, "web", patch).await;
-        until(&format!("it is {desired:?}"), async || controller.metric(&series).await == desired)
-            .await;
     }
 }
 

@@ -52,22 +52,14 @@ async fn one_server_is_killed_or_frozen_and_the_leader_and_its_token_stay() {
 }
 
 #[tokio::test]
-async fn all_servers_restart_in_turn_and_the_leader_and_its_token_stay() {
+async fn all_servers_restart_in_turn_or_are_flushed_at_once_and_the_leader_and_its_token_stay() {
     let (mut fixture, controllers, _) = Fixture::with_web().await;
     let before = controllers[0].term(&fixture.route("web")).await;
     for server in &mut fixture.redis {
         server.restart().await;
     }
     assert_still_leads(&fixture, &controllers, &before).await;
-}
-
-#[tokio::test]
-async fn all_servers_are_flushed_at_once_and_the_leader_and_its_token_stay() {
-    let (fixture, controllers, _) = Fixture::with_web().await;
-    let before = controllers[0].term(&fixture.route("web")).await;
-    for server in &fixture.redis {
-        server.run(&["FLUSHALL"]);
-    }
+    fixture.redis.iter().for_each(|server| server.run(&["FLUSHALL"]));
     assert_still_leads(&fixture, &controllers, &before).await;
 }
 

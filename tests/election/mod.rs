@@ -35,7 +35,7 @@ fn client_at(identity: &str, urls: impl IntoIterator<Item = String>) -> Client {
     builder(identity, urls.into_iter().map(|url| url.parse().unwrap())).build().unwrap()
 }
 
-fn client(identity: &str, servers: &[Redis]) -> Client {
+pub fn client(identity: &str, servers: &[Redis]) -> Client {
     client_at(identity, servers.iter().map(Redis::url))
 }
 

@@ -7,21 +7,14 @@ mod status;
 mod transfer;
 mod usage;
 
-use std::time::Duration;
-
-use redleader::{Client, Election, Leadership};
+use crate::election::client;
+use redleader::{Election, Leadership};
 use testkit::redis_server::Redis;
 use testkit::wait::soon;
 
-/// The election `job`, in a client of its own. The lease is long enough for a busy machine.
+/// The election `job`, in a client of its own.
 fn candidate(identity: &str, servers: &[Redis]) -> Election {
     client(identity, servers).election("job").unwrap()
-}
-
-fn client(identity: &str, servers: &[Redis]) -> Client {
-    let endpoints = servers.iter().map(|server| server.url().parse().unwrap());
-    let client = Client::builder().servers(endpoints).unwrap().identity(identity).unwrap();
-    client.lease(Duration::from_secs(2)).unwrap().build().unwrap()
 }
 
 async fn lead(election: &Election) -> Leadership {

@@ -21,6 +21,7 @@ mod telemetry;
 
 pub use base::error::Error;
 pub use base::failover::Failover;
+pub use base::progress::Progress;
 pub use base::status::{Renewal, ServerStatus, Status, Witnesses};
 pub use client::{Client, ClientBuilder};
 pub use handles::election::Election;
@@ -29,7 +30,7 @@ pub use handles::lock::Lock;
 pub use handles::observer::{Leader, Observer, SiteHold};
 pub use handles::slots::Slots;
 pub use handles::tick::Tick;
-pub use handles::transfer::{Progress, Transfer, TransferRequest};
+pub use handles::transfer::{Transfer, TransferRequest};
 pub use inspect::check::ServerCheck;
 pub use inspect::survey::{ElectionSurvey, ServerSurvey, State, Survey};
 pub use redis::endpoint::Endpoint;

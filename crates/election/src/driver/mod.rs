@@ -9,10 +9,10 @@ mod published;
 mod roll_call;
 mod settings;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::{mpsc, oneshot};
 
@@ -64,9 +64,9 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         links,
         order,
         grew_at: None,
-        subscribers: HashMap::new(),
+        subscribers: HashMap::default(),
         published: Published::default(),
-        releases: HashMap::new(),
+        releases: HashMap::default(),
         settings: settings.clone(),
         stops_at: None,
         history: HistoryWriter::start(),

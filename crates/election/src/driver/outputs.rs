@@ -13,7 +13,8 @@ use crate::{Renewal, clock};
 
 impl Driver {
     pub(super) fn handle_outputs(&mut self) {
-        while let Some(output) = self.callers.poll_output(&mut self.node, clock::now()) {
+        let now = clock::now();
+        while let Some(output) = self.callers.poll_output(&mut self.node, now) {
             self.handle_output(output);
         }
     }
@@ -66,9 +67,7 @@ impl Driver {
                 let holder = holder.as_deref().unwrap_or("none is known");
                 info!(election = &*election, site = &*site, holder, "following a site");
             }
-            Output::RivalChanged { election } | Output::HoldChanged { election } => {
-                self.published.publish(&self.node, &election, false);
-            }
+            Output::Changed(election) => self.published.publish(&self.node, &election, false),
             Output::SlotsDiffer { election, rival, ours } => {
                 let (leader, theirs) = (&*rival.identity, rival.declared().slots);
                 let message = "candidates disagree on the number of slots, and the highest counts";

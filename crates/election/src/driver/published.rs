@@ -1,7 +1,6 @@
 //! What other threads read without asking the driver: each term's deadline, and who leads.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tokio::sync::watch;
 
 use crate::base::names::{ElectionName, Site};

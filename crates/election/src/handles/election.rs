@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use tracing::info;
 
-use super::transfer::progress_of;
 use crate::base::limits;
 use crate::base::names::ElectionName;
 use crate::driver::{Delivery, Handle, Subscription};
@@ -176,11 +175,10 @@ impl Campaigning {
                     let message = "asking a leader of a lower priority to step down";
                     info!(election = &*election, leader = &*leader, "{message}");
                 }
-                Delivery::News(news) => {
-                    if let Err(reason) = progress_of(news) {
-                        info!(election = &*self.slots[0], %reason, "the failback will be tried again");
-                    }
+                Delivery::News(News::Transfer(Err(reason))) => {
+                    info!(election = &*self.slots[0], %reason, "the failback will be tried again");
                 }
+                Delivery::News(_) => {}
             }
         }
     }

@@ -1,8 +1,8 @@
-use crate::Error;
 use crate::base::limits;
 use crate::base::names::{ElectionName, unless_empty};
 use crate::driver::{Delivery, Handle, Subscription};
-use crate::protocol::{Intent, News, Precedence, Stage, TransferRecord};
+use crate::protocol::{Intent, News, Precedence, TransferRecord, is_last};
+use crate::{Error, Progress};
 
 /// A request that an election's leader step down. It has no time limit of its own.
 ///
@@ -31,31 +31,6 @@ use crate::protocol::{Intent, News, Precedence, Stage, TransferRecord};
 pub struct Transfer {
     subscription: Subscription,
     outcome: Option<Result<(), Error>>,
-}
-
-/// How far a [`Transfer`] has got.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Progress {
-    /// No majority of the servers is up.
-    NoQuorum,
-    /// This site leads. It stops nothing until the target is ready to take over.
-    WaitingForTarget(String),
-    /// The leader with this identity has been asked to stop its work.
-    Asked(String),
-    /// This site holds the election, and nobody there answers.
-    Silent(String),
-    /// Nobody else is in the target's way.
-    Open,
-    /// The target leads.
-    Done {
-        /// The name that it gave itself.
-        identity: String,
-        /// What it passed to [`Election::at_site`](crate::Election::at_site).
-        site: Option<String>,
-        /// Its fencing token.
-        token: u64,
-    },
 }
 
 /// What a transfer asks for.
@@ -97,10 +72,10 @@ impl Transfer {
             return outcome.and(Err(Error::invalid("the transfer is done, and has no next step")));
         }
         let progress = match self.subscription.next().await {
-            Ok(Delivery::News(news)) => progress_of(news),
+            Ok(Delivery::News(News::Transfer(stage))) => stage,
             _ => Err(Error::Closed),
         };
-        if matches!(progress, Ok(Progress::Done { .. }) | Err(_)) {
+        if is_last(&progress) {
             self.outcome = Some(progress.clone().map(drop));
         }
         progress
@@ -116,26 +91,4 @@ impl Transfer {
         }
         Ok(())
     }
-}
-
-pub(super) fn progress_of(news: News) -> Result<Progress, Error> {
-    let fail = |why: String| Err(Error::NotTransferred(why));
-    let News::Transfer(stage) = news else { return Ok(Progress::Open) };
-    Ok(match stage {
-        Stage::NoQuorum => Progress::NoQuorum,
-        Stage::Offered { site } => Progress::WaitingForTarget(site.to_string()),
-        Stage::Asked { identity } => Progress::Asked(identity.to_string()),
-        Stage::Silent { site } => Progress::Silent(site.to_string()),
-        Stage::Open => Progress::Open,
-        Stage::Led { by, is_wanted: true } => Progress::Done {
-            identity: by.identity.to_string(),
-            site: unless_empty(&by.site),
-            token: by.token,
-        },
-        Stage::Led { by, is_wanted: false } => {
-            return fail(format!("no target stood in time, so {:?} leads", &*by.identity));
-        }
-        Stage::NobodyHolds => return fail("nobody holds the election".to_owned()),
-        Stage::Replaced => return fail("a newer transfer replaced this one".to_owned()),
-    })
 }

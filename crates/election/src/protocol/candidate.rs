@@ -242,7 +242,7 @@ impl Candidate {
         let hold = Hold::merge(context, &self.views, self.hold.as_ref(), seen);
         if hold != self.hold {
             self.hold = hold;
-            context.outputs.push_back(Output::HoldChanged { election: self.election.clone() });
+            context.outputs.push_back(Output::Changed(self.election.clone()));
         }
     }
 
@@ -281,7 +281,7 @@ impl Candidate {
         }
         let ended = std::mem::replace(&mut self.rival, rival).filter(|_| self.rival.is_none());
         self.rival_end = ended.and_then(|ended| self.views.rival_end(&ended, now));
-        context.outputs.push_back(Output::RivalChanged { election: self.election.clone() });
+        context.outputs.push_back(Output::Changed(self.election.clone()));
     }
 
     fn tell_of_other_list(&mut self, context: &mut Context) {

@@ -46,7 +46,7 @@ pub(crate) use message::{
 };
 pub(crate) use node::Node;
 pub(crate) use output::{
-    Disagreement, Grant, News, Output, Refusal, Rival, Stage, TermEnd, TickOutcome,
+    Disagreement, Grant, News, Output, Refusal, Rival, TermEnd, TickOutcome, is_last,
 };
 pub(crate) use quorum::{Leaving, majority};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};

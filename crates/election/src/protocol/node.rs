@@ -1,8 +1,10 @@
 //! One process's part in all its elections: it routes each input to a candidate, and keeps the timers.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use super::candidacy::Candidacy;
 use super::candidate::Candidate;
@@ -38,7 +40,7 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(config: Config) -> Self {
         Self {
-            candidates: HashMap::new(),
+            candidates: HashMap::default(),
             timers: BTreeMap::new(),
             candidates_made: 0,
             releases: Releases::default(),

@@ -9,6 +9,7 @@ use super::server::Health;
 use super::term_state::TermState;
 use super::time::Instant;
 use crate::base::names::{ElectionName, Identity, Site, TermId};
+use crate::{Error, Progress};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Output {
@@ -73,13 +74,8 @@ pub(crate) enum Output {
     Released {
         term: TermId,
     },
-    /// `Node::rival` has changed. Each renewal changes it.
-    RivalChanged {
-        election: ElectionName,
-    },
-    HoldChanged {
-        election: ElectionName,
-    },
+    /// `Node::rival` or `Node::hold` has changed. Each renewal changes them.
+    Changed(ElectionName),
     /// A transfer asks the present term to end, or no longer does.
     Asked {
         election: ElectionName,
@@ -205,33 +201,13 @@ pub(crate) struct Rival {
     pub(crate) has_our_list: bool,
 }
 
-/// How far a transfer has got.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    NoQuorum,
-    /// This site leads, and nobody has offered to take over.
-    Offered {
-        site: Site,
-    },
-    Asked {
-        identity: Identity,
-    },
-    /// This site holds the election, and nobody there renews it.
-    Silent {
-        site: Site,
-    },
-    Open,
-    /// The rest end it.
-    Led {
-        by: Claim,
-        is_wanted: bool,
-    },
-    NobodyHolds,
-    Replaced,
+/// How far a transfer has got, or why it has failed.
+pub(crate) type Stage = Result<Progress, Error>;
+
+pub(crate) fn is_last(stage: &Stage) -> bool {
+    matches!(stage, Ok(Progress::Done { .. }) | Err(_))
 }
 
-impl Stage {
-    pub(super) fn is_last(&self) -> bool {
-        matches!(self, Self::Led { .. } | Self::NobodyHolds | Self::Replaced)
-    }
+pub(super) fn replaced() -> Stage {
+    Err(Error::NotTransferred("a newer transfer replaced this one".to_owned()))
 }

@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use super::message::{Call, Named, Reply, Request, ServerKind, Step};
 use super::time::{Instant, Timing};
-use crate::base::names::{Epoch, RunId};
+use crate::base::names::{ElectionName, Epoch, RunId};
 
 /// Keeps one script from blocking a server for long.
 pub(crate) const MAX_REQUESTS_PER_CALL: usize = 64;
@@ -52,6 +54,9 @@ pub(super) struct Server {
     pub(super) settled: Duration,
     last_call: Instant,
     outbox: VecDeque<(Step, Vec<Request>)>,
+    calls_sent: usize,
+    /// For each election in the outbox, the number of the first call that comes after its requests.
+    first_free: HashMap<ElectionName, usize>,
     /// Releases that got no reply. The next connection carries them.
     owed: Vec<Request>,
     /// The calls that await a reply, and when each was sent.
@@ -153,13 +158,18 @@ impl Server {
         if !self.connected {
             return self.owed.extend((step == Step::Release).then_some(request));
         }
-        let earlier = self.outbox.iter_mut().rev();
-        let mut earlier = earlier
-            .take_while(|(_, requests)| requests.iter().all(|it| it.election != request.election));
-        match earlier.find(|(queued, _)| *queued == step) {
-            Some((_, requests)) if requests.len() < MAX_REQUESTS_PER_CALL => requests.push(request),
-            _ => self.outbox.push_back((step, vec![request])),
-        }
+        let first_free = self.first_free.entry(request.election.clone()).or_default();
+        let is_open = |(queued, requests): &(_, Vec<_>)| {
+            *queued == step && requests.len() < MAX_REQUESTS_PER_CALL
+        };
+        let open = (first_free.saturating_sub(self.calls_sent)..self.outbox.len())
+            .rfind(|it| is_open(&self.outbox[*it]));
+        let call = open.unwrap_or_else(|| {
+            self.outbox.push_back((step, Vec::new()));
+            self.outbox.len() - 1
+        });
+        self.outbox[call].1.push(request);
+        *first_free = self.calls_sent + call + 1;
     }
 
     /// For the steps that name no election.
@@ -173,7 +183,11 @@ impl Server {
         timing: Timing,
         fresh_epoch: impl FnOnce() -> Epoch,
     ) -> Option<Arc<Call>> {
-        let (step, requests) = self.outbox.pop_front()?;
+        let Some((step, requests)) = self.outbox.pop_front() else {
+            self.first_free.clear();
+            return None;
+        };
+        self.calls_sent += 1;
         let needs_fresh = requests.iter().any(|it| it.action.needs_fresh_witnesses());
         let call = Arc::new(Call {
             step,

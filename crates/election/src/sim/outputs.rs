@@ -51,7 +51,7 @@ impl World {
             Output::Asked { election, transfer } if is_checked(&election) => {
                 process.state.as_mut().unwrap().asked_by = transfer;
             }
-            Output::HoldChanged { election } if is_checked(&election) => self.confirm_hold(index),
+            Output::Changed(election) if is_checked(&election) => self.confirm_hold(index),
             Output::Granted { site, grant: Some(grant), .. } => {
                 let until = process.clock.reaches(grant.deadline);
                 self.checker.run_follower(index, &site, self.now..until);

@@ -6,8 +6,9 @@ use super::route::Route;
 use super::{NEVER, Time, slot};
 use crate::base::names::TermId;
 use crate::protocol::{
-    CallerId, Callers, Candidacy, Config, Follower, Instant, Intent, Node, Now, Stage, TermState,
+    CallerId, Callers, Candidacy, Config, Follower, Instant, Intent, Node, Now, TermState,
 };
+use crate::{Error, Progress};
 
 const MILLION: u128 = 1_000_000;
 /// The monotonic clock's reading when true time is zero.
@@ -69,7 +70,7 @@ pub(super) struct Process {
     pub(super) followers_wait: Option<CallerId>,
     pub(super) has_outlasted_followers: bool,
     /// Each stage that its transfers have reached.
-    pub(super) stages: Vec<Stage>,
+    pub(super) stages: Vec<Result<Progress, Error>>,
     /// The term that it has not yet released, and that term's slot. It may have expired.
     pub(super) guard: Option<TermId>,
     pub(super) slot: usize,

@@ -128,3 +128,11 @@ fn a_self_fence_is_the_cause_whichever_watch_shows_it_first() {
         assert_eq!(active.next(holder, &snapshot, &causes, now)[0].why, expected, "{text}");
     }
 }
+
+#[test]
+fn no_active_pod_is_desired_of_a_workload_that_is_paused_or_scaled_to_nothing() {
+    for (words, desired) in [("paused", None), ("replicas=0", Some(0)), ("strategy=x", Some(1))] {
+        let snapshot = observed(&format!("workload strategy=label {words}")).snapshot;
+        assert_eq!(snapshot.pod_counts(&snapshot.workloads[0]).desired, desired, "{words}");
+    }
+}

@@ -7,7 +7,7 @@ mod priority_failback;
 mod shared;
 mod tick;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use super::candidacy::Candidacy;
 use super::message::CallerId;
@@ -17,6 +17,7 @@ use super::time::{Instant, Now};
 use super::transfer::requester::Precedence;
 use crate::base::names::{ElectionName, Party};
 pub(crate) use campaign::Campaign;
+use foldhash::HashMap;
 pub(crate) use follower::{Follower, FollowersWait, is_of_followers};
 use shared::{Next, Scope, Shared};
 pub(crate) use tick::TickClaim;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::shared::Scope;
 use crate::base::names::ElectionName;
-use crate::protocol::output::{News, Stage};
+use crate::protocol::output::{News, Stage, is_last};
 use crate::protocol::time::Instant;
 use crate::protocol::transfer::requester::Precedence;
 
@@ -23,7 +23,7 @@ impl PriorityFailback {
     }
 
     pub(super) fn handle_stage(&mut self, scope: &mut Scope<'_>, stage: Stage) {
-        if stage.is_last() {
+        if is_last(&stage) {
             // A transfer can fail at once, as when an operator's is under way, so the next must wait.
             self.after = self.after.max(scope.node.context.timing().lease / 16);
             (self.waits_since, self.is_asking) = (None, false);

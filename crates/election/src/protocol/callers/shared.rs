@@ -1,12 +1,14 @@
 //! How several callers share one election: whose turn it is, and which of the node's outputs is whose.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
 
 use crate::base::names::{ElectionName, Party};
 use crate::protocol::candidacy::Candidacy;
 use crate::protocol::message::CallerId;
 use crate::protocol::node::Node;
-use crate::protocol::output::{News, Output, Refusal, Stage};
+use crate::protocol::output::{News, Output, Refusal, replaced};
 use crate::protocol::time::{Instant, Now};
 use crate::protocol::transfer::requester::Precedence;
 
@@ -83,8 +85,7 @@ impl Shared {
                         self.change(node, election, now, |it| it.leads = false);
                         self.wake(election, None);
                     }
-                    Output::RivalChanged { election, .. }
-                    | Output::HoldChanged { election, .. } => {
+                    Output::Changed(election) => {
                         self.compare_slots(node, election);
                         self.wake(election, None);
                     }
@@ -208,9 +209,8 @@ impl Scope<'_> {
         let old =
             self.shared.change(self.node, name, self.now, |it| it.requester.replace(self.caller));
         if let Some(old) = old.filter(|old| *old != self.caller) {
-            let replaced =
-                Output::TransferAdvanced { election: name.clone(), stage: Stage::Replaced };
-            self.shared.events.push_back((old, Some(replaced)));
+            let event = Output::TransferAdvanced { election: name.clone(), stage: replaced() };
+            self.shared.events.push_back((old, Some(event)));
         }
         self.node.transfer(name, to, precedence, self.now);
     }

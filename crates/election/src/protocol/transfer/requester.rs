@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use crate::base::names::{ElectionName, Epoch, Party};
+use crate::base::names::{ElectionName, Epoch, Party, unless_empty};
 use crate::protocol::candidacy::Names;
 use crate::protocol::context::Context;
 use crate::protocol::message::{Action, Claim, TransferRecord};
-use crate::protocol::output::{Output, Stage};
+use crate::protocol::output::{Output, Stage, is_last, replaced};
 use crate::protocol::quorum_view::QuorumView;
 use crate::protocol::server::Health;
 use crate::protocol::server_set::reset;
 use crate::protocol::time::{Instant, Now};
+use crate::{Error, Progress};
 
 /// What a request may override.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl Requester {
     }
 
     pub(in crate::protocol) fn has_ended(&self) -> bool {
-        self.stage.as_ref().is_some_and(Stage::is_last)
+        self.stage.as_ref().is_some_and(is_last)
     }
 
     /// Returns when to call it again, if sooner than the next reply or notice.
@@ -117,7 +118,7 @@ impl Requester {
         let has_renewed = |server: &usize| {
             views.server(*server).written_after.is_some_and(|after| after >= self.started.instant)
         };
-        let is_asked = matches!(self.stage, Some(Stage::Asked { .. }));
+        let is_asked = matches!(self.stage, Some(Ok(Progress::Asked(_))));
         if !is_asked || !context.quorum.is_met(context.servers_up().filter(has_renewed)) {
             context.broadcast(election, |_, _| Action::Transfer { over: transfer.id, new: None });
         }
@@ -131,6 +132,7 @@ impl Requester {
         views: &mut QuorumView,
         now: Instant,
     ) -> Option<Stage> {
+        let fail = |why| Some(Err(Error::NotTransferred(why)));
         let is_readable = |server: &usize| views.server(*server).unreadable.is_none();
         let is_known =
             |server: &usize| !views.server(*server).epoch.is_empty() && is_readable(server);
@@ -140,7 +142,7 @@ impl Requester {
                 matches!(context.health[*server], Health::Up { .. } | Health::Connecting)
                     && is_readable(server)
             });
-            return (!context.quorum.is_met(may_answer)).then_some(Stage::NoQuorum);
+            return (!context.quorum.is_met(may_answer)).then_some(Ok(Progress::NoQuorum));
         }
         let claims = known.iter().filter_map(|server| views.server(*server).claim());
         let holder = claims.filter(|claim| claim.token > 0 || claim.is_for_site());
@@ -149,11 +151,13 @@ impl Requester {
             |it: &TransferRecord| self.transfer.as_ref().is_none_or(|ours| ours.id != it.id);
         let yields = matches!(self.precedence, Precedence::Yields | Precedence::FailsBack);
         if yields && views.agreed_transfer(context).is_some_and(is_other) {
-            return Some(Stage::Replaced);
+            return Some(replaced());
         }
         let transfer = match (&self.transfer, &holder) {
             (Some(transfer), _) => transfer.clone(),
-            (None, None) if self.to.is_empty() => return Some(Stage::NobodyHolds),
+            (None, None) if self.to.is_empty() => {
+                return fail("nobody holds the election".to_owned());
+            }
             (None, _) => self.transfer.insert(self.draft(context, views, holder.as_ref())).clone(),
         };
         for &server in &known {
@@ -166,27 +170,31 @@ impl Requester {
             .is_met(context.listed().filter(|it| self.on_servers[*it].closed_under.is_some()))
         {
             let closers = self.on_servers.iter().filter_map(|copy| copy.closed_under.as_ref());
-            let by = closers.max_by_key(|claim| claim.token)?.clone();
-            return Some(Stage::Led { is_wanted: transfer.favours(Names::of(&by)), by });
+            let by = closers.max_by_key(|claim| claim.token)?;
+            let (identity, site) = (by.identity.to_string(), unless_empty(&by.site));
+            return match transfer.favours(Names::of(by)) {
+                true => Some(Ok(Progress::Done { identity, site, token: by.token })),
+                false => fail(format!("no target stood in time, so {identity:?} leads")),
+            };
         }
         if views.transfers().any(|other| other.id > transfer.id) {
-            return Some(Stage::Replaced);
+            return Some(replaced());
         }
         let is_in_the_way = |claim: &Claim| !transfer.favours(Names::of(claim));
         let leader = views.possible_leader(context, now, is_in_the_way).map(|leader| leader.claim);
-        Some(match leader {
+        Some(Ok(match leader {
             Some(leader) if leader.is_for_site() && !self.is_accepted(views) => {
-                Stage::Offered { site: leader.site }
+                Progress::WaitingForTarget(leader.site.to_string())
             }
-            Some(leader) => Stage::Asked { identity: leader.identity },
+            Some(leader) => Progress::Asked(leader.identity.to_string()),
             None => match views
                 .reserved_for(context)
                 .filter(|it| !belongs_to_target(&transfer, views, it))
             {
-                Some(claim) => Stage::Silent { site: claim.site.clone() },
-                None => Stage::Open,
+                Some(claim) => Progress::Silent(claim.site.to_string()),
+                None => Progress::Open,
             },
-        })
+        }))
     }
 
     fn draft(

@@ -1,5 +1,6 @@
 -- What the steps share. It follows `state.lua`. Lua makes every function anew on each call, which
 -- costs as much as the commands do. So the functions are few, and what is rare is tested for first.
+-- On the path of each lock, `text + 0` saves a call of `tonumber`, and lists are filled in order.
 
 -- The election of the request at hand, and its lock key.
 local name, key
@@ -43,7 +44,7 @@ local function parse_election(stored_record, stored_queue, stored_transfer)
   if stored_record then
     local record_version, text
     record_version, holder, token, text = match(record, '^(%d+)\t([^\t\n]+)\t(%d+)\t(.*)')
-    details = holder and #record_version < 16 and (#token < 16 or tonumber(token) < 9e15)
+    details = holder and #record_version < 16 and (#token < 16 or token + 0 < 9e15)
       and (parsed_details[text] or parse_details(text))
     if not details then
       return RECORD_FIELD
@@ -74,7 +75,7 @@ end
 -- A late call never lowers the token of a record that it extends.
 local function set_record(value, new_token, new_details)
   if new_token ~= '0' then
-    local number = tonumber(new_token)
+    local number = new_token + 0
     if holder == value and token ~= '0' and tonumber(token) > number then
       new_token = token
     elseif number > highest_number then
@@ -158,8 +159,8 @@ local function for_each_request(step)
         write(EXPIRY_FIELD .. name, expiry)
       end
     end
-    lines[line + 1], lines[line + 2], lines[line + 3] = name, outcome, ttl_ms or key_ttl_ms()
-    lines[line + 4], lines[line + 5], lines[line + 6] = record, queue, transfer
+    lines[line + 3], lines[line + 2], lines[line + 1] = ttl_ms or key_ttl_ms(), outcome, name
+    lines[line + 6], lines[line + 5], lines[line + 4] = transfer, queue, record
     at, first, line = at + 3, first + width, line + 6
   end
   return reply()

@@ -57,7 +57,7 @@ local STATE_FIELDS, request_count = #fields, #KEYS - 1
 local width = request_count > 0 and (#ARGV - HEADER_ARGS) / request_count or 1
 for index = 0, request_count - 1 do
   local name, at = ARGV[HEADER_ARGS + index * width + 1], STATE_FIELDS + index * 3
-  fields[at + 1], fields[at + 2], fields[at + 3] = RECORD_FIELD .. name, QUEUE_FIELD .. name, TRANSFER_FIELD .. name
+  fields[at + 3], fields[at + 2], fields[at + 1] = TRANSFER_FIELD .. name, QUEUE_FIELD .. name, RECORD_FIELD .. name
 end
 local stored = redis.pcall('HMGET', state_key, unpack(fields))
 
@@ -88,7 +88,7 @@ local function write(field, text)
   if text == '' then
     deleted[#deleted + 1] = field
   else
-    written[written_count + 1], written[written_count + 2], written_count = field, text, written_count + 2
+    written[written_count + 2], written[written_count + 1], written_count = text, field, written_count + 2
   end
 end
 

@@ -1,7 +1,7 @@
 -- Rule 2.
 local settled_ms = tonumber(state.settled_ms)
 return for_each_request(function(value, text, settling_ms, epoch, record_version, record_watched_ms, transfer_id, ticket, passed_ticket)
-  if settled_ms < tonumber(settling_ms) or transfer_id ~= (transfer == '' and '0' or match(transfer, '^%d+')) then
+  if settled_ms < settling_ms + 0 or transfer_id ~= (transfer == '' and '0' or match(transfer, '^%d+')) then
     return REFUSED
   end
   -- Rule 9. With no ticket at all, it skips the queue.

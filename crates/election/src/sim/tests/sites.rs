@@ -11,9 +11,9 @@ impl World {
     /// Nobody leads just before `time` has passed, and `process` leads soon after.
     #[track_caller]
     pub(super) fn assert_leads_after(&mut self, process: usize, time: Duration) {
-        self.pass(time - LEASE / 20);
+        self.pass(time - LEASE / 100);
         assert!(self.processes[process].guard.is_none(), "{}", self.story());
-        self.pass(LEASE / 10);
+        self.pass(LEASE / 100 + LEASE / 20);
         assert_eq!(self.leader(), Some(process), "{}", self.story());
     }
 }

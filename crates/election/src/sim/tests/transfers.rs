@@ -2,8 +2,8 @@
 
 use super::scenario::*;
 use crate::base::failover::Failover;
-use crate::protocol::Stage;
 use crate::sim::process::Clock;
+use crate::{Error, Progress};
 
 /// It only asks for transfers.
 const OPERATOR: usize = 3;
@@ -30,7 +30,7 @@ impl World {
         self.pass(MOMENT);
     }
 
-    fn stage(&self) -> &Stage {
+    fn stage(&self) -> &Result<Progress, Error> {
         self.processes[OPERATOR].stages.last().unwrap()
     }
 
@@ -39,9 +39,8 @@ impl World {
         self.pass(LEASE / 2);
         assert_eq!(self.leader(), Some(leader), "{}", self.story());
         assert!(!self.processes[leader].is_asked(), "{}", self.story());
-        let has_ended =
-            matches!(self.stage(), Stage::Led { is_wanted, .. } if *is_wanted == as_wanted);
-        assert!(has_ended, "{}", self.story());
+        let end = if as_wanted { "Done" } else { "no target stood in time" };
+        assert!(format!("{:?}", self.stage()).contains(end), "{}", self.story());
     }
 }
 
@@ -129,7 +128,7 @@ fn the_asker_names_a_leader_that_only_one_of_the_first_servers_to_answer_shows()
     world.elect(X);
     world.cut_replies(OPERATOR, A, LONG);
     world.ask("Y");
-    assert_eq!(world.processes[OPERATOR].stages, [Stage::Asked { identity: "X".into() }]);
+    assert_eq!(world.processes[OPERATOR].stages, [Ok(Progress::Asked("X".into()))]);
 }
 
 #[test]
@@ -139,7 +138,7 @@ fn the_asker_names_no_leader_for_a_record_that_one_server_kept() {
     world.part(X, C);
     world.step_down(X);
     world.ask("Y");
-    assert_eq!(*world.stage(), Stage::Open);
+    assert_eq!(*world.stage(), Ok(Progress::Open));
 }
 
 #[test]
@@ -148,7 +147,7 @@ fn a_site_is_asked_only_once_the_target_is_ready() {
     world.ask("wets");
     world.pass(LEASE * 3);
     assert!(!world.processes[X].is_asked());
-    assert_eq!(*world.stage(), Stage::Offered { site: "east".into() });
+    assert_eq!(*world.stage(), Ok(Progress::WaitingForTarget("east".into())));
 
     world.ask("west");
     assert!(world.processes[X].is_asked());
@@ -187,7 +186,7 @@ fn only_a_forced_transfer_takes_from_a_silent_site_and_it_waits_out_the_lease() 
     world.freeze(X, LONG);
     world.ask("west");
     world.pass((LEASE + DELAY) * 3);
-    assert_eq!(*world.stage(), Stage::Silent { site: "east".into() });
+    assert_eq!(*world.stage(), Ok(Progress::Silent("east".into())));
     assert_eq!(world.leader(), None);
 
     world.stop_transfer(OPERATOR);
@@ -226,10 +225,7 @@ fn a_request_ends_with_its_requester_unless_a_leader_is_acting_on_it() {
             world.shut_down(X);
         }
         world.ask("west");
-        let is_stored = |world: &World| {
-            let words = ["HMGET", "redleader:state", "transfer:job"];
-            format!("{:?}", world.servers[A].command(world.now, &words)).contains("west")
-        };
+        let is_stored = |world: &World| world.field(A, "transfer:job").is_some();
         world.pass(LEASE * 10);
         assert!(is_stored(&world), "{}", world.story());
         world.freeze(OPERATOR, LONG);

@@ -18,15 +18,8 @@ fn with_x_leading_on_a_and_b(setup: Setup) -> World {
 fn assert_y_waits(mut world: World, time: Duration) {
     world.processes[Y].node.pretend_to_have_seen_a_term();
     world.stand(Y);
-    world.pass(time - LEASE / 100);
-    assert!(!world.checker.elected.contains(&Y), "{}", world.story());
-    world.pass(LEASE / 50);
-    assert_eq!(
-        (world.leader(), &*world.checker.violations),
-        (Some(Y), &[][..]),
-        "{}",
-        world.story()
-    );
+    world.assert_leads_after(Y, time);
+    assert_eq!(world.checker.violations, []);
 }
 
 #[test]
