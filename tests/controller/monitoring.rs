@@ -65,10 +65,7 @@ async fn leader_and_standby_serve_the_same_series_and_promtool_accepts_them() {
             (format!(r#"redleader_redis_settled{{server="{}"}}"#, fixture.redis[0].address()), 1.0),
             (format!(r#"redleader_build_info{{version="{}"}}"#, env!("CARGO_PKG_VERSION")), 1.0),
         ] {
-            until(&format!("{series} is {value}"), async || {
-                controller.metric(&series).await == Some(value)
-            })
-            .await;
+            controller.until_metric(&series, value).await;
         }
         controller.assert_metrics_pass_promtool().await;
     }

@@ -9,10 +9,7 @@ use testkit::wait::until;
 
 async fn until_up(controller: &Controller, server: &Redis, up: bool) {
     let series = format!("redleader_redis_up{{server=\"{}\"}}", server.address());
-    until(&format!("{series} is {up}"), async || {
-        controller.metric(&series).await == Some(f64::from(u8::from(up)))
-    })
-    .await;
+    controller.until_metric(&series, f64::from(u8::from(up))).await;
 }
 
 /// Waits longer than a lease first, so that a lost term would show.

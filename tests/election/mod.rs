@@ -8,7 +8,7 @@ mod junk;
 mod leadership;
 mod lock;
 mod moving_address;
-mod other_settings;
+mod other_lists;
 mod redis_cluster;
 mod refusals;
 mod reports;

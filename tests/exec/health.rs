@@ -1,62 +1,30 @@
 //! `--health-url`.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering::SeqCst};
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
 use rustix::process::Signal;
-use tokio::net::TcpListener;
 
 use super::fixture::Fixture;
+use testkit::app::App;
+use testkit::app::Behaviour::{Answers, Hangs};
 use testkit::process::Port;
-use testkit::wait::until;
 
 const TIMEOUT: &str = "--health-timeout=3s";
-const HANGS: u16 = 0;
 
-/// Stands in for the command's own health route.
-struct Route {
-    status: AtomicU16,
-    requests: AtomicUsize,
-}
-
-impl Route {
-    /// Returns the flag that names it, too.
-    async fn start() -> (Arc<Self>, String) {
-        let route = Arc::new(Self { status: 200.into(), requests: 0.into() });
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let flag = format!("--health-url=http://{}/health?deep=1", listener.local_addr().unwrap());
-        let shared = route.clone();
-        let answer = async move || {
-            let status = shared.status.load(SeqCst);
-            shared.requests.fetch_add(1, SeqCst);
-            match StatusCode::from_u16(status) {
-                Ok(status) => status,
-                Err(_) => std::future::pending().await,
-            }
-        };
-        tokio::spawn(
-            axum::serve(listener, Router::new().route("/health", get(answer))).into_future(),
-        );
-        (route, flag)
-    }
-
-    async fn answer(&self, status: u16, times: usize) {
-        self.status.store(status, SeqCst);
-        let target = self.requests.load(SeqCst) + times;
-        until("it is asked", async || self.requests.load(SeqCst) >= target).await;
-    }
+/// Stands in for the command's own health route. It returns the flag that names it, too.
+async fn route() -> (Arc<App>, String) {
+    let app = App::start().await;
+    let flag = format!("--health-url=http://{}/health?deep=1", app.address);
+    (app, flag)
 }
 
 #[tokio::test]
 async fn a_leader_that_stays_unhealthy_stops_its_command_and_steps_down() {
-    for (status, cause) in [(500, "it answered 500"), (HANGS, "it did not answer")] {
-        let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+    for (behaviour, cause) in [(Answers(500), "it answered 500"), (Hangs, "it did not answer")] {
+        let (fixture, (route, url)) = (Fixture::new().await, route().await);
         let mut a = fixture.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
         let _b = fixture.standby("b").await;
-        route.status.store(status, SeqCst);
+        route.set(behaviour);
         assert_eq!(a.exit().await.code(), Some(69));
         assert!(a.log().contains(cause), "{}", a.log());
         fixture.until_ticks("b").await;
@@ -67,12 +35,13 @@ async fn a_leader_that_stays_unhealthy_stops_its_command_and_steps_down() {
 
 #[tokio::test]
 async fn short_failures_do_not_add_up() {
-    let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+    let (fixture, (route, url)) = (Fixture::new().await, route().await);
     let mut a = fixture.leader(&[&url, TIMEOUT], "tick").await;
     // Twelve failures take longer than the timeout.
-    for healthy in [200, 302, 204, 200, 302, 204] {
-        route.answer(503, 2).await;
-        route.answer(healthy, 1).await;
+    for (status, times) in [200, 302, 204].repeat(2).into_iter().flat_map(|it| [(503, 2), (it, 1)])
+    {
+        route.set(Answers(status));
+        route.outlast_probes(times).await;
     }
     fixture.until_ticks("a").await;
     a.assert_running();
@@ -80,11 +49,11 @@ async fn short_failures_do_not_add_up() {
 
 #[tokio::test]
 async fn a_command_that_drains_may_be_unhealthy() {
-    let (fixture, (route, url)) = (Fixture::new().await, Route::start().await);
+    let (fixture, (route, url)) = (Fixture::new().await, route().await);
     let mut a = fixture.leader(&[&url, TIMEOUT], "trap 'note term' TERM; tick").await;
     a.signal(Signal::TERM);
     fixture.until_noted("term").await;
-    route.status.store(503, SeqCst);
+    route.set(Answers(503));
     fixture.outlast_a_lease().await;
     fixture.outlast_a_lease().await;
     a.assert_running();

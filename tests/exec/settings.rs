@@ -140,7 +140,7 @@ async fn install_makes_a_copy_that_anyone_can_run_and_replaces_one_that_is_runni
 }
 
 #[tokio::test]
-async fn a_site_in_a_variable_is_a_controller_s_as_in_the_first_release() {
+async fn a_site_in_a_variable_is_a_controller_s() {
     let fixture = Fixture::new().await;
     let mut command = fixture.script("a", &["--election=apps/web"], "true");
     command.env("REDLEADER_SITE", "east");

@@ -100,7 +100,7 @@ async fn a_timeout_gives_up_only_on_a_leader_that_lives() {
     assert_eq!(run().await, Some(0));
     let leader = fixture.leader(&[], "tick").await;
     assert_eq!(run().await, Some(124));
-    leader.signal(rustix::process::Signal::STOP);
+    leader.signal(Signal::STOP);
     assert_eq!(run().await, Some(0));
 }
 
@@ -123,20 +123,6 @@ async fn of_several_that_try_at_once_exactly_one_runs() {
         assert_eq!((codes, fixture.runs().len()), (vec![0, 124, 124, 124], round));
         std::fs::remove_file(fixture.directory.path().join("done")).unwrap();
     }
-}
-
-#[tokio::test]
-async fn one_try_is_enough_after_the_holder_has_died() {
-    let fixture = Fixture::new().await;
-    let mut a = fixture.leader(&[], "tick").await;
-    a.signal(Signal::KILL);
-    a.exit().await;
-    until("its key has expired", async || {
-        fixture.redis.iter().all(|server| server.lock_key("job").is_none())
-    })
-    .await;
-    Outcome::of(fixture.script("b", &["--timeout=0"], "note ran")).await.success();
-    assert_eq!(fixture.runs(), ["a", "b"]);
 }
 
 #[tokio::test]

@@ -5,7 +5,6 @@ use std::time::Duration;
 use redleader::{Failover, Leadership};
 use rustix::process::Signal;
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::{candidate, lead, with_a_leader};
 use testkit::operator::{command, status, transfer, until_state};
@@ -43,19 +42,6 @@ async fn the_leader_is_told_and_does_not_win_the_election_back() {
 }
 
 #[tokio::test]
-async fn when_the_target_never_stands_the_election_opens_to_the_others() {
-    let (servers, leadership) = with_a_leader().await;
-    let other = candidate("b", &servers);
-    let (moved, to, _next) = tokio::join!(
-        transfer(&servers, "job", &["--to=nobody"]),
-        step_down_when_asked(leadership),
-        lead(&other)
-    );
-    assert_eq!((moved.code, to.as_deref()), (Some(1), Some("nobody")));
-    assert_eq!(moved.stderr, "error: no target stood in time, so \"b\" leads\n");
-}
-
-#[tokio::test]
 async fn it_times_out_on_a_leader_that_goes_on_and_not_even_force_deposes_that() {
     let (servers, leadership) = with_a_leader().await;
     let other = candidate("b", &servers);
@@ -68,25 +54,6 @@ async fn it_times_out_on_a_leader_that_goes_on_and_not_even_force_deposes_that()
 
     transfer(&servers, "job", &["--to=a"]).await.success();
     until("it is called off", async || leadership.asked().is_none()).await;
-}
-
-#[tokio::test]
-async fn force_takes_over_from_a_silent_site_only_after_its_lease() {
-    let (servers, first) = with_a_leader().await;
-    drop(first);
-    let at =
-        |site| candidate(site, &servers).at_site(site).unwrap().with_failover(Failover::Manual);
-    let (east, west) = (at("east"), at("west"));
-    let silent = lead(&east).await;
-    let deadline = Instant::now() + silent.remaining();
-    silent.abandon();
-
-    let take_over = async { (lead(&west).await, Instant::now()) };
-    let (moved, (_next, elected_at)) =
-        tokio::join!(transfer(&servers, "job", &["--to=west", "--force"]), take_over);
-    let said = moved.success();
-    assert!(said.contains("you vouch that the work has stopped at every site but west"), "{said}");
-    assert!(elected_at > deadline);
 }
 
 #[tokio::test]

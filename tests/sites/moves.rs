@@ -28,7 +28,7 @@ async fn until_draining(sites: &Sites, name: &str) -> usize {
     let leader = sites[EAST].leader(name).await;
     let series = sites[EAST].fixture.series("redleader_site_draining", name);
     let controller = &sites[EAST].controllers[leader];
-    until("it drains", async || controller.metric(&series).await == Some(1.0)).await;
+    controller.until_metric(&series, 1.0).await;
     leader
 }
 
@@ -82,7 +82,7 @@ async fn in_manual_nothing_starts_or_moves_but_by_a_transfer() {
             fixture.namespace
         );
         for series in [fixture.series("redleader_site_active", "web"), desired] {
-            until(&series, async || controller.metric(&series).await == Some(is_active)).await;
+            controller.until_metric(&series, is_active).await;
         }
         controller.assert_metrics_pass_promtool().await;
         assert_eq!(fixture.events("web", "Conflict").await, [""; 0]);

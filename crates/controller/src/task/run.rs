@@ -104,13 +104,8 @@ impl Task {
     async fn keep_gate(&self, status: &watch::Sender<GateStatus>) {
         let Self { election, handle, api, events, limiters, webhook, .. } = self;
         let writer = GateWriter { api, events, cache: &handle.cache };
-        let double_run = DoubleRun {
-            election,
-            observer: &handle.observer,
-            events,
-            count: 0,
-            phase: Phase::Joining,
-        };
+        let observer = &handle.observer;
+        let double_run = DoubleRun { election, observer, events, count: 0, phase: Phase::Joining };
         Gatekeeper::new(handle, writer, &limiters.work, webhook, self.lease)
             .run(double_run, status)
             .await;
@@ -189,7 +184,7 @@ type OwnTerm<'t, 'l, P> = Option<(&'t Leader<'l>, &'t <P as Participant>::Term)>
 impl<'a, P: Participant> Loop<'a, P> {
     fn new(task: &'a Task, own: &'a Own, participant: P) -> Self {
         let Task { election, handle, events, history, on_gap, lease, .. } = task;
-        let (on_gap, lease) = (&**on_gap, *lease);
+        let (on_gap, lease, seen) = (&**on_gap, *lease, Seen::default());
         Self {
             task,
             own,
@@ -201,15 +196,7 @@ impl<'a, P: Participant> Loop<'a, P> {
             observer: handle.observer.clone(),
             foreign_leader: ForeignLeader::new(handle, events, lease),
             overlap: Overlap::default(),
-            recorder: Recorder {
-                election,
-                handle,
-                events,
-                history,
-                on_gap,
-                lease,
-                seen: Seen::default(),
-            },
+            recorder: Recorder { election, handle, events, history, on_gap, lease, seen },
             failback: PodFailback::default(),
             reviews_at: Instant::now(),
         }
@@ -319,10 +306,8 @@ impl<'a, P: Participant> Loop<'a, P> {
         }
         let fails_back_at;
         (memory.steady, fails_back_at) = self.failback.review(&snapshot, Instant::now());
-        (
-            if memory.steady == snapshot.memory.steady { snapshot } else { take(memory) },
-            fails_back_at,
-        )
+        let has_news = memory.steady != snapshot.memory.steady;
+        (if has_news { take(memory) } else { snapshot }, fails_back_at)
     }
 
     /// Takes a snapshot, decides how to campaign, and publishes the status. Every replica does.

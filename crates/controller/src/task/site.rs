@@ -92,12 +92,8 @@ impl<'a> Participant for AtSite<'a> {
             is_deleted: &|workload| is_deleted(handle, workload),
         });
         let awaits_transfer = matches!(&mode, CampaignMode::Stand(it) if it.by_transfer.is_some());
-        Review {
-            mode,
-            awaits_transfer,
-            lack,
-            readiness: readiness.map(|it| (it, Group::of(snapshot))),
-        }
+        let readiness = readiness.map(|it| (it, Group::of(snapshot)));
+        Review { mode, awaits_transfer, lack, readiness }
     }
 
     fn awaits_followers(term: &SiteTerm) -> bool {
@@ -195,11 +191,8 @@ impl<'a> AtSite<'a> {
         permit: Option<Permit>,
     ) -> Result<Requeue, ApiError> {
         term.drain = None;
-        term.overruled.review(
-            self.site,
-            snapshot,
-            &Takeover::of(leader.leadership, &self.site.name),
-        );
+        let takeover = Takeover::of(leader.leadership, &self.site.name);
+        term.overruled.review(self.site, snapshot, &takeover);
         let reviews_at = self.failback.review(snapshot, &term.overruled);
         // First, because only this replica knows of it.
         let overruled = &term.overruled.site;

@@ -166,10 +166,8 @@ impl Driver {
             }
             Event::Reply(reply) => {
                 if let Some(emptied) = link.note_epoch(&reply.epoch) {
-                    let kept = self
-                        .callers
-                        .elections()
-                        .filter(|it| self.status_in(it).role != Role::Watches);
+                    let takes_part = |it: &&ElectionName| self.status_in(it).role != Role::Watches;
+                    let kept = self.callers.elections().filter(takes_part);
                     self.history.refill(emptied, kept.cloned().collect());
                 }
                 self.node.handle_reply(server, &reply, now);
@@ -194,11 +192,8 @@ impl Driver {
             Command::Add(caller, intent, subscriber) => {
                 self.callers.add(node, caller, intent, now);
                 if let Subscriber::Observer(election, sender) = &subscriber {
-                    self.published
-                        .observers
-                        .entry(election.clone())
-                        .or_default()
-                        .insert(caller, sender.clone());
+                    let observers = self.published.observers.entry(election.clone()).or_default();
+                    observers.insert(caller, sender.clone());
                     self.published.publish(node, election, false);
                     sender.send_modify(|_| ());
                 }
@@ -259,18 +254,11 @@ impl Driver {
             .map(|it| (it, if it.only_when_named { Role::AwaitsTransfer } else { Role::Stands }));
         let found = leading.into_iter().chain(waiting).find(|(it, _)| it.keeps_history);
         let (site, role) = found.map(|(it, role)| (it.site.to_string(), role)).unwrap_or_default();
-        let attempts_at = self
-            .node
-            .attempts_at(election)
-            .filter(|_| matches!(role, Role::Stands | Role::AwaitsTransfer));
+        let waits = matches!(role, Role::Stands | Role::AwaitsTransfer);
+        let attempts_at = self.node.attempts_at(election).filter(|_| waits);
         let attempts_in = attempts_at.map(|at| at.since(clock::instant()));
-        ElectionStatus {
-            election: election.to_string(),
-            role,
-            site,
-            attempts_in,
-            ..Default::default()
-        }
+        let election = election.to_string();
+        ElectionStatus { election, role, site, attempts_in, ..Default::default() }
     }
 
     fn process_status(&self, only: Option<ElectionName>) -> ProcessStatus {

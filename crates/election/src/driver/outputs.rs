@@ -30,13 +30,8 @@ impl Driver {
                 self.published.terms.insert(election.clone(), OwnTerm { candidacy, state: sender });
                 self.published.publish(&self.node, &election, true);
                 self.deliver(caller, |driver| {
-                    Delivery::Term(TermGuard {
-                        driver: driver.clone(),
-                        election,
-                        term,
-                        state,
-                        releases_on_drop: true,
-                    })
+                    let (driver, releases_on_drop) = (driver.clone(), true);
+                    Delivery::Term(TermGuard { driver, election, term, state, releases_on_drop })
                 });
             }
             Output::News { caller, news } => self.deliver(caller, |_| Delivery::News(news)),

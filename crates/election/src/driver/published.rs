@@ -42,11 +42,8 @@ impl Published {
         let Some(observers) = self.observers.get(election) else { return };
         let own =
             self.terms.get(election).map(|it| (it.candidacy.site.clone(), it.state.subscribe()));
-        let new = Observed {
-            own,
-            rival: node.rival(election).cloned(),
-            hold: node.hold(election).cloned(),
-        };
+        let (rival, hold) = (node.rival(election).cloned(), node.hold(election).cloned());
+        let new = Observed { own, rival, hold };
         for observer in observers.values() {
             observer.send_if_modified(|old| {
                 std::mem::replace(old, new.clone()).outline() != new.outline() || wakes
@@ -82,10 +79,8 @@ impl Published {
         };
         if !self.extend(election, |state| Grant { token: state.token, ..grant }) {
             let state = watch::Sender::new(TermState::until(grant.token, grant.deadline));
-            self.terms.insert(
-                election.clone(),
-                OwnTerm { candidacy: Candidacy { site, ..Candidacy::default() }, state },
-            );
+            let candidacy = Candidacy { site, ..Candidacy::default() };
+            self.terms.insert(election.clone(), OwnTerm { candidacy, state });
         }
     }
 }

@@ -86,10 +86,8 @@ impl Election {
                 let taken = Entry::nobody(Subject::Tick, leadership.token(), clock::wall(), "");
                 let taken = Entry { to: start_ms.to_string(), ..taken };
                 self.driver.send(Command::Record(self.name.clone(), vec![taken]));
-                Ok(Tick::Ours {
-                    leadership,
-                    start: SystemTime::UNIX_EPOCH + Duration::from_millis(start_ms),
-                })
+                let start = SystemTime::UNIX_EPOCH + Duration::from_millis(start_ms);
+                Ok(Tick::Ours { leadership, start })
             }
             (TickOutcome::AlreadyRan { by }, won) => {
                 won.inspect(|won| won.explain_end(&[Subject::Leader], ALREADY_RAN));

@@ -125,6 +125,7 @@ impl RandomRun {
             }
             if !self.world.step(stands_at) && self.world.now >= gives_up_at {
                 self.world.checker.violations.push(Violation::NoLeaderInTime);
+                break;
             }
         }
         self.recovery =

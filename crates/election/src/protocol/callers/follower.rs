@@ -30,7 +30,7 @@ fn delay(scope: &Scope<'_>) -> Duration {
     lease + Duration::from_nanos_u128(lease.as_millis() / 2 * 1_000_000)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Follower {
     /// The site's election, and the followers'.
     pub(super) elections: [ElectionName; 2],
@@ -48,15 +48,7 @@ pub(crate) struct Follower {
 impl Follower {
     pub(crate) fn new(election: &ElectionName, site: Site) -> Box<Self> {
         let elections = [election.clone(), followers_of(election)];
-        Box::new(Self {
-            elections,
-            site,
-            holder: None,
-            held: None,
-            stands: false,
-            term: None,
-            grant: None,
-        })
+        Box::new(Self { elections, site, ..Self::default() })
     }
 
     pub(super) fn handle(&mut self, scope: &mut Scope<'_>, event: Option<Output>) -> Next {
@@ -82,17 +74,13 @@ impl Follower {
         }
         let grant = self.held.zip(site_until).and_then(|((since, until), site_until)| {
             // An older renewal may be from before another site found no followers, and started.
-            let token = of_followers
-                .filter(|_| of_site.is_some_and(|it| it.confirmed_at >= Some(since)))?
-                .token;
+            let is_newer = of_site?.confirmed_at >= Some(since);
+            let token = of_followers.filter(|_| is_newer)?.token;
             Some(Grant { token, deadline: until.min(site_until) })
         });
         if std::mem::replace(&mut self.grant, grant) != grant {
-            scope.shared.outputs.push_back(Output::Granted {
-                election,
-                site: self.site.clone(),
-                grant,
-            });
+            let site = self.site.clone();
+            scope.shared.outputs.push_back(Output::Granted { election, site, grant });
         }
 
         let has_lapsed = self.term.is_some() && scope.node.term(&followers, scope.now).is_none();

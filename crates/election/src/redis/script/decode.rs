@@ -86,7 +86,7 @@ fn is_plain(record: &str, queue: &str) -> bool {
         && places.all(is_place)
 }
 
-fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
+fn decode(bytes: &[u8], expected_elections: usize) -> Option<Reply> {
     let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
     let mut lines = text.split('\n');
     let mut reply = Reply {
@@ -101,7 +101,7 @@ fn decode(bytes: &[u8], expected_sightings: usize) -> Option<Reply> {
         highest_token: lines.next()?.parse().ok()?,
         as_of: lines.next()?.parse().ok()?,
         named: None,
-        elections: Vec::with_capacity(expected_sightings),
+        elections: Vec::with_capacity(expected_elections),
     };
     let mut records = Records::new();
     while let Some(election) = lines.next() {

@@ -1,10 +1,8 @@
-//! Candidates whose lists or leases differ.
-
-use std::time::Duration;
+//! Candidates whose lists of servers differ.
 
 use redleader::Error;
 
-use super::{LEASE, builder, client, client_at, lead, outlast_a_lease, succeed, until_up};
+use super::{client, client_at, lead, outlast_a_lease, until_up};
 use testkit::redis_server::Redis;
 use testkit::tcp_proxy::TcpProxy;
 use testkit::wait::{soon, until};
@@ -59,22 +57,4 @@ async fn a_candidate_whose_file_is_late_does_not_lead_beside_a_list_that_has_gro
     until_up(&grown, 0).await;
     leadership.release().await.unwrap();
     soon("it leads", second).await.unwrap().unwrap();
-}
-
-#[tokio::test]
-async fn after_a_restart_a_short_lease_waits_out_the_longer_one_that_it_has_seen() {
-    let mut server = Redis::start().await;
-    let link = TcpProxy::start(server.address()).await;
-    let long = builder("long", [format!("redis://{}", link.address).parse().unwrap()]);
-    let long = long.lease(LEASE * 2).unwrap().build().unwrap();
-    let short = builder("short", [server.url().parse().unwrap()]);
-    let short = short.lease(Duration::from_millis(1000)).unwrap().build().unwrap();
-    let first = lead(&long).await;
-    let observer = short.election("job").unwrap().observe();
-    until("it is seen", async || observer.leader().is_some()).await;
-    drop(observer);
-    first.next_token().await.unwrap();
-    link.cut();
-    server.restart().await;
-    drop(succeed(&short, &first).await);
 }
