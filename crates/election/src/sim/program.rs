@@ -33,7 +33,7 @@ impl World {
         self.campaign(index, Some(Duration::ZERO));
     }
 
-    fn campaign(&mut self, index: usize, timeout: Option<Duration>) {
+    pub(super) fn campaign(&mut self, index: usize, timeout: Option<Duration>) {
         self.drive(index, |process, now| {
             let Program { candidacy, fails_back_after, period, .. } = process.program.clone();
             let slots = (0..candidacy.declared.slots.into()).map(slot).collect();

@@ -76,3 +76,13 @@ fn the_queue_of_an_election_that_nobody_uses_is_swept() {
     world.pass(LEASE * 5);
     assert_eq!(world.field(A, "queue:job"), None);
 }
+
+#[test]
+fn a_waiter_with_a_timeout_gives_up_at_that_very_time_on_a_leader_that_renews() {
+    let mut world = Setup::plain().begin();
+    world.elect(X);
+    let due = world.now + LEASE;
+    world.campaign(Y, Some(LEASE));
+    world.until(|world| world.processes[Y].campaign.is_none());
+    assert_eq!((world.now, world.leader()), (due, Some(X)));
+}
