@@ -29,7 +29,7 @@ impl StatusSource for Source {
     fn elections(&self) -> Vec<Observed> {
         let status = |it: ElectionHandle| Observed {
             election: it.name(),
-            transitions: it.status().transitions,
+            transitions: it.transitions(),
             observer: it.observer,
         };
         self.monitor.elections().into_iter().map(status).collect()

@@ -88,10 +88,9 @@ impl Cache {
 
     /// The snapshot that there would be if this version of the workload were stored.
     pub fn snapshot_with(&self, election: &ElectionId, workload: Arc<Workload>) -> Snapshot {
-        let stored = self.snapshot(election);
-        let autoscalers =
-            stored.autoscalers.clone().into_iter().chain(self.autoscaler_of(&workload));
-        Snapshot { autoscalers: autoscalers.collect(), ..stored.with_workload(workload) }
+        let mut stored = self.snapshot(election);
+        stored.autoscalers.extend(self.autoscaler_of(&workload));
+        stored.with_workload(workload)
     }
 
     /// The workload's uid, and the autoscaler that targets it.

@@ -85,7 +85,7 @@ pub struct Memory {
     pub awaits_followers: bool,
 }
 
-/// It is never changed once taken. Code that learns more makes another, with `with_*`.
+/// It is never changed once taken. Code that learns more makes another.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub election: ElectionId,

@@ -82,8 +82,10 @@ impl SelfFencer<'_> {
         let api = self.api;
         let listed = join_all(workloads.iter().map(|workload| api.read_again(workload))).await;
         for (old, fresh) in workloads.iter().zip(listed) {
-            let rest = snapshot.without(old);
-            snapshot = fresh?.map_or(rest.clone(), |fresh| rest.with_workload(fresh));
+            snapshot = match fresh? {
+                Some(fresh) => snapshot.with_workload(fresh),
+                None => snapshot.without(old),
+            };
         }
         self.stop(&snapshot).await
     }

@@ -62,4 +62,9 @@ impl ElectionHandle {
     pub fn status(&self) -> TaskStatus {
         self.status.borrow().clone()
     }
+
+    /// Each readiness probe reads this of every election, so it copies nothing else.
+    pub fn transitions(&self) -> u64 {
+        self.status.borrow().transitions
+    }
 }

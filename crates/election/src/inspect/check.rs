@@ -77,8 +77,8 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
     };
     let readings = examined.iter().flatten().map(|(_, reading)| reading);
     let settling = readings.map(ServerReading::settling).max().unwrap_or_default();
-    let examination: Vec<_> = examined.iter().map(|it| Some(&it.as_ref().ok()?.0)).collect();
-    let voting = examination.iter().flatten().count();
+    let examinations: Vec<_> = examined.iter().map(|it| Some(&it.as_ref().ok()?.0)).collect();
+    let voting = examinations.iter().flatten().count();
     let check = |(index, examined): (usize, &Result<(Examination, ServerReading), Failure>)| {
         let voter = &voters[index];
         let (vote, mut warnings) = match examined {
@@ -96,7 +96,7 @@ pub(crate) async fn check_servers(settings: &Settings) -> Vec<ServerCheck> {
         let group = voter.group.as_ref().filter(|_| is_last_part && vote.is_ok());
         let down = group.and(down_witnesses[index].as_ref()).into_iter().flatten();
         warnings.extend(down.map(|failure| format!("a witness is down, {failure}")));
-        let parts = &examination[index - voter.part..][..votes_of(&voter.endpoint)];
+        let parts = &examinations[index - voter.part..][..votes_of(&voter.endpoint)];
         let is_covered = voting.saturating_sub(parts.len()) > voters.len() / 2;
         let survives = (is_last_part && vote.is_ok())
             .then(|| survives(voter, parts, is_covered, timing))
@@ -168,9 +168,9 @@ fn survives(
     is_covered: bool,
     timing: Timing,
 ) -> Option<String> {
-    let examination = || parts.iter().flatten();
-    let primaries = examination().map(|it| &it.primary).collect::<BTreeSet<_>>().len();
-    let can_fail_over = examination().all(|it| it.has_replica);
+    let examinations = || parts.iter().flatten();
+    let primaries = examinations().map(|it| &it.primary).collect::<BTreeSet<_>>().len();
+    let can_fail_over = examinations().all(|it| it.has_replica);
     let failovers = match &voter.endpoint.kind {
         Kind::Plain if !can_fail_over => return None,
         _ if is_covered && can_fail_over => "a failover costs no term, because the others vote",
@@ -180,7 +180,7 @@ fn survives(
         }
         Kind::Cluster if !can_fail_over => "resharding costs no term, and a primary's death can",
         Kind::Sentinel { .. } if !can_fail_over => "it survives no failover",
-        _ if primaries < 3 && examination().any(|it| it.needs_replica) => {
+        _ if primaries < 3 && examinations().any(|it| it.needs_replica) => {
             "even a planned failover can end the term, because min-replicas-to-write makes the new \
              primary refuse writes until a replica follows it; redleader does not need that setting"
         }
