@@ -8,7 +8,8 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
-  # It deletes only a StatefulSet's surplus pod that keeps the first from starting.
+  # It deletes only a StatefulSet's surplus pod that keeps the first from starting, and a guarded
+  # pod whose app is dead or has never run.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]

@@ -5,6 +5,7 @@ mod config;
 mod controller;
 mod daemon;
 mod exec;
+mod guard;
 mod http;
 mod ops;
 mod sidecar;

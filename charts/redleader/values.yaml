@@ -119,6 +119,7 @@ service:
   annotations: {}
 
 # For the controllers. The webhook's port stays open, because no selector matches the API server.
+# So does the guards', which answers only a guarded pod's own key.
 networkPolicy:
   enabled: false
   # Who may reach the routes and the metrics, as a rule's `from`. Empty means nobody. For example:

@@ -31,6 +31,7 @@ impl Flags {
             scope,
             topology(&layer)?,
             cluster::webhook(&layer)?,
+            cluster::guard(&layer)?,
         );
         // Two threads, so that a long list from the API server does not delay a renewal.
         let work = || block_on(Builder::new_multi_thread().worker_threads(2), work);

@@ -3,6 +3,7 @@
 mod check;
 mod controller;
 mod exec;
+mod guard;
 mod history;
 mod install;
 mod job;
@@ -55,7 +56,7 @@ pub enum Command {
     /// Move one election, or all that a site holds, and wait for the next leader; exit with 1 if that fails
     #[command(after_help = SHARED_SOURCES, args_override_self = true)]
     Transfer(transfer::Flags),
-    /// Remove the webhook and let every gated pod start, as the last step of an uninstall
+    /// Remove the webhook and each gate and guard, as the last step of an uninstall
     #[command(
         after_help = "It takes the controller's flags, variables and --config file. It needs no Redis.",
         args_override_self = true
@@ -65,6 +66,9 @@ pub enum Command {
     Completions { shell: Shell },
     /// Copy this program to DIR/redleader, as an init container does for exec
     Install(install::Flags),
+    /// What admission adds to a pod that has the annotation redleader.io/guard
+    #[command(hide = true)]
+    Guard(guard::Flags),
 }
 
 impl Command {
@@ -98,6 +102,7 @@ impl Command {
             Self::Transfer(flags) => flags.job(),
             Self::Ungate(flags) => flags.job(),
             Self::Install(flags) => flags.job(),
+            Self::Guard(flags) => flags.job(),
             Self::Completions { shell } => {
                 Ok(Job::new(LogSettings::default(), move || Self::print_completions(shell)))
             }

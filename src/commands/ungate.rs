@@ -31,7 +31,7 @@ impl Flags {
         let work = async move {
             let cluster = Cluster::find().await.map_err(|it| UsageError::at(it.what, it.cause))?;
             ungate(cluster, &scope.namespaces, &webhook, |line| _ = print(&line)).await?;
-            print("No pod is gated.")?;
+            print("No pod is gated or guarded.")?;
             Ok(ExitCode::SUCCESS)
         };
         Ok(Job::on_one_thread(settings::log(&layer)?, work))

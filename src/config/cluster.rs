@@ -1,5 +1,7 @@
 //! The settings that say what a controller watches, whether it is at a site, and where its webhook is.
 
+use std::net::IpAddr;
+
 use clap::{Args, ValueEnum};
 use redleader_controller::{FailoverMode, KindName, Scope, Site, Topology, WebhookAddress};
 use url::{Host, Url};
@@ -43,6 +45,13 @@ pub struct ClusterFlags {
     /// chart sets it
     #[arg(long, value_name = "NAMESPACE/NAME")]
     webhook_service: Option<String>,
+    /// An image of redleader, from which guarded pods copy their guard; the chart sets it
+    #[arg(long, value_name = "IMAGE")]
+    guard_image: Option<String>,
+    /// This controller's address, at which guards reach it on UDP port 4042 [required with
+    /// --guard-image]
+    #[arg(long, value_name = "IP")]
+    guard_ip: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,6 +72,8 @@ impl ClusterFlags {
                 (Key::EndpointSlices, self.endpoint_slices),
                 (Key::WebhookUrl, self.webhook_url),
                 (Key::WebhookService, self.webhook_service),
+                (Key::GuardImage, self.guard_image),
+                (Key::GuardIp, self.guard_ip),
             ])
         }
     }
@@ -104,6 +115,31 @@ pub fn webhook(layer: &Layer) -> Result<Option<WebhookAddress>, UsageError> {
         layer.refuse(&[Key::WebhookService], "--webhook-url")?;
     }
     Ok(url.or(layer.read(Key::WebhookService, webhook_service)?))
+}
+
+/// The guard's image, and where guards reach this controller.
+pub fn guard(layer: &Layer) -> Result<Option<(String, IpAddr)>, UsageError> {
+    let image = layer.read(Key::GuardImage, |text| {
+        let is_name = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
+        is_name
+            .then(|| text.to_owned())
+            .ok_or("expected an image, such as registry.example.com/redleader:0.1.0")
+    })?;
+    let ip = layer.read(Key::GuardIp, |text| {
+        let ip = text.parse().ok().filter(|ip: &IpAddr| !ip.is_unspecified());
+        ip.ok_or("expected an IP address with no port, at which pods reach this controller")
+    })?;
+    let lacks =
+        |key, what: &str| Err(UsageError::at(&layer.texts[&key].place, format!("it needs {what}")));
+    match (image, ip) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => lacks(Key::GuardIp, "--guard-image"),
+        (Some(_), None) => lacks(Key::GuardImage, "--guard-ip"),
+        _ if webhook(layer)?.is_none() => {
+            lacks(Key::GuardImage, "--webhook-url or --webhook-service")
+        }
+        (image, ip) => Ok(image.zip(ip)),
+    }
 }
 
 fn webhook_url(text: &str) -> Result<WebhookAddress, &'static str> {

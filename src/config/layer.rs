@@ -59,6 +59,8 @@ pub enum Key {
     EndpointSlices,
     WebhookUrl,
     WebhookService,
+    GuardImage,
+    GuardIp,
     Election,
     StopGrace,
     DrainTimeout,
@@ -74,7 +76,7 @@ pub enum Key {
 
 impl Key {
     /// Every key, with its flag's name.
-    pub const ALL: [(Self, &str); 24] = [
+    pub const ALL: [(Self, &str); 26] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
@@ -88,6 +90,8 @@ impl Key {
         (Self::EndpointSlices, "endpoint-slices"),
         (Self::WebhookUrl, "webhook-url"),
         (Self::WebhookService, "webhook-service"),
+        (Self::GuardImage, "guard-image"),
+        (Self::GuardIp, "guard-ip"),
         (Self::Election, "election"),
         (Self::StopGrace, "stop-grace"),
         (Self::DrainTimeout, "drain-timeout"),

@@ -3,7 +3,7 @@
 mod status_source;
 mod webhook;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +22,7 @@ pub async fn run(
     scope: Scope,
     topology: Topology,
     webhook: Option<WebhookAddress>,
+    guard: Option<(String, IpAddr)>,
 ) -> anyhow::Result<ExitCode> {
     let stop = stop_signal()?;
     // Each probe that hangs holds a descriptor, and some runtimes start us with only 1,024.
@@ -29,6 +30,7 @@ pub async fn run(
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?;
     let cluster = Cluster::find().await.map_err(|error| UsageError::at(error.what, error.cause))?;
     let webhook = webhook.map(|it| anyhow::Ok((webhook::bind(&it, &listen)?, it))).transpose()?;
+    let guarding = guard.map(|(image, ip)| webhook::bind_for_guards(image, ip)).transpose()?;
     let mut daemon = Daemon::connect(servers, Some(&listen))?;
     let gaps = gap_histogram();
     let on_gap = {
@@ -38,7 +40,10 @@ pub async fn run(
     let mut controller =
         Controller::start(daemon.client.clone(), cluster, &scope, topology, on_gap);
     if let Some((listener, address)) = webhook {
-        daemon.add_server(webhook::serve(listener, controller.start_webhook(address, &scope)?)?);
+        daemon.add_server(webhook::serve(
+            listener,
+            controller.start_webhook(address, &scope, guarding)?,
+        )?);
     }
     daemon.serve(Arc::new(Source { monitor: controller.monitor(), gaps }))?;
     let result = tokio::select! {

@@ -1,13 +1,13 @@
-//! The admission webhook's server.
+//! The admission webhook's server, and the socket of the guards that it adds.
 
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
 use std::sync::Arc;
 
 use anyhow::Context;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
-use redleader_controller::{Admission, WebhookAddress};
+use redleader_controller::{Admission, Guarding, WebhookAddress, permit};
 use serde_json::Value;
 
 use crate::http::listener::{self, Server};
@@ -29,6 +29,13 @@ pub fn bind(address: &WebhookAddress, routes: &[SocketAddr]) -> anyhow::Result<T
             listener::bind(&Vec::from_iter(routes.iter().map(beside)), "--webhook-service")
         }
     }
+}
+
+pub fn bind_for_guards(image: String, ip: IpAddr) -> anyhow::Result<Guarding> {
+    let address = SocketAddr::new(ip, permit::PORT);
+    let socket = UdpSocket::bind(address)
+        .with_context(|| format!("cannot listen on UDP {address}; see --guard-ip"))?;
+    Ok(Guarding { image, socket })
 }
 
 pub fn serve(listener: TcpListener, admission: Admission) -> anyhow::Result<Server> {

@@ -9,16 +9,16 @@
 //! that a handover costs one `exec` and no `fork`.
 
 mod campaign;
-mod clock;
+pub mod clock;
 mod exit_status;
 mod ipc;
 mod last_release;
 mod launcher;
 mod options;
-mod process_tree;
+pub mod process_tree;
 mod shebang;
 mod signals;
-mod stop_timer;
+pub mod stop_timer;
 mod supervisor;
 mod watchdog;
 mod watchdog_handle;

@@ -25,9 +25,13 @@ pub fn adopt_orphans() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// One pass can miss a process that is just being forked or orphaned, so a KILL must be repeated.
 pub fn signal_all(signals: &[Signal]) {
-    let mut found = children(getpid());
+    signal_trees(children(getpid()), signals);
+}
+
+/// Signals these processes and their descendants. One pass can miss a process that is just being
+/// forked or orphaned, so a KILL must be repeated.
+pub fn signal_trees(mut found: Vec<Pid>, signals: &[Signal]) {
     while let Some(pid) = found.pop() {
         // First, because they move to another parent when this one dies.
         found.extend(children(pid));

@@ -2,6 +2,7 @@
 
 pub mod escape;
 pub mod health;
+pub mod install;
 pub mod logging;
 pub mod output;
 #[cfg(target_env = "gnu")]

@@ -1,12 +1,17 @@
 {{/* Takes a list: the image's values, and the default tag. */}}
-{{- define "redleader.image" -}}
+{{- define "redleader.imageName" -}}
 {{- $image := index . 0 -}}
 {{- if $image.digest -}}
-image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- printf "%s@%s" $image.repository $image.digest -}}
 {{- else -}}
-image: {{ printf "%s:%s" $image.repository ($image.tag | default (index . 1)) | quote }}
-{{- end }}
-imagePullPolicy: {{ $image.pullPolicy }}
+{{- printf "%s:%s" $image.repository ($image.tag | default (index . 1)) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* It takes the same. */}}
+{{- define "redleader.image" -}}
+image: {{ include "redleader.imageName" . | quote }}
+imagePullPolicy: {{ (index . 0).pullPolicy }}
 {{- end -}}
 
 {{/* What every pod's spec has. Takes a list: the root, and the values of that kind of pod. */}}
@@ -42,9 +47,12 @@ nodeSelector: {{- include "redleader.annotations" . | nindent 2 }}
 {{/* What every container of our image has. */}}
 {{- define "redleader.container" -}}
 {{ include "redleader.image" (list .Values.image .Chart.AppVersion) }}
-{{- with .Values.extraEnv }}
-env: {{- toYaml . | nindent 2 }}
-{{- end }}
+env:
+  - name: POD_IP
+    valueFrom: {fieldRef: {fieldPath: status.podIP}}
+  {{- with .Values.extraEnv }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
 securityContext: {{- toYaml .Values.securityContext | nindent 2 }}
 resources: {{- toYaml .Values.resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError

@@ -29,13 +29,22 @@ spec:
         {{- include "redleader.spread" (list . "controller" .Values.topologySpreadConstraints $sameRevision) | nindent 8 }}
       containers:
         - name: controller
-          args: [controller, --config=/etc/redleader/redleader.yaml]
+          args:
+            - controller
+            - --config=/etc/redleader/redleader.yaml
+            {{- if include "redleader.webhookName" . }}
+            - {{ include "redleader.imageName" (list .Values.image .Chart.AppVersion) | printf "--guard-image=%s" | quote }}
+            - --guard-ip=$(POD_IP)
+            {{- end }}
           ports:
             - name: http
               containerPort: 4040
             {{- if include "redleader.webhookName" . }}
             - name: webhook
               containerPort: 10250
+            - name: guards
+              containerPort: 4042
+              protocol: UDP
             {{- end }}
           {{- with .Values.livenessProbe }}
           livenessProbe: {{- toYaml . | nindent 12 }}

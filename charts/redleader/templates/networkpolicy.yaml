@@ -2,7 +2,7 @@
 {{- $values := .Values.networkPolicy }}
 {{- $ingress := list }}
 {{- if include "redleader.webhookName" . }}
-{{- $ingress = append $ingress (dict "ports" (list (dict "port" 10250))) }}
+{{- $ingress = append $ingress (dict "ports" (list (dict "port" 10250) (dict "port" 4042 "protocol" "UDP"))) }}
 {{- end }}
 {{- with $values.from }}
 {{- $ingress = append $ingress (dict "ports" (list (dict "port" 4040)) "from" .) }}

@@ -5,8 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod cache;
+mod issuer;
 mod k8s;
 mod objects;
+pub mod permit;
 mod plan;
 mod preview;
 mod probe;
@@ -16,6 +18,7 @@ mod supervisor;
 mod task;
 mod webhook;
 
+pub use issuer::Guarding;
 pub use k8s::client::{Cluster, ClusterError};
 pub use objects::custom_kind::KindName;
 pub use objects::hold::FailoverMode;

@@ -13,6 +13,7 @@ use tokio::task::{JoinHandle, JoinSet};
 
 use crate::cache::shared::{Pods, SharedCache, watch_scope};
 use crate::cache::store::Change;
+use crate::issuer::{Guarding, Issuer};
 use crate::k8s::client::Cluster;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::health;
@@ -22,6 +23,7 @@ use crate::objects::gate::WebhookState;
 use crate::objects::id::ElectionId;
 use crate::objects::scope::Scope;
 use crate::objects::topology::Topology;
+use crate::permit::{Contact, SecretKey};
 use crate::plan::site::delay::PODS_PER_STEP;
 use crate::status::election::ElectionHandle;
 use crate::status::history_reader::HistoryReader;
@@ -32,6 +34,7 @@ use crate::task::run::Task;
 use crate::task::servers::Servers;
 use crate::webhook::address::WebhookAddress;
 use crate::webhook::admission::Admission;
+use crate::webhook::guard::Injector;
 use crate::webhook::registration::Registration;
 
 /// How long a shutdown waits for the last Events to be written.
@@ -115,22 +118,44 @@ impl Controller {
         }
     }
 
-    /// Registers the webhook, and keeps it registered. The caller must serve what this returns.
+    /// Registers the webhook, and keeps it registered. The caller must serve what this returns. With
+    /// `guarding`, it also adds guards and answers them.
     pub fn start_webhook(
         &mut self,
         address: WebhookAddress,
         scope: &Scope,
+        guarding: Option<Guarding>,
     ) -> anyhow::Result<Admission> {
         let (monitor, changes) = (self.monitor.clone(), self.change_sender.clone());
-        let registration =
+        let mut registration =
             Registration::new(&self.kube, address, &scope.namespaces, monitor.site().is_some())?;
         let (caches, tls) = (monitor.caches.clone(), Arc::new(registration.served.clone().tls()));
+        let injector = guarding.map(|it| self.start_issuer(it, &mut registration)).transpose()?;
         monitor.set_webhook(WebhookState::Starting);
         self.background.spawn(registration.run(caches[0].clone(), move |state| {
             monitor.set_webhook(state);
             let _ = changes.send(Change::Everything);
         }));
-        Ok(Admission { caches, tls })
+        Ok(Admission { caches, injector, tls })
+    }
+
+    fn start_issuer(
+        &mut self,
+        guarding: Guarding,
+        registration: &mut Registration,
+    ) -> anyhow::Result<Injector> {
+        let (Guarding { image, socket }, key) = (guarding, SecretKey::generate());
+        let roster = registration.enrol(Contact(socket.local_addr()?, key.public()));
+        self.monitor.can_guard.store(true, Relaxed);
+        let issuer = Issuer {
+            client: self.client.clone(),
+            kube: self.kube.clone(),
+            monitor: self.monitor.clone(),
+            events: self.events.clone(),
+            roster: roster.clone(),
+        };
+        issuer.start(socket, key, &mut self.background)?;
+        Ok(Injector { image, roster })
     }
 
     /// For the probes and the metrics.
@@ -171,6 +196,7 @@ impl Controller {
     /// Stops writing, then gives every election up. A site keeps its holds.
     pub async fn stop(mut self) {
         self.tasks.shutdown().await;
+        self.background.shutdown().await;
         drop(self.events);
         let _ = tokio::join!(
             self.client.shutdown(),
@@ -210,8 +236,7 @@ impl Controller {
             return handle.wake.send_replace(());
         }
         let has_work = |cache: &&Arc<SharedCache>| !cache.read().snapshot(id).is_empty();
-        let cache = self.monitor.caches.iter().find(|cache| cache.covers(&id.namespace));
-        let Some(cache) = cache.filter(has_work) else { return };
+        let Some(cache) = self.monitor.cache_of(&id.namespace).filter(has_work) else { return };
         // A label's value is always a valid name. Only a mark that someone edited can fail.
         let Ok(election) = self.client.election(&name) else { return };
         let (observer, (status, wake)) = (election.observe(), Default::default());
@@ -232,6 +257,7 @@ impl Controller {
             history: self.history.clone(),
             topology: self.monitor.topology.clone(),
             webhook: self.monitor.webhook.subscribe(),
+            can_guard: self.monitor.can_guard.load(Relaxed),
             identity: self.client.identity().to_owned(),
             lease: self.client.lease(),
         };

@@ -30,9 +30,9 @@ fn each_crate_keeps_to_its_layers() {
         ),
         (
             "crates/controller/src/lib.rs",
-            "objects plan probe k8s cache reconcile status task webhook supervisor preview",
+            "permit objects plan probe k8s cache reconcile status task issuer webhook supervisor preview",
         ),
-        ("src/main.rs", "support config http daemon controller exec sidecar ops commands"),
+        ("src/main.rs", "support config http daemon controller exec guard sidecar ops commands"),
     ] {
         assert_eq!(of_crate(root).against(&Vec::from_iter(layers.split(' '))), None, "{root}");
     }

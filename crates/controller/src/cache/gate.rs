@@ -33,6 +33,7 @@ impl Cache {
             pods: BTreeMap::from_iter(pods).into_values().collect(),
             replica_sets: workloads.iter().flat_map(sets).cloned().collect(),
             unseen_until: workloads.iter().filter_map(unseen_until).collect(),
+            lost_nodes: self.departures.lost_nodes(election, Instant::now()),
         }
     }
 
@@ -42,6 +43,15 @@ impl Cache {
         let now = Instant::now();
         match seen {
             Seen::List => self.note_gap(),
+            Seen::Kept(pod) | Seen::Deleted(pod) if pod.is_revoked() => {
+                self.departures.forget_stopped(now, |uid| self.pods.get(uid).is_some());
+                for election in self.elections_near(&**pod) {
+                    self.departures.note_finished(&election, &pod.uid);
+                    if let Some(node) = pod.node.clone() {
+                        self.departures.note_lost_node(election, node, now);
+                    }
+                }
+            }
             Seen::Kept(pod) if !pod.finished && !pod.terminating => {}
             Seen::Kept(pod) | Seen::Deleted(pod) if !pod.finished => {
                 for election in
@@ -77,8 +87,9 @@ impl Cache {
         let all = self.workloads.iter().flat_map(|it| it.store.all());
         let unsure = all.filter(|it| it.stamp.is_some() && can_tell(it) && !is_standby(it));
         let unsure = unsure.filter(|it| !has_ungated_pod(it));
-        let unsure: Vec<_> =
-            unsure.filter_map(|it| Some((it.uid.clone(), it.opt_in.as_ref()?.grace))).collect();
+        let unsure: Vec<_> = unsure
+            .filter_map(|it| Some((it.uid.clone(), it.opt_in.as_ref()?.longest_stop())))
+            .collect();
         for (workload, grace) in unsure {
             self.departures.note_unseen(workload, grace, Instant::now());
         }

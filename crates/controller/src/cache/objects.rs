@@ -167,7 +167,9 @@ impl Cache {
             }
             Key::OwnedBy(owner) => self.owners(&owner).filter_map(|it| it.election()).collect(),
             Key::UnownedActiveIn(namespace) => elections_of(Key::OptedInAt(namespace)),
-            Key::OptedInAt(_) | Key::Failover(_) | Key::Node(_) | Key::Slip => Vec::new(),
+            Key::OptedInAt(_) | Key::Failover(_) | Key::Node(_) | Key::Slip | Key::Guarded => {
+                Vec::new()
+            }
             key @ Key::Workload { .. } => elections_of(key),
         };
         object.keys().into_iter().flat_map(near).collect()
@@ -186,6 +188,10 @@ impl Cache {
 
     pub fn workload(&self, uid: &str) -> Option<&Arc<Workload>> {
         self.stores().find_map(|store| store.get(uid))
+    }
+
+    pub fn workload_of(&self, pod: &Pod) -> Option<Arc<Workload>> {
+        self.owning_workload(pod.owner.as_ref()?).cloned()
     }
 
     /// Whether a pod that the workload selects may be its own. The workload, and what is between

@@ -149,7 +149,8 @@ impl SharedCache {
 /// `None` for a pod that no election could concern, such as a bare or an evicted one.
 fn read_pod(pod: &k8s_openapi::api::core::v1::Pod) -> Option<Pod> {
     Some(Pod::read(pod)).filter(|pod| {
-        ((pod.owner.is_some() || pod.stamp.is_some()) && !pod.is_finished_inactive())
+        ((pod.owner.is_some() || pod.stamp.is_some() || pod.guard.is_some())
+            && !pod.is_finished_inactive())
             || pod.mark.is_some()
             || pod.is_unowned_active()
     })

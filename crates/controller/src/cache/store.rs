@@ -36,6 +36,8 @@ pub enum Key {
     FinishedIn(ElectionId),
     /// A pod with this election's stamp.
     Stamped(ElectionId),
+    /// A pod that has guards.
+    Guarded,
     /// A workload that seems to be meant to opt in.
     Slip,
     OwnedBy(Text),
@@ -204,7 +206,9 @@ impl Indexed for Pod {
             self.is_unowned_active().then(|| Key::UnownedActiveIn(self.namespace.clone()));
         let stamp =
             self.stamp.as_ref().map(|it| Key::Stamped(ElectionId::new(&self.namespace, it)));
-        [mark, stamp, unowned, self.owner.clone().map(Key::OwnedBy)].into_iter().flatten().collect()
+        let (owner, guarded) =
+            (self.owner.clone().map(Key::OwnedBy), self.guard.as_ref().map(|_| Key::Guarded));
+        [mark, stamp, unowned, owner, guarded].into_iter().flatten().collect()
     }
 }
 

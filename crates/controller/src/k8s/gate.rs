@@ -10,30 +10,50 @@ use kube::{Api, Resource};
 use serde_json::{Value, json};
 
 use super::error::{ApiError, in_time};
+use super::json::require_node;
 use super::lenient::Lenient;
 use super::requests::{ElectionApi, Version, Written, as_us, conditional, list_now};
+use crate::objects::id::Text;
 use crate::objects::kind::Kind;
-use crate::objects::labels::{FENCE, GATE, GATED};
+use crate::objects::labels::{AVOIDS, FENCE, GATE, GATED, GUARDED, PERMIT};
 use crate::objects::meta::Settings;
 use crate::objects::others::ReplicaSet;
 use crate::objects::pod::Pod;
 use crate::objects::workload::Workload;
+use crate::permit::{OFF, State};
 
 /// The webhook is not asked about writes by our usual manager, so that it can never hold up a stop.
 const STAMPING_MANAGER: &str = "redleader-stamp";
 
-/// It leaves any other gate on.
+/// Lets the pod's app start. A guarded pod gets its permit by the same write.
 pub async fn lift(kube: &kube::Client, pod: &Pod) -> Written {
-    let patch = json!({ "spec": { "schedulingGates": [{ "$patch": "delete", "name": GATE }] } });
+    let granted = pod.guard.as_ref().map(|it| it.record.in_state(State::Granted).text());
+    let patch = granted.map(|it| json!({ "metadata": { "annotations": { PERMIT: it } } }));
+    remove_gate(kube, pod, patch.unwrap_or_default()).await
+}
+
+/// Lets the pod's app start, or run on, with no controller.
+pub async fn release(kube: &kube::Client, pod: &Pod) -> Written {
+    let patch =
+        pod.guard.as_ref().map(|_| json!({ "metadata": { "annotations": { PERMIT: OFF } } }));
+    remove_gate(kube, pod, patch.unwrap_or_default()).await
+}
+
+/// It leaves any other gate on.
+async fn remove_gate(kube: &kube::Client, pod: &Pod, mut patch: Value) -> Written {
+    if pod.guard.as_ref().is_none_or(|it| it.is_unscheduled) {
+        patch["spec"]["schedulingGates"] = json!([{ "$patch": "delete", "name": GATE }]);
+    }
     let patch = Patch::Strategic(conditional(patch, &Version::of_pod(pod)));
     let api =
         Api::<Lenient<PartialObjectMeta<core::Pod>>>::namespaced(kube.clone(), &pod.namespace);
     in_time(api.patch(&pod.name, &as_us(), &patch)).await.map(|_| Some(Version::of_pod(pod)))
 }
 
-/// The patch that takes the stamp off.
+/// The patch that takes the stamps off.
 pub(super) fn without_stamp(kind: &Kind) -> Value {
-    let template = json!({ "metadata": { "labels": { GATED: null } } });
+    let template =
+        json!({ "metadata": { "labels": { GATED: null }, "annotations": { GUARDED: null } } });
     kind.template_path().iter().rfold(template, |value, field| json!({ *field: value }))
 }
 
@@ -43,6 +63,23 @@ impl ElectionApi {
         let patch =
             json!({ "metadata": { "annotations": { FENCE: fastrand::u64(..).to_string() } } });
         self.patch::<core::Pod>(&pod.name, Version::of_pod(pod), patch).await
+    }
+
+    /// Lets a guarded pod have any node but these. Its guards hold its app.
+    pub async fn schedule(&self, pod: &Pod, lost_nodes: &[Text]) -> Written {
+        let avoids = (!lost_nodes.is_empty()).then(|| lost_nodes.join(","));
+        let mut patch = json!({ "metadata": { "annotations": { PERMIT: null, AVOIDS: avoids } } });
+        if !lost_nodes.is_empty() {
+            // The cache has no affinity, and a patch replaces all its terms.
+            let by_name = ListParams::default().fields(&format!("metadata.name={}", pod.name));
+            let read = self.list_with::<core::Pod>(&by_name).await?.pop().and_then(|it| it.spec);
+            patch["spec"]["affinity"]["nodeAffinity"] =
+                json!(read.ok_or(ApiError::Stale)?.affinity.and_then(|it| it.node_affinity));
+            lost_nodes
+                .iter()
+                .for_each(|it| require_node(&mut patch["spec"], "NotIn", &json!(&**it)));
+        }
+        remove_gate(&self.kube, pod, patch).await
     }
 
     pub async fn delete_pod(&self, pod: &Pod) -> Result<(), ApiError> {

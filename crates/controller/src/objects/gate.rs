@@ -15,6 +15,9 @@ use super::workload::Workload;
 /// Past a pod's grace period. Its kubelet must hear of the deletion, and gives a container 2 s more
 /// after a slow `preStop` hook.
 pub const TIME_TO_KILL: Duration = Duration::from_secs(5);
+/// For how long a successor is kept off the node of a revoked pod. If that node is lost, Kubernetes has
+/// tainted it by then.
+pub const TIME_TO_AVOID: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default)]
 pub struct GateView {
@@ -23,6 +26,8 @@ pub struct GateView {
     pub replica_sets: Vec<Arc<ReplicaSet>>,
     /// By a workload's uid: until when a pod may run that was deleted while the watch was closed.
     pub unseen_until: BTreeMap<Text, Instant>,
+    /// Where a permit of the election has just lapsed.
+    pub lost_nodes: Vec<Text>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +46,9 @@ impl GatePod {
     }
 
     pub fn may_run(&self, now: Instant) -> bool {
-        !self.pod.is_gated && self.runs_until.is_none_or(|until| now < until)
+        !self.pod.is_gated
+            && !self.pod.is_revoked()
+            && self.runs_until.is_none_or(|until| now < until)
     }
 
     pub fn revision(&self) -> u64 {

@@ -24,6 +24,8 @@ pub const HANDOVER: &str = "redleader.io/handover";
 pub const PREFER: &str = "redleader.io/prefer";
 /// A workload's annotation: how long a preferred pod or site must be healthy for a return to it.
 pub const FAILBACK: &str = "redleader.io/failback";
+/// A workload's annotation: its pods get a guard, whose permit lasts this long.
+pub const GUARD: &str = "redleader.io/guard";
 /// A pod's label or annotation: with anything but `"true"`, it is never chosen.
 pub const ELIGIBLE: &str = "redleader.io/eligible";
 /// A pod's annotation: `"true"` asks for it to be the active one. Its promotion takes that off.
@@ -49,6 +51,14 @@ pub const MEMBER_OF: &str = "redleader.io/member-of";
 pub const GATED: &str = "redleader.io/gated";
 /// A pod's scheduling gate. The pod gets no node until a controller lifts it.
 pub const GATE: &str = "redleader.io/gate";
+/// The guard's stamp: a pod template's annotation, which holds the permit's length.
+pub const GUARDED: &str = "redleader.io/guarded";
+/// A guarded pod's annotation: the record of its permit.
+pub const PERMIT: &str = "redleader.io/permit";
+/// An annotation of the webhook's configuration, and of each guarded pod: the roster.
+pub const CONTROLLERS: &str = "redleader.io/controllers";
+/// A guarded pod's annotation: the lost nodes that it is kept off.
+pub const AVOIDS: &str = "redleader.io/avoids";
 
 /// A workload's annotation: a replica's question whether its site holds the election, or the answer.
 pub const HOLD_CHECK: &str = "redleader.io/hold";
@@ -60,7 +70,7 @@ pub const LAST_HOLD: &str = "redleader.io/last-hold";
 pub const NO_FAILBACK_TO: &str = "redleader.io/no-failback-to";
 
 /// The annotations that a user may give a workload.
-pub const SETTINGS: [&str; 11] = [
+pub const SETTINGS: [&str; 12] = [
     STRATEGY,
     PAUSED,
     FAILOVER,
@@ -72,6 +82,7 @@ pub const SETTINGS: [&str; 11] = [
     PREFER,
     HANDOVER,
     PROBE_TIMEOUT,
+    GUARD,
 ];
 /// The annotations that redleader writes on a workload.
 pub const WRITTEN: [&str; 5] = [FENCE, MEMBER_OF, HOLD_CHECK, LAST_HOLD, NO_FAILBACK_TO];

@@ -5,6 +5,7 @@ pub mod by_hand;
 pub mod custom_kind;
 pub mod gate;
 pub mod group;
+pub mod guard;
 pub mod hold;
 pub mod id;
 pub mod kind;

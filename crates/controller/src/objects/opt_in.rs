@@ -9,6 +9,7 @@ use kube::api::ObjectMeta;
 use kube::core::Selector;
 
 use super::annotations::{Reader, wrong_value};
+use super::guard;
 use super::hold::FailoverMode;
 use super::id::{ElectionId, Text};
 use super::kind::Kind;
@@ -39,6 +40,8 @@ pub struct OptIn {
     pub replicas: Option<i32>,
     pub order: Option<i32>,
     pub allows_overlap: bool,
+    /// The permit that it asks for, or why it can have no guard.
+    pub guard: Option<Result<Duration, String>>,
     pub settings: Settings,
     /// A CronJob's selects the pods of every Job.
     pub selector: Selector,
@@ -97,6 +100,7 @@ impl OptIn {
             replicas,
             order: number(meta, labels::ORDER, ORDERS).unwrap_or_default(),
             allows_overlap: allows_overlap.unwrap_or_default(),
+            guard: guard::wish(&spec.kind, meta, &spec.template),
             settings: settings(meta),
             selector: selector.unwrap_or_default(),
             replicas_manager: replicas_manager(meta, &spec.kind),
@@ -111,6 +115,11 @@ impl OptIn {
             is_observed: spec.is_observed,
             last_tick: spec.last_tick,
         }
+    }
+
+    /// `Pod::longest_stop`, of its next pod.
+    pub fn longest_stop(&self) -> Duration {
+        self.guard.iter().flatten().copied().fold(self.grace, Duration::max)
     }
 
     /// `None` while it is paused or invalid.

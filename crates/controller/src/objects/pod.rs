@@ -10,11 +10,13 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::by_hand::ByHand;
+use super::guard::Guarded;
 use super::id::{ElectionId, Text};
 use super::labels;
 use super::meta::{grace, owner, seconds, text};
 use super::probe::{Probe, probes_of, running_containers};
 use super::trouble::{self, conditions, is_node_silent};
+use crate::permit::State;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -56,8 +58,9 @@ pub struct Pod {
     pub trouble: Option<Text>,
     /// The election that its stamp names.
     pub stamp: Option<Text>,
-    /// It has our scheduling gate, so it has never run.
+    /// Our scheduling gate or its guards hold it, so its app has never run.
     pub is_gated: bool,
+    pub guard: Option<Box<Guarded>>,
     pub is_asked_for: bool,
     /// It must never be chosen.
     pub is_excluded: bool,
@@ -95,6 +98,10 @@ impl Pod {
             _ => None,
         };
         let (owner, mark) = (owner(meta), label(labels::MEMBER_OF).map(Text::from));
+        let mut gates = pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten());
+        let has_gate = gates.any(|gate| gate.name == labels::GATE);
+        let guard = Guarded::read(pod, has_gate).map(Box::new);
+        let is_revoked = guard.as_ref().is_some_and(|it| it.is_revoked());
         Self {
             namespace: text(&meta.namespace),
             name: text(&meta.name),
@@ -104,9 +111,9 @@ impl Pod {
             created_s: meta.creation_timestamp.as_ref().map_or(0, |time| time.0.as_second()),
             revision_hash: label("controller-revision-hash").map(Text::from),
             template_generation: label("pod-template-generation").and_then(|it| it.parse().ok()),
-            running: phase == Some("Running"),
+            running: phase == Some("Running") && !is_revoked,
             node: pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref()).map(Text::from),
-            ready: readiness(pod).is_some(),
+            ready: readiness(pod).is_some() && !is_revoked,
             terminating: meta.deletion_timestamp.is_some(),
             finished: matches!(phase, Some("Succeeded" | "Failed")),
             grace: grace(pod.spec.as_ref()),
@@ -116,8 +123,9 @@ impl Pod {
             is_node_silent: is_node_silent(pod),
             trouble: readiness(pod).is_none().then(|| trouble::of(pod)).flatten().map(Text::from),
             stamp: label(labels::GATED).map(Text::from),
-            is_gated: (pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()))
-                .any(|gate| gate.name == labels::GATE),
+            is_gated: has_gate
+                || guard.as_ref().is_some_and(|it| it.record.state == State::Waiting),
+            guard,
             is_asked_for: annotation(labels::ACTIVATE).is_some_and(is_true),
             is_excluded: ![label(labels::ELIGIBLE), annotation(labels::ELIGIBLE)]
                 .into_iter()
@@ -163,6 +171,21 @@ impl Pod {
     /// Whether it waits for a controller to lift its gate.
     pub fn awaits_lift(&self) -> bool {
         self.is_gated && !self.terminating && !self.finished
+    }
+
+    /// Whether its app is dead for good, whatever its node has reported.
+    pub fn is_revoked(&self) -> bool {
+        self.guard.as_ref().is_some_and(|it| it.is_revoked())
+    }
+
+    /// Whether it was deleted with no grace period, and only a finalizer keeps it.
+    pub fn is_forced(&self) -> bool {
+        self.deletion.is_some_and(|(_, grace)| grace.is_zero())
+    }
+
+    /// How long it may run once it has been deleted. A guard that is cut off runs it for a permit.
+    pub fn longest_stop(&self) -> Duration {
+        self.grace.max(self.guard.as_ref().map_or(Duration::ZERO, |it| it.permit))
     }
 
     pub fn is_active(&self) -> bool {

@@ -347,10 +347,13 @@ impl Snapshot {
 
     /// The longest that any workload's pods, present or future, may take to end.
     pub fn grace(&self) -> Duration {
-        let of_workload = |workload: &Arc<Workload>| {
-            let graces = self.live_pods(workload).map(|pod| pod.grace);
-            Some(workload.time_to_end(graces.fold(workload.opt_in.as_ref()?.grace, Duration::max)))
-        };
+        let of_workload =
+            |workload: &Arc<Workload>| {
+                let graces = self.live_pods(workload).map(|pod| pod.longest_stop());
+                Some(workload.time_to_end(
+                    graces.fold(workload.opt_in.as_ref()?.longest_stop(), Duration::max),
+                ))
+            };
         self.workloads.iter().filter_map(of_workload).max().unwrap_or_default()
     }
 

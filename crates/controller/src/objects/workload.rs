@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::custom_kind::CustomKind;
+use super::guard;
 use super::hold::{HoldCheck, LastHold};
 use super::id::{ElectionId, Text};
 use super::kind::{Kind, with_type_of};
@@ -48,6 +49,8 @@ pub struct Workload {
     pub deletes_claims: bool,
     /// The election that its pod template's stamp names.
     pub stamp: Option<Text>,
+    /// The permit that its pod template's stamp asks for.
+    pub guard_stamp: Option<Text>,
     /// Whether the stamp is not ours to remove: its selector needs it, or its owner put it there.
     pub is_stamp_fixed: bool,
     /// Why it has not opted in, if it seems to be meant to.
@@ -105,6 +108,7 @@ impl Workload {
             owner: owner(meta),
             mark: annotation(meta, labels::MEMBER_OF).map(Text::from),
             stamp: spec.template_label(labels::GATED).map(Text::from),
+            guard_stamp: guard::stamp_of(&spec.template),
             is_stamp_fixed: spec.selects_by(labels::GATED)
                 || (opt_in.is_none() && controller_of(meta).is_some()),
             slip: (opt_in.is_none())

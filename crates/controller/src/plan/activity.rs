@@ -169,6 +169,8 @@ fn problem(
         (Fault::WritesRefused, refusal.to_owned())
     } else if let Some(refusal) = of_gate(Fault::WritesRefused) {
         refusal
+    } else if let Some(silent) = of_gate(Fault::GuardSilent) {
+        silent
     } else if facts.awaits_transfer && !facts.has_leader() {
         let election = &snapshot.election;
         let remedy = format!("run `redleader transfer --election {election} --to SITE`");
@@ -184,7 +186,7 @@ fn problem(
         };
         (Fault::Waiting, format!("{} Until someone leads, {what}.", vacancy.describe()))
     } else {
-        return of_gate(Fault::Ungated);
+        return of_gate(Fault::Ungated).or_else(|| of_gate(Fault::Unguarded));
     })
 }
 

@@ -5,7 +5,7 @@ use crate::cache::objects::Cache;
 use crate::objects::gate::WebhookState;
 use crate::objects::snapshot::Snapshot;
 use crate::plan::gate::stamp::{self, Change};
-use crate::plan::gate::{status, undo};
+use crate::plan::gate::{guard, status, undo};
 
 pub fn findings(cache: &Cache, snapshot: &Snapshot, has_webhook: bool) -> Vec<Finding> {
     let (view, mut found) = (cache.gate_view(snapshot), Vec::new());
@@ -17,7 +17,18 @@ pub fn findings(cache: &Cache, snapshot: &Snapshot, has_webhook: bool) -> Vec<Fi
             true => "its next pod starts only once the last has ended",
             false => "only the active site starts its pods",
         };
+        found.extend(guard::refusal(snapshot, workload, true).map(|it| (Level::Warning, it)));
+        let permit = guard::stamp(snapshot, workload, workload.guard_stamp.as_ref());
         match stamp::change(snapshot, workload) {
+            Some(Change::Add) if has_webhook && permit != workload.guard_stamp => {
+                let text = match permit {
+                    Some(permit) => {
+                        format!("Gate {workload}, and guard it with a permit of {permit}.")
+                    }
+                    None => format!("Take the guard off {workload}."),
+                };
+                found.push((Level::Write, format!("{text}{restart}")));
+            }
             Some(Change::Add) if has_webhook => {
                 found.push((Level::Write, format!("Gate {workload}, so that {purpose}.{restart}")));
             }

@@ -13,6 +13,7 @@ use crate::cache::shared::SharedCache;
 use crate::k8s::error::ApiError;
 use crate::k8s::events::{Events, Reason};
 use crate::k8s::gate::lift;
+use crate::k8s::permits::discard;
 use crate::k8s::requests::{Age, ElectionApi, all_written, write_all};
 use crate::objects::gate::{GatePod, GateView};
 use crate::objects::kind::Kind;
@@ -48,6 +49,12 @@ impl GateWriter<'_> {
                 all_written(
                     write_all(pods.iter().map(|pod| lift(&api.kube, pod)).collect()).await,
                 )?;
+            }
+            LiftStep::Schedule(pod) => _ = api.schedule(pod, &view.lost_nodes).await?,
+            LiftStep::Discard(pod, why) => {
+                discard(&api.kube, pod).await?;
+                let note = format!("Deleted Pod {}, which has never run: {why}.", pod.name);
+                events.happened(workload, Reason::PodDiscarded, &note);
             }
             LiftStep::ScaleToZero(set) => self.scale_to_zero(workload, set).await?,
             LiftStep::Delete(pod) => {

@@ -11,10 +11,11 @@ use tokio::time::Instant;
 
 use super::election::ElectionHandle;
 use crate::cache::shared::SharedCache;
-use crate::cache::store::SyncState;
+use crate::cache::store::{Key, SyncState};
 use crate::k8s::health::ApiHealth;
 use crate::objects::gate::WebhookState;
 use crate::objects::hold::{FailoverMode, Hold};
+use crate::objects::pod::Pod;
 use crate::objects::snapshot::PodCounts;
 use crate::objects::topology::Topology;
 use crate::plan::site::delay::delay;
@@ -29,6 +30,8 @@ pub struct Monitor {
     /// The pods of the site's workloads in `auto`, rounded up to a step of the delay.
     pub(crate) auto_pods: Arc<AtomicUsize>,
     pub(crate) webhook: watch::Sender<WebhookState>,
+    /// Whether its webhook gives pods a guard.
+    pub(crate) can_guard: AtomicBool,
     was_registered: AtomicBool,
     handles: Mutex<BTreeMap<String, ElectionHandle>>,
     last_heartbeat: Mutex<Instant>,
@@ -55,6 +58,7 @@ impl Monitor {
             health: Arc::default(),
             auto_pods: Arc::default(),
             webhook: watch::Sender::new(WebhookState::Absent),
+            can_guard: AtomicBool::new(false),
             was_registered: AtomicBool::new(false),
             handles: Mutex::default(),
             last_heartbeat: Mutex::new(Instant::now()),
@@ -64,6 +68,21 @@ impl Monitor {
 
     pub(crate) fn handles(&self) -> MutexGuard<'_, BTreeMap<String, ElectionHandle>> {
         lock(&self.handles)
+    }
+
+    pub(crate) fn cache_of(&self, namespace: &str) -> Option<&Arc<SharedCache>> {
+        self.caches.iter().find(|cache| cache.covers(namespace))
+    }
+
+    /// In an outage of the API server, this and `guarded_pods` give what was last seen.
+    pub(crate) fn pod(&self, uid: &str) -> Option<Arc<Pod>> {
+        self.caches.iter().find_map(|cache| cache.read().pods.get(uid).cloned())
+    }
+
+    pub(crate) fn guarded_pods(&self) -> Vec<Arc<Pod>> {
+        let guarded =
+            |it: &Arc<SharedCache>| Vec::from_iter(it.read().pods.find(&Key::Guarded).cloned());
+        self.caches.iter().flat_map(guarded).collect()
     }
 
     pub(crate) fn set_webhook(&self, state: WebhookState) {
@@ -212,7 +231,7 @@ impl Monitor {
                     && workload.fence_token.is_some()
                     && noted != Some(FailoverMode::Manual)
             });
-            running.filter_map(|it| Some(it.time_to_end(it.opt_in.as_ref()?.grace))).max()
+            running.filter_map(|it| Some(it.time_to_end(it.opt_in.as_ref()?.longest_stop()))).max()
         });
         Some(self.lease + delay(self.lease, graces.max()?, self.auto_pods.load(Relaxed)))
     }

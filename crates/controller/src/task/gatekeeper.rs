@@ -20,7 +20,7 @@ use crate::objects::snapshot::Snapshot;
 use crate::objects::workload::Workload;
 use crate::plan::gate::lift::{self, LiftStep};
 use crate::plan::gate::stamp::{self, Change};
-use crate::plan::gate::{site, status, undo};
+use crate::plan::gate::{guard, site, status, undo};
 use crate::reconcile::gate::GateWriter;
 use crate::reconcile::retry::Retry;
 use crate::status::double_run::DoubleRun;
@@ -36,6 +36,7 @@ pub struct Gatekeeper<'a> {
     writer: GateWriter<'a>,
     limiter: &'a Limiter,
     webhook: &'a watch::Receiver<WebhookState>,
+    can_guard: bool,
     lease: Duration,
     started: Instant,
     /// Why the last lift did not happen, if only the API server could show that.
@@ -54,6 +55,7 @@ impl<'a> Gatekeeper<'a> {
         writer: GateWriter<'a>,
         limiter: &'a Limiter,
         webhook: &'a watch::Receiver<WebhookState>,
+        can_guard: bool,
         lease: Duration,
     ) -> Self {
         Self {
@@ -61,6 +63,7 @@ impl<'a> Gatekeeper<'a> {
             writer,
             limiter,
             webhook,
+            can_guard,
             lease,
             started: Instant::now(),
             obstacle: None,
@@ -163,7 +166,7 @@ impl<'a> Gatekeeper<'a> {
         let hold = Hold::seen_by(&self.handle.observer);
         match site::may_start(snapshot, workload, hold.as_ref(), self.lease, self.started.elapsed())
         {
-            true => lift::step(snapshot, view, workload, Instant::now()),
+            true => lift::step(snapshot, view, workload, (Instant::now(), Timestamp::now())),
             false => LiftStep::Idle,
         }
     }
@@ -226,6 +229,10 @@ impl<'a> Gatekeeper<'a> {
         for workload in &snapshot.workloads {
             let step = self.step(snapshot, view, workload);
             due.extend(step.due());
+            if let Some(found) = status::silent_guard(view, workload, now) {
+                self.writer.events.lasts(workload, Reason::GuardSilent, &found.detail);
+                problem.get_or_insert(found);
+            }
             if let LiftStep::Wait { next, cause } = step {
                 problem.get_or_insert_with(|| status::waiting(next, cause));
             }
@@ -236,6 +243,11 @@ impl<'a> Gatekeeper<'a> {
                 }
                 ungated.get_or_insert(found);
             }
+            if let Some(note) = guard::refusal(snapshot, workload, self.can_guard) {
+                self.writer.events.lasts(workload, Reason::Unguarded, &note);
+            }
+            ungated =
+                ungated.or_else(|| status::unguarded(snapshot, view, workload, self.can_guard));
         }
         let lost = status::lost_node(snapshot, view, now);
         let found =

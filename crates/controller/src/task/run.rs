@@ -71,6 +71,7 @@ pub struct Task {
     pub on_gap: Arc<dyn Fn(Duration) + Send + Sync>,
     pub topology: Topology,
     pub webhook: watch::Receiver<WebhookState>,
+    pub can_guard: bool,
     pub identity: String,
     pub lease: Duration,
 }
@@ -106,7 +107,7 @@ impl Task {
         let writer = GateWriter { api, events, cache: &handle.cache };
         let observer = &handle.observer;
         let double_run = DoubleRun { election, observer, events, count: 0, phase: Phase::Joining };
-        Gatekeeper::new(handle, writer, &limiters.work, webhook, self.lease)
+        Gatekeeper::new(handle, writer, &limiters.work, webhook, self.can_guard, self.lease)
             .run(double_run, status)
             .await;
     }

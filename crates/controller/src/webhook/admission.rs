@@ -6,6 +6,7 @@ use k8s_openapi::ByteString;
 use rustls::ServerConfig;
 use serde_json::{Value, json};
 
+use super::guard::Injector;
 use super::{pod, workload};
 use crate::cache::shared::SharedCache;
 
@@ -13,6 +14,8 @@ use crate::cache::shared::SharedCache;
 #[derive(Clone)]
 pub struct Admission {
     pub(crate) caches: Vec<Arc<SharedCache>>,
+    /// `None` if this controller cannot guard.
+    pub(crate) injector: Option<Injector>,
     /// It always has the present certificate.
     pub tls: Arc<ServerConfig>,
 }
@@ -37,11 +40,12 @@ impl Admission {
         let (group, name) = (request["kind"]["group"].as_str()?, request["kind"]["kind"].as_str()?);
         if (group, name) == ("", "Pod") {
             pod::admit(object);
+            self.injector.as_ref()?.admit(object);
             return None;
         }
         let namespace = request["namespace"].as_str()?;
         let cache = self.caches.iter().find(|cache| cache.covers(namespace))?.read();
         let kind = cache.kinds().find(|kind| (kind.group(), kind.name()) == (group, name))?;
-        workload::admit(&cache, kind, object, &request["oldObject"])
+        workload::admit(&cache, kind, object, &request["oldObject"], self.injector.is_some())
     }
 }

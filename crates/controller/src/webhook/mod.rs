@@ -1,8 +1,9 @@
-//! The admission webhook: it stamps a workload's pod template, and gates each stamped pod.
+//! The admission webhook: it stamps a workload's pod template, and gates or guards each stamped pod.
 
 pub mod address;
 pub mod admission;
 pub mod certificate;
+pub mod guard;
 mod pod;
 pub mod registration;
 mod rules;

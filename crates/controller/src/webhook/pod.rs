@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::k8s::json::{list, require_node};
 use crate::objects::labels::GATE;
 
 pub fn admit(pod: &mut Value) {
@@ -19,35 +20,5 @@ pub fn admit(pod: &mut Value) {
 /// past the taints that `nodeName` ignores.
 fn pin(spec: &mut Value, node: &Value) {
     list(&mut spec["tolerations"]).push(json!({ "operator": "Exists", "effect": "NoSchedule" }));
-    let path = [
-        "affinity",
-        "nodeAffinity",
-        "requiredDuringSchedulingIgnoredDuringExecution",
-        "nodeSelectorTerms",
-    ];
-    let terms = list(at(spec, &path));
-    if terms.is_empty() {
-        terms.push(json!({}));
-    }
-    for term in terms {
-        list(at(term, &["matchFields"]))
-            .push(json!({ "key": "metadata.name", "operator": "In", "values": [node] }));
-    }
-}
-
-/// It makes what is missing on the way.
-pub fn at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
-    path.iter().fold(value, |value, field| {
-        if !value.is_object() {
-            *value = json!({});
-        }
-        &mut value[field]
-    })
-}
-
-fn list(value: &mut Value) -> &mut Vec<Value> {
-    if !value.is_array() {
-        *value = json!([]);
-    }
-    value.as_array_mut().expect("it is a list by now")
+    require_node(spec, "In", node);
 }

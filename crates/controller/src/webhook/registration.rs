@@ -3,13 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use hyper::Uri;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, ListParams, ObjectMeta, PostParams};
 use kube::{Api, ResourceExt};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio::net::TcpStream;
+use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
@@ -19,7 +22,9 @@ use super::rules::{GATES_PODS, NAMESPACE_LABEL, Rules};
 use crate::cache::shared::SharedCache;
 use crate::k8s::error::{ApiError, in_time};
 use crate::objects::gate::WebhookState;
-use crate::objects::labels::MANAGER;
+use crate::objects::labels::{CONTROLLERS, MANAGER};
+use crate::objects::meta::annotation;
+use crate::permit::{Contact, Roster};
 use crate::probe::tls;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -34,6 +39,8 @@ pub struct Registration {
     pub served: Arc<Served>,
     /// It writes them again only when they change, so that two versions do not fight in an upgrade.
     written: Option<Rules>,
+    /// How guards reach this controller, and the roster as it was last read.
+    enrolment: Option<(Contact, watch::Sender<Roster>)>,
 }
 
 impl Registration {
@@ -46,7 +53,23 @@ impl Registration {
         let certificate = Certificate::new(address.hosts())?;
         let (api, namespaces, served) =
             (Api::all(kube.clone()), namespaces.to_vec(), Served::new(&certificate));
-        Ok(Self { api, address, namespaces, is_site, certificate, served, written: None })
+        Ok(Self {
+            api,
+            address,
+            namespaces,
+            is_site,
+            certificate,
+            served,
+            written: None,
+            enrolment: None,
+        })
+    }
+
+    /// From now on it keeps this controller on the roster, and publishes that.
+    pub fn enrol(&mut self, own: Contact) -> watch::Receiver<Roster> {
+        let (sender, roster) = watch::channel(Roster { version: 0, controllers: vec![own] });
+        self.enrolment = Some((own, sender));
+        roster
     }
 
     /// It ends only if it cannot make a certificate. `cache` knows the kinds.
@@ -85,6 +108,7 @@ impl Registration {
         let (name, own_url) =
             (self.address.configuration_name(&self.namespaces), self.address.url());
         let found = in_time(self.api.get_opt(&name)).await?;
+        let found = OptionFuture::from(found.map(|it| self.join_roster(it))).await.transpose()?;
         let first = found.as_ref().and_then(first_webhook).map(|it| &it.client_config);
         let trusted =
             first.and_then(|it| it.ca_bundle.as_ref()).map(|it| String::from_utf8_lossy(&it.0));
@@ -104,7 +128,7 @@ impl Registration {
             return Ok(());
         }
         let webhooks = Some(rules.webhooks(&self.address, &self.certificate.added_to(&trusted)));
-        let parameters = PostParams { field_manager: Some(MANAGER.to_owned()), dry_run: false };
+        let parameters = as_us();
         match found {
             Some(found) => {
                 let changed = MutatingWebhookConfiguration { webhooks, ..found };
@@ -130,6 +154,22 @@ impl Registration {
         Ok(())
     }
 
+    /// Returns the configuration as it then is.
+    async fn join_roster(
+        &self,
+        mut found: MutatingWebhookConfiguration,
+    ) -> Result<MutatingWebhookConfiguration, ApiError> {
+        let Some((own, published)) = &self.enrolment else { return Ok(found) };
+        let mut roster = Roster::read(annotation(&found.metadata, CONTROLLERS).unwrap_or_default());
+        if let Some(joined) = roster.with(*own, Timestamp::now().as_millisecond().unsigned_abs()) {
+            found.annotations_mut().insert(CONTROLLERS.to_owned(), joined.text());
+            found = in_time(self.api.replace(&found.name_any(), &as_us(), &found)).await?;
+            roster = joined;
+        }
+        published.send_replace(roster);
+        Ok(found)
+    }
+
     /// One from a run with other namespaces would refuse our certificate, and so block those for good.
     async fn remove_those_at(&self, url: Option<String>) -> Result<(), ApiError> {
         let own = self.address.configuration_name(&self.namespaces);
@@ -142,6 +182,10 @@ impl Registration {
         }
         Ok(())
     }
+}
+
+fn as_us() -> PostParams {
+    PostParams { field_manager: Some(MANAGER.to_owned()), dry_run: false }
 }
 
 fn first_webhook(configuration: &MutatingWebhookConfiguration) -> Option<&MutatingWebhook> {

@@ -1,4 +1,4 @@
-//! Removes the webhook and every gate, so that an uninstall strands no pod.
+//! Removes the webhook and every gate, and switches every guard off, so that an uninstall strands no pod.
 
 use std::time::Duration;
 
@@ -12,18 +12,19 @@ use tokio::time::{Instant, sleep};
 use super::address::WebhookAddress;
 use crate::k8s::client::Cluster;
 use crate::k8s::error::{ApiError, in_time};
-use crate::k8s::gate::lift;
+use crate::k8s::gate::release;
 use crate::k8s::lenient::Lenient;
 use crate::objects::gate::TIME_TO_KILL;
 use crate::objects::labels::GATED;
 use crate::objects::pod::Pod;
+use crate::permit::State;
 
 /// An API server has noticed by then that the configuration is gone.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Well within the five minutes that Helm gives a hook.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
-/// Removes the webhook, and lifts every gate in these namespaces, or in all. A pod
+/// Removes the webhook, and every gate and guard in these namespaces, or in all. A gated pod
 /// first waits for one that is within its grace period. `say` is told of each step.
 pub async fn ungate(
     Cluster(kube): Cluster,
@@ -42,7 +43,7 @@ pub async fn ungate(
     loop {
         sleep(POLL_INTERVAL).await;
         let pods = stamped_pods(&kube, namespaces).await?;
-        if !pods.iter().any(Pod::awaits_lift) {
+        if !pods.iter().any(needs_controller) {
             return Ok(());
         }
         let is_ending = |it: &&Pod| {
@@ -51,16 +52,26 @@ pub async fn ungate(
         let ending: Vec<_> =
             pods.iter().filter(is_ending).filter(|_| started.elapsed() < LONGEST_WAIT).collect();
         let must_wait = |pod: &Pod| {
-            ending.iter().any(|it| (&it.namespace, &it.stamp) == (&pod.namespace, &pod.stamp))
+            pod.is_gated
+                && ending
+                    .iter()
+                    .any(|it| (&it.namespace, &it.stamp) == (&pod.namespace, &pod.stamp))
         };
-        for pod in pods.iter().filter(|pod| pod.awaits_lift() && !must_wait(pod)) {
-            match lift(&kube, pod).await {
-                Ok(_) => say(format!("Lifted the gate of Pod {}/{}.", pod.namespace, pod.name)),
+        for pod in pods.iter().filter(|pod| needs_controller(pod) && !must_wait(pod)) {
+            let done =
+                if pod.guard.is_some() { "Switched off the guard" } else { "Lifted the gate" };
+            match release(&kube, pod).await {
+                Ok(_) => say(format!("{done} of Pod {}/{}.", pod.namespace, pod.name)),
                 Err(ApiError::Stale) => {}
                 Err(failure) => return Err(failure.into()),
             }
         }
     }
+}
+
+fn needs_controller(pod: &Pod) -> bool {
+    let is_guarded = pod.guard.as_ref().is_some_and(|it| it.record.state == State::Granted);
+    pod.awaits_lift() || (is_guarded && !pod.finished)
 }
 
 async fn stamped_pods(kube: &kube::Client, namespaces: &[String]) -> Result<Vec<Pod>, ApiError> {

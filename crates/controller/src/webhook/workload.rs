@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::pod::at;
 use crate::cache::objects::Cache;
 use crate::cache::store::Key;
+use crate::k8s::json::at;
 use crate::objects::kind::Kind;
-use crate::objects::labels::{GATED, LAST_HOLD, OVERLAP, STRATEGY, outlasts_undo};
+use crate::objects::labels::{GATED, GUARDED, LAST_HOLD, OVERLAP, STRATEGY, outlasts_undo};
 use crate::objects::workload::Workload;
-use crate::plan::gate::stamp;
+use crate::plan::gate::{guard, stamp};
 
 /// Returns the warnings. `stored` is null for a new workload.
 pub fn admit(
@@ -18,6 +18,7 @@ pub fn admit(
     kind: &Kind,
     object: &mut Value,
     stored: &Value,
+    can_guard: bool,
 ) -> Option<Vec<String>> {
     let old = Workload::read_json(kind, stored);
     let replaces_pods = template(kind, object) != template(kind, stored);
@@ -37,11 +38,21 @@ pub fn admit(
     }
     warnings.extend(cache.slip_of(&new).map(str::to_owned));
 
-    let mut wanted = None;
+    let (mut wanted, mut permit) = (None, None);
     if let Some(opt_in) = &new.opt_in {
         let snapshot = cache.snapshot_with(&opt_in.election, new.clone());
         let present = old.as_ref().and_then(|old| old.stamp.as_ref());
         wanted = stamp::wanted(&snapshot, &new, present, replaces_pods);
+        let guarded = old.as_ref().and_then(|old| old.guard_stamp.as_ref());
+        permit = guard::stamp(&snapshot, &new, guarded).filter(|_| wanted.is_some());
+        warnings.extend(guard::refusal(&snapshot, &new, can_guard));
+        if present.is_some()
+            && permit.as_ref() != guarded
+            && !replaces_pods
+            && stamp::restarts(&new)
+        {
+            warnings.push("It restarts once, because its guard changes.".to_owned());
+        }
         let problem =
             snapshot.problem(&new).map(|it| format!("{it} Until then, redleader leaves it alone."));
         warnings.extend(problem.into_iter().chain(opt_in.ignored.iter().cloned()));
@@ -70,13 +81,22 @@ pub fn admit(
             None => _ = labels.as_object_mut()?.remove(GATED),
         }
     }
+    if permit != new.guard_stamp && !new.is_stamp_fixed {
+        let annotations =
+            at(object, &[kind.template_path(), &["metadata", "annotations"]].concat());
+        match permit {
+            Some(permit) => *at(annotations, &[GUARDED]) = json!(&*permit),
+            None => _ = annotations.as_object_mut()?.remove(GUARDED),
+        }
+    }
     Some(warnings)
 }
 
-/// Less the stamp.
+/// Less the stamps.
 fn template(kind: &Kind, object: &Value) -> Value {
     let mut template = kind.template_path().iter().fold(object, |it, field| &it[field]).clone();
     *at(&mut template, &["metadata", "labels", GATED]) = Value::Null;
+    *at(&mut template, &["metadata", "annotations", GUARDED]) = Value::Null;
     template
 }
 

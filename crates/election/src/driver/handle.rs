@@ -35,6 +35,8 @@ pub(crate) enum Command {
     Record(ElectionName, Vec<Entry>),
     SetRollCallSource(Arc<dyn RollCallSource>),
     Connections(oneshot::Sender<Connections>),
+    /// The list's hash, and the connections of the servers that alone have their votes.
+    SoleServers(oneshot::Sender<(u32, Connections)>),
     ElectionStatus(ElectionName, oneshot::Sender<ElectionStatus>),
     Status(oneshot::Sender<Status>),
     /// The endpoints in use, with one that is leaving.

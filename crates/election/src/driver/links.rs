@@ -8,7 +8,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::Endpoint;
 use crate::base::names::Epoch;
-use crate::protocol::Timing;
+use crate::protocol::{Instant, Node, Timing};
 use crate::redis::fan_out::{Connections, Direct};
 use crate::redis::link::{CallSender, Event, Link};
 use crate::redis::voter::Voter;
@@ -76,6 +76,21 @@ impl Links {
     pub(super) fn connections(&self) -> Connections {
         let down = || "it is not connected".to_owned().into();
         self.running.values().map(|link| link.direct().ok_or_else(down)).collect()
+    }
+
+    /// A hash of all that says where and how this process votes, and `connections`, less each server
+    /// whose vote another primary may have.
+    pub(super) fn sole(&self, node: &Node, now: Instant) -> (u32, Connections) {
+        let name = |link: &Running| format!("{} {}", link.voter, link.voter.endpoint.database);
+        let mut names = Vec::from_iter(self.running.values().map(name));
+        names.sort_unstable();
+        let list = format!("{} {} {}", self.prefix, self.timing.lease.as_millis(), names.join(","));
+        let [a, b, c, d, ..] = sha1_smol::Sha1::from(list).digest().bytes();
+        let sole = |(server, link): (&usize, &Running)| {
+            let direct = link.direct().filter(|_| node.is_sole_voter(*server, now));
+            direct.ok_or_else(|| "it is down, or has yet to settle".to_owned().into())
+        };
+        (u32::from_be_bytes([a, b, c, d]), self.running.iter().map(sole).collect())
     }
 
     pub(super) fn stop(&mut self, server: usize) -> Option<Voter> {

@@ -220,6 +220,7 @@ impl Driver {
             Command::Record(election, entries) => self.history.add(&election, entries),
             Command::SetRollCallSource(source) => self.answering.source = Some(source),
             Command::Connections(reply) => _ = reply.send(self.links.connections()),
+            Command::SoleServers(reply) => _ = reply.send(self.links.sole(node, now.instant)),
             Command::ElectionStatus(election, reply) => _ = reply.send(self.status_in(&election)),
             Command::Status(reply) => _ = reply.send(self.links.status(node, &self.order)),
             Command::Endpoints(reply) => {

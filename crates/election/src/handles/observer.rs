@@ -90,6 +90,12 @@ impl Observer {
         Some(leader).filter(|it| !it.remaining.is_zero())
     }
 
+    /// For how long no other site can lead, unless this one releases or a transfer is forced.
+    pub(crate) fn held_for(&self, site: &str) -> Option<Duration> {
+        let now = clock::instant();
+        Some(self.observed.borrow().hold.as_ref()?.covers(&site.into(), now)?.since(now))
+    }
+
     /// What another process that leads has written, whatever its identity.
     pub(crate) fn rival(&self) -> Option<Claim> {
         let observed = self.observed.borrow();

@@ -2,6 +2,7 @@
 //! `redleader` package does not re-export it.
 
 pub mod history;
+pub mod permits;
 pub mod sites;
 pub mod status;
 pub mod term;

@@ -11,7 +11,7 @@ use crate::protocol::{FollowersWait, Intent, Precedence};
 use crate::telemetry::history::term;
 use crate::telemetry::site_reports;
 pub use crate::telemetry::site_reports::Report;
-use crate::{Client, Election, Error, Leadership, Transfer};
+use crate::{Client, Election, Error, Leadership, Observer, Transfer};
 
 /// How a site's term came about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,6 +36,11 @@ impl Takeover {
             cause: term::site_cause(origin, site),
         }
     }
+}
+
+/// For how long this site is sure to hold the election, unless it releases or a transfer is forced.
+pub fn held_for(observer: &Observer, site: &str) -> Option<Duration> {
+    observer.held_for(site)
 }
 
 /// Makes a candidate leave an election that nobody holds to others for this long, unless a transfer

@@ -175,6 +175,12 @@ impl Node {
         self.context.servers[server].settled
     }
 
+    /// Whether no process counts another primary for this server's vote now.
+    pub(crate) fn is_sole_voter(&self, server: usize, now: Instant) -> bool {
+        self.context.health[server] == Health::Up { settled: true }
+            && self.context.servers[server].is_confirmed(now, self.context.timing())
+    }
+
     /// The longest that any of its elections needs a server to have kept its data.
     pub(crate) fn settling(&self) -> Duration {
         let needs = self.candidates.values().map(|it| it.settling(&self.context));

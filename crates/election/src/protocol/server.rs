@@ -89,6 +89,14 @@ impl Server {
         self.named?.since
     }
 
+    /// Rules 12 and 17, for what is no step of an election. A confirmation lasts for less time than
+    /// the next primary needs to settle.
+    pub(super) fn is_confirmed(&self, now: Instant, timing: Timing) -> bool {
+        self.named.is_some_and(|Named { at, since }| {
+            now < at + timing.lease * 3 / 4 && since.is_none_or(|it| it + timing.lease <= now)
+        })
+    }
+
     /// Rule 17: from when nobody can be elected on a server that its address led to before.
     pub(super) fn stands_alone_at(&self, longest_lease: Duration) -> Instant {
         match self.kind {

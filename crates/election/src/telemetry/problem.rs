@@ -31,6 +31,7 @@ pub enum Fault {
     NodeLost,
     Invalid,
     WritesRefused,
+    GuardSilent,
     Incomplete,
     NeverTransferred,
     SiteSilent,
@@ -42,6 +43,7 @@ pub enum Fault {
     NoReplicas,
     Waiting,
     Ungated,
+    Unguarded,
     /// Also a later release's.
     #[serde(other)]
     Unknown,

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::guard::{is_blocked, is_prepared, stranded};
 use crate::objects::gate::{GatePod, GateView};
 use crate::objects::others::ReplicaSet;
 use crate::objects::pod::Pod;
@@ -20,6 +22,10 @@ pub enum LiftStep<'a> {
     Idle,
     /// The workload may have any number of pods.
     LiftAll(Vec<&'a Pod>),
+    /// Lets a guarded pod have a node, and pull its images.
+    Schedule(&'a Pod),
+    /// Deletes a guarded pod that has never run, for this reason.
+    Discard(&'a Pod, &'static str),
     /// Fences the other gated pods, and then lets this one start.
     LiftOne {
         next: &'a GatePod,
@@ -43,6 +49,8 @@ pub enum Cause<'a> {
     Forced(&'a Pod, Instant),
     /// So may one that this replica never saw.
     Unseen(Instant),
+    /// Its guards have yet to ask for its permit.
+    Unprepared,
     /// It has no stamp, and may yet make a pod.
     UngatedSet(&'a ReplicaSet),
 }
@@ -66,20 +74,37 @@ pub fn step<'a>(
     snapshot: &Snapshot,
     view: &'a GateView,
     workload: &Workload,
-    now: Instant,
+    (now, wall): (Instant, Timestamp),
 ) -> LiftStep<'a> {
-    let waiting = waiting(view, workload);
+    let waiting = || waiting(view, workload);
     let Some(opt_in) = &workload.opt_in else { return LiftStep::Idle };
     if !snapshot.is_singleton(workload) {
-        let all: Vec<_> = waiting.map(|it| &*it.pod).collect();
+        let all: Vec<_> = waiting().map(|it| &*it.pod).collect();
         return if all.is_empty() { LiftStep::Idle } else { LiftStep::LiftAll(all) };
     }
     // A StatefulSet's other pods have other volumes.
     let is_first = |pod: &Pod| opt_in.first_ordinal.is_none_or(|it| pod.ordinal() == Some(it));
     let newest = |it: &&'a GatePod| (it.revision(), Reverse((it.pod.created_s, &it.pod.name)));
-    let Some(next) = waiting.filter(|it| is_first(&it.pod)).max_by_key(newest) else {
-        return LiftStep::Idle;
+    let mut own = view.pods.iter().filter(|it| it.is_of(workload) && it.runs_until.is_none());
+    if let Some((it, why)) = own.find_map(|it| Some((it, stranded(&it.pod, view, wall)?))) {
+        return LiftStep::Discard(&it.pod, why);
+    }
+    let candidates = || waiting().filter(|it| is_first(&it.pod));
+    // One of each revision, so that the old one is replaced while a rollout is stuck.
+    let is_unscheduled = |it: &GatePod| it.pod.guard.as_ref().is_some_and(|it| it.is_unscheduled);
+    let lacks_a_node = |one: &&GatePod| {
+        candidates().filter(|it| it.revision() == one.revision()).all(is_unscheduled)
     };
+    if let Some(next) =
+        candidates().filter(|it| is_unscheduled(it)).filter(lacks_a_node).max_by_key(newest)
+    {
+        return LiftStep::Schedule(&next.pod);
+    }
+    let best = |it: &&'a GatePod| (is_prepared(&it.pod), !is_unscheduled(it), newest(it));
+    let Some(next) = candidates().max_by_key(best) else { return LiftStep::Idle };
+    if !is_prepared(&next.pod) && !is_blocked(&next.pod, wall) {
+        return LiftStep::Wait { next: &next.pod, cause: Cause::Unprepared };
+    }
 
     let rivals = || rivals(snapshot, view, workload);
     let running = || rivals().filter(|it| it.may_run(now));
@@ -104,7 +129,8 @@ pub fn step<'a>(
     };
     let unseen = view.unseen_until.get(&workload.uid).filter(|until| now < **until);
     let first = running().min_by_key(|it| it.runs_until).map(cause);
-    if let Some(cause) = first.or(unseen.copied().map(Cause::Unseen)) {
+    let unprepared = (!is_prepared(&next.pod)).then_some(Cause::Unprepared);
+    if let Some(cause) = first.or(unseen.copied().map(Cause::Unseen)).or(unprepared) {
         return LiftStep::Wait { next: &next.pod, cause };
     }
     let others = rivals().filter(|it| it.pod.awaits_lift() && it.pod.uid != next.pod.uid);

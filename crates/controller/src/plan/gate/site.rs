@@ -7,7 +7,7 @@ use crate::objects::site::runs_under;
 use crate::objects::snapshot::Snapshot;
 use crate::objects::workload::Workload;
 use crate::plan::site::delay::{time_to_connect, time_to_notice};
-use crate::plan::site::failover::confirmed_for_all;
+use crate::plan::site::failover::{confirmed_for_all, stoppable};
 
 /// `watched_for` is how long this replica has followed the election.
 pub fn may_start(
@@ -39,6 +39,14 @@ pub fn may_start(
             None if watched_for < time_to_connect(lease) => false,
             _ => confirmed_for_all(site, snapshot, hold) == Some(FailoverMode::Manual),
         }
+}
+
+/// Whether its guards' permits must end before its site's hold does, because another site may then start.
+pub fn ends_with_hold(snapshot: &Snapshot, hold: Option<&Hold>) -> bool {
+    let Some(site) = snapshot.topology.site() else { return false };
+    let mode = stoppable(site, snapshot, hold).map(|(_, mode)| mode);
+    // What has yet to be listed may be in `auto`.
+    mode == Some(FailoverMode::Auto) || (snapshot.workloads.is_empty() && snapshot.is_stale)
 }
 
 /// Whether its site may be in the middle of a stop. Another site counts on that being quick, so

@@ -1,5 +1,6 @@
 //! Which workloads' pod templates have the stamp. `webhook::rules` has a rougher form of this rule.
 
+use super::guard;
 use crate::objects::id::Text;
 use crate::objects::snapshot::Snapshot;
 use crate::objects::workload::Workload;
@@ -38,5 +39,7 @@ pub enum Change {
 pub fn change(snapshot: &Snapshot, workload: &Workload) -> Option<Change> {
     let wanted = wanted(snapshot, workload, workload.stamp.as_ref(), false);
     let change = if wanted.is_some() { Change::Add } else { Change::Remove };
-    (wanted != workload.stamp && snapshot.is_managed()).then_some(change)
+    let guard = guard::stamp(snapshot, workload, workload.guard_stamp.as_ref());
+    let differs = wanted != workload.stamp || (wanted.is_some() && guard != workload.guard_stamp);
+    (differs && snapshot.is_managed()).then_some(change)
 }

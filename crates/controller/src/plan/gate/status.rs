@@ -5,12 +5,14 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use redleader_election::internal::status::{Fault, Problem};
 
-use super::lift::{Cause, rivals};
+use super::guard;
+use super::lift::{self, Cause, rivals};
 use crate::objects::gate::{GateStatus, GateView, WebhookState};
 use crate::objects::labels::OVERLAP;
 use crate::objects::pod::Pod;
 use crate::objects::snapshot::Snapshot;
 use crate::objects::workload::Workload;
+use crate::permit::{PORT, Stage, State};
 
 /// A kubelet that works has reported a pod's end by then.
 const TIME_TO_REPORT: Duration = Duration::from_secs(10);
@@ -20,7 +22,10 @@ fn placed<'a>(snapshot: &Snapshot, view: &'a GateView) -> impl Iterator<Item = &
     let gated =
         snapshot.workloads.iter().filter(|it| it.stamp.is_some() && snapshot.is_singleton(it));
     let pods = gated.flat_map(|workload| rivals(snapshot, view, workload));
-    pods.filter(|it| it.runs_until.is_none() && it.pod.node.is_some()).map(|it| &*it.pod)
+    pods.filter(|it| {
+        it.runs_until.is_none() && it.pod.node.is_some() && !it.pod.is_gated && !it.pod.is_revoked()
+    })
+    .map(|it| &*it.pod)
 }
 
 fn overdue_at(pod: &Pod) -> Option<Timestamp> {
@@ -48,8 +53,13 @@ pub fn lost_node(snapshot: &Snapshot, view: &GateView, now: Timestamp) -> Option
 }
 
 pub fn waiting(next: &Pod, cause: Cause<'_>) -> Problem {
-    let next = &next.name;
+    let (whereabouts, next) = (next.whereabouts(), &next.name);
     let detail = match cause {
+        Cause::Unprepared => {
+            format!(
+                "Pod {next} starts once its images are pulled and its guard runs. It is {whereabouts}."
+            )
+        }
         Cause::Running(pod) => format!("Pod {next} starts once Pod {} has ended.", pod.name),
         Cause::Forced(pod, _) => format!(
             "Pod {} was deleted by force, and may run for its grace period. Pod {next} starts after that.",
@@ -63,6 +73,47 @@ pub fn waiting(next: &Pod, cause: Cause<'_>) -> Problem {
         ),
     };
     Problem { fault: Fault::Waiting, detail }
+}
+
+/// A pod whose guards run, and have not been heard.
+pub fn silent_guard(view: &GateView, workload: &Workload, now: Timestamp) -> Option<Problem> {
+    let is_silent = |pod: &&Pod| {
+        let guard = pod.guard.as_ref().filter(|it| !it.has_asked());
+        guard.and_then(|it| it.guards_since).is_some_and(|since| since < now - TIME_TO_REPORT)
+    };
+    let Pod { name, .. } = lift::waiting(view, workload).map(|it| &*it.pod).find(is_silent)?;
+    let detail = format!(
+        "The guard of Pod {name} has not reached a controller, so its app does not start. Let the pod \
+         send UDP to the controllers' port {PORT}; a NetworkPolicy may be in the way."
+    );
+    Some(Problem { fault: Fault::GuardSilent, detail })
+}
+
+/// Why a lost node would not be replaced, although the workload asks for a guard.
+pub fn unguarded(
+    snapshot: &Snapshot,
+    view: &GateView,
+    workload: &Workload,
+    can_guard: bool,
+) -> Option<Problem> {
+    let of_pods = || {
+        guard::wish(snapshot, workload)?.ok()?;
+        let own = view.pods.iter().filter(|it| it.is_of(workload) && it.pod.is_serving());
+        let pod = &own.filter(|it| it.runs_until.is_none()).min_by_key(|it| &it.pod.name)?.pod;
+        let why = match &pod.guard {
+            None => "has no guard. It gets one when it is replaced",
+            Some(it) if it.record.state == State::Off => {
+                "has its guard switched off. Delete it to get a guarded one"
+            }
+            Some(it) if it.record.has_stage(Stage::Uncovered) => {
+                "runs a container as a user whom its guard may not signal; the guard's log names it"
+            }
+            Some(_) => return None,
+        };
+        Some(format!("Pod {} {why}. Until then the gate waits for a lost node.", pod.name))
+    };
+    let detail = guard::refusal(snapshot, workload, can_guard).or_else(of_pods)?;
+    Some(Problem { fault: Fault::Unguarded, detail })
 }
 
 /// Why two pods of this singleton could run at once.

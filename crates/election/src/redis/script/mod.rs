@@ -76,6 +76,10 @@ fn reports_script() -> &'static Script {
     script_of!("reports.lua")
 }
 
+fn permits_script() -> &'static Script {
+    script_of!("permits.lua")
+}
+
 fn history_script() -> &'static Script {
     script_of!("room.lua", "history.lua")
 }
@@ -141,7 +145,7 @@ impl Keyspace {
         for source in sources() {
             pipeline.cmd("SCRIPT").arg("LOAD").arg(source);
         }
-        for script in [reports_script(), history_script(), answer_script()] {
+        for script in [reports_script(), permits_script(), history_script(), answer_script()] {
             pipeline.cmd("SCRIPT").arg("LOAD").arg(script.source);
         }
         let rights: &Script = script_of!("rights.lua");
@@ -165,6 +169,15 @@ impl Keyspace {
     pub(crate) fn reports(&self) -> Cmd {
         let mut command = redis::cmd("EVALSHA");
         command.arg(&reports_script().sha).arg(1).arg(self.reports_key());
+        command
+    }
+
+    /// `permits.lua` says what the step and the fresh value are.
+    pub(crate) fn permits(&self, step: &str, pods: &[Arc<str>], fresh: u64) -> Cmd {
+        let mut command = redis::cmd("EVALSHA");
+        command.arg(&permits_script().sha).arg(pods.len());
+        pods.iter().for_each(|pod| _ = command.arg([&self.prefix, ":permit:", pod].concat()));
+        command.arg(step).arg(format!("{fresh:x}"));
         command
     }
 
