@@ -90,15 +90,16 @@ test-packages: tools
 	scripts/tools.sh buildah
 	$(TEST) --test packages
 
-# It needs root. The virtual machines and the control plane get a network namespace of their own.
+# It needs root. Each test's virtual machines and control plane get a network namespace of their own.
+NODE_TESTS ?= singleton:: guard::a_guarded_program_never guard::a_guarded_program_outlasts workloads_follow
 test-nodes: static
 	@command -v qemu-system-x86_64 && command -v mmdebstrap && command -v ip || \
 	  { echo "make test-nodes needs: apt-get install qemu-system-x86 mmdebstrap iproute2"; exit 1; }
 	scripts/tools.sh $(CLUSTER) helm buildah coredns
 	scripts/node-disk.sh
 	$(TEST) --test nodes --no-run
-	unshare --net $(FILTERED) --offline --test nodes -- --nocapture singleton::
-	unshare --net $(FILTERED) --offline --test nodes -- --nocapture --skip=singleton::
+	set -e; for test in $(NODE_TESTS); do \
+	  unshare --net $(FILTERED) --offline --test nodes -- --nocapture $$test; done
 
 model:
 	cargo test --locked --release --package model -- --include-ignored --nocapture --test-threads=1

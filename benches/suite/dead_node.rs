@@ -27,7 +27,7 @@ use testkit::kubelet::ON_NODES;
 use testkit::wait::until_some;
 
 /// A kubelet renews its lease five times in the node controller's grace period.
-const HEARTBEATS_PER_GRACE: u32 = 5;
+pub const HEARTBEATS_PER_GRACE: u32 = 5;
 
 pub async fn until_replaced(sizes: &Sizes) -> Table {
     let title = "The active pod's node dies, until the next is active";
@@ -157,7 +157,7 @@ async fn by_the_node_controller(fixture: &Fixture, sizes: &Sizes) -> Vec<Duratio
     join_all(names.iter().map(round)).await
 }
 
-async fn beat(kube: kube::Client, node: String, period: Duration) {
+pub async fn beat(kube: kube::Client, node: String, period: Duration) {
     let ready = json!({ "status": { "conditions": [{ "type": "Ready", "status": "True" }] } });
     let parameters = PatchParams::apply("kubelet");
     Api::<Node>::all(kube.clone())

@@ -8,9 +8,11 @@ mod exec;
 mod gate;
 mod groups;
 mod growth;
+mod guards;
 mod handover;
 mod locker;
 mod locks;
+mod lost_node;
 mod peers;
 mod plan;
 mod planned_moves;
@@ -20,7 +22,9 @@ mod report;
 mod roles;
 mod sites;
 mod sizes;
+mod stand_in_guards;
 mod status;
+mod timelines;
 mod usage;
 
 use std::path::PathBuf;
@@ -35,16 +39,16 @@ use sizes::Sizes;
 struct Arguments {
     /// By default, all
     sections: Vec<Section>,
-    /// The redleader that is run as a sidecar, as `exec`, as `status` and as `plan`
+    /// The redleader that is run as a sidecar, as `exec`, as a guard, as `status` and as `plan`
     #[arg(long, default_value = env!("CARGO_BIN_EXE_redleader"))]
     program: PathBuf,
-    /// Where the handovers are drawn
-    #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/handover.svg"))]
-    plot: PathBuf,
+    /// The directory in which handover.svg and lost-node.svg are drawn
+    #[arg(long, default_value = env!("CARGO_TARGET_TMPDIR"))]
+    plots: PathBuf,
     /// Whose handover and failover to time; by default, everyone's
     #[arg(long, value_delimiter = ',')]
     peers: Vec<Peer>,
-    /// Replaces the ten minutes of `busy`, `false-moves` and `elections`, and twice the five of `long-hang`
+    /// Replaces the ten minutes of `busy`, `false-moves`, `false-stops` and `elections`, and twice the five of `long-hang`
     #[arg(long, value_parser = humantime::parse_duration)]
     long_run: Option<Duration>,
     /// Run everything briefly, to see that it works. The figures mean nothing
@@ -70,6 +74,10 @@ enum Section {
     GateGap,
     Admission,
     Singletons,
+    LostNode,
+    FalseStops,
+    IdleGuard,
+    Guards,
     Unready,
     DeadNode,
     FalseMoves,
@@ -98,7 +106,7 @@ enum Section {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let Arguments { sections, program, plot, peers, long_run, smoke, role, .. } =
+    let Arguments { sections, program, plots, peers, long_run, smoke, role, .. } =
         Arguments::parse();
     if let Some(role) = role {
         return role.play().await;
@@ -108,7 +116,9 @@ async fn main() {
     let peers = or_all(&peers);
     let run = async |section: &Section| {
         let table = match section {
-            Section::Handover => handover::planned(peers, &program, sizes, &plot).await,
+            Section::Handover => {
+                handover::planned(peers, &program, sizes, &plots.join("handover.svg")).await
+            }
             Section::Failover => handover::after_a_crash(peers, &program, sizes).await,
             Section::Exec => exec::between_commands(&program, sizes).await,
             Section::KilledExec => exec::after_a_kill(&program, sizes).await,
@@ -119,6 +129,13 @@ async fn main() {
             Section::GateGap => gate::gap(sizes).await,
             Section::Admission => gate::admission(sizes).await,
             Section::Singletons => gate::many_singletons(sizes).await,
+            Section::LostNode => {
+                lost_node::until_bound_elsewhere(&program, sizes, &plots.join("lost-node.svg"))
+                    .await
+            }
+            Section::FalseStops => guards::false_stops(&program, sizes).await,
+            Section::IdleGuard => guards::idle(&program, sizes).await,
+            Section::Guards => guards::many(sizes).await,
             Section::Unready => controller::unready_pod(sizes).await,
             Section::DeadNode => dead_node::until_replaced(sizes).await,
             Section::FalseMoves => dead_node::false_moves(sizes).await,

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use testkit::app::{APP_PORT, App};
 use testkit::fixture::{DEPLOYMENT, cron_job, probed, workload};
+use testkit::guard::guarded;
 use testkit::kubelet::{DEFAULT_NODE, set_ready};
 
 pub const WORKLOADS_PER_NAMESPACE: usize = 10;
@@ -51,6 +52,19 @@ pub async fn add_singletons(kube: &kube::Client, count: usize, per_namespace: us
     add_deployments(kube, count, per_namespace, |name| workload(DEPLOYMENT, name, "scale", 1))
         .await;
     start_pods(kube, count, None).await;
+}
+
+/// Returns at once, because only their guards can start them.
+pub async fn add_guarded(
+    kube: &kube::Client,
+    count: usize,
+    per_namespace: usize,
+    permit: Duration,
+) {
+    add_deployments(kube, count, per_namespace, |name| {
+        guarded(workload(DEPLOYMENT, name, "scale", 1), permit)
+    })
+    .await;
 }
 
 async fn add_deployments(

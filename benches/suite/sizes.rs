@@ -20,6 +20,10 @@ pub struct Sizes {
     pub long_run: Duration,
     /// How long the node controller waits for a heartbeat.
     pub node_grace: Duration,
+    /// How long a pod then stays on that node.
+    pub node_toleration: Duration,
+    /// The shortest is first.
+    pub permits: &'static [Duration],
     pub redis_failovers: usize,
     /// How long a Cluster waits for a silent node.
     pub node_timeout: Duration,
@@ -46,6 +50,8 @@ impl Sizes {
         short_run: Duration::from_secs(30),
         long_run: Duration::from_secs(600),
         node_grace: Duration::from_secs(50),
+        node_toleration: Duration::from_secs(300),
+        permits: &[Duration::from_secs(5), Duration::from_secs(15)],
         redis_failovers: 10,
         node_timeout: Duration::from_secs(15),
         probe_timeouts: &[Duration::from_secs(1), Duration::from_secs(3)],
@@ -70,6 +76,8 @@ impl Sizes {
         short_run: Duration::from_secs(1),
         long_run: Duration::from_secs(1),
         node_grace: Duration::from_secs(10),
+        node_toleration: Duration::from_secs(1),
+        permits: &[Duration::from_secs(10)],
         redis_failovers: 1,
         node_timeout: Duration::from_secs(3),
         probe_timeouts: &[Duration::from_secs(2)],

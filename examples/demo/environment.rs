@@ -8,7 +8,8 @@ use kube::{Api, ResourceExt};
 use testkit::cluster::{ADMIN, CONTROLLER, Cluster, sample};
 use testkit::controller::{Controller, controller_command};
 use testkit::fixture::Fixture;
-use testkit::gate::{until_gating, webhook_flag};
+use testkit::gate::until_gating;
+use testkit::guard::guard_flags;
 use testkit::kubelet::Kubelet;
 use testkit::pod_watcher::{Active, PodWatcher, is_running};
 use testkit::redis_server::Redis;
@@ -107,7 +108,7 @@ impl Environment {
 
     async fn start_controller(&self, identity: &str) -> Controller {
         let mut command = controller_command(identity, &self.cluster.kubeconfig(CONTROLLER));
-        command.arg(webhook_flag());
+        command.args(guard_flags());
         Controller::start(
             command.args(self.redis.iter().map(|server| format!("--redis={}", server.url()))),
         )

@@ -3,6 +3,7 @@
 
 mod environment;
 mod faults;
+mod lost_node;
 mod singleton;
 mod sites;
 
@@ -64,6 +65,7 @@ async fn demo(rounds: usize) {
     }
     environment.watcher.assert_never_two_active().await;
     println!("\nA watch on the pods found no moment with two active.");
+    lost_node::demo(&environment.singletons).await;
 
     if rounds > 1 {
         for (fault, mut times) in recoveries {

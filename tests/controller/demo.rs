@@ -55,6 +55,7 @@ async fn the_demo_recovers_from_each_fault_and_stops_what_it_started() {
     until_printed(&mut demo, "are flushed").await;
     let children = children(&demo);
     until_printed(&mut demo, "no moment with two active").await;
+    until_printed(&mut demo, "its app runs").await;
 
     let output = demo.log();
     assert!(output.contains("No kubelet runs"));

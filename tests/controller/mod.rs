@@ -12,6 +12,7 @@ mod fencing;
 mod finished_pods;
 mod gate;
 mod gitops;
+mod guard;
 mod handover;
 mod invalid;
 mod kinds;

@@ -23,6 +23,12 @@ ip route add default via 10.0.0.1
 other=$((3 - NODE))
 ip route add "10.244.$other.0/24" via "10.0.0.1$other"
 
+# The test's own network, which no fault touches: to its recorder, and for its commands.
+ip link set eth1 up
+ip address add "10.1.0.1$NODE/24" dev eth1
+iptables -t nat -A POSTROUTING -o eth1 -j MASQUERADE
+busybox nc -ll -p 2300 -e sh &
+
 cat >/etc/cni/net.d/pods.conflist <<END
 {"cniVersion": "1.0.0", "name": "pods", "plugins": [{
   "type": "bridge", "isDefaultGateway": true, "hairpinMode": true,

@@ -2,8 +2,10 @@
 //! of two virtual machines. `make test-nodes` runs it, and `cargo test` does not.
 
 mod client;
+mod guard;
 mod lab;
 mod machines;
+mod recorder;
 mod samples;
 mod seed;
 mod singleton;

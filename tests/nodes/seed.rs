@@ -2,12 +2,17 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use crate::machines::BOOT;
+use crate::recorder::writer;
 use testkit::buildah::Buildah;
 use testkit::process::{Outcome, program};
 use testkit::project;
 
 pub const REPOSITORY: &str = "registry.example.com/redleader";
+/// It writes to the recorder, and ignores the signals that should stop it.
+pub const WORKER: &str = "docker.io/library/worker:1";
 
 /// Each pod answers with its name.
 const NGINX: &str = r#"daemon off; master_process off; pid /tmp/nginx.pid; events {}
@@ -34,12 +39,18 @@ pub async fn make(buildah: &Buildah, kubeconfig: &str) -> PathBuf {
     buildah.write("seed/boot.sh", BOOT);
     buildah.write("seed/kubeconfig", kubeconfig);
     buildah.write("stand-in/nginx.conf", NGINX);
-    for (name, tag, lines) in STAND_INS {
+    let work = format!(
+        "trap '' TERM USR1; echo the program starts; {}",
+        writer("$HOSTNAME $POD $CONTAINER")
+    );
+    let worker = format!("USER 1234\nSTOPSIGNAL SIGUSR1\nCMD {}", json!(["sh", "-c", work]));
+    let worker = ("busybox", WORKER.trim_start_matches("docker.io/"), &*worker);
+    for (index, (name, tag, lines)) in STAND_INS.into_iter().chain([worker]).enumerate() {
         let file = format!("FROM scratch\nCOPY --from=files / /\nENV PATH=/bin\n{lines}\n");
         buildah.write("stand-in/Dockerfile", file);
         let files = project::path(".tools/node/images").join(name);
         let (files, tag) = (format!("files={}", files.display()), format!("docker.io/{tag}"));
-        export(buildah, name, &tag, &[&files, "stand-in"]).await;
+        export(buildah, &index.to_string(), &tag, &[&files, "stand-in"]).await;
     }
 
     // The Dockerfile's last stage, with the program from `make static` in place of its first.

@@ -1,68 +1,31 @@
 //! A Deployment with the label, beside a twin that has none. Their program says when it runs.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
-use tokio::time::Instant;
 
 use crate::lab::{Lab, TIMEOUT, until};
-use crate::machines::{self, HOST};
+use crate::machines;
+use crate::recorder::{Recorder, writer};
 use testkit::fixture::DEPLOYMENT;
 use testkit::gate::unlabelled;
 
 const APPS: [&str; 2] = ["job", "twin"];
-const PORT: u16 = 7000;
 
-/// By pod, when its program was first and last heard.
-#[derive(Clone, Default)]
-struct Runs(Arc<Mutex<BTreeMap<String, [Instant; 2]>>>);
-
-impl Runs {
-    async fn listen(self) {
-        let (listener, mut readers) =
-            (TcpListener::bind((HOST, PORT)).await.unwrap(), JoinSet::new());
-        loop {
-            let (mut lines, runs) =
-                (BufReader::new(listener.accept().await.unwrap().0).lines(), self.clone());
-            readers.spawn(async move {
-                while let Ok(Some(pod)) = lines.next_line().await {
-                    runs.0.lock().unwrap().entry(pod).or_insert([Instant::now(); 2])[1] =
-                        Instant::now();
-                }
-            });
-        }
-    }
-
-    /// In the order in which they began.
-    fn of(&self, app: &str) -> Vec<[Instant; 2]> {
-        let all = self.0.lock().unwrap();
-        let mut runs: Vec<_> =
-            all.iter().filter(|(pod, _)| pod.starts_with(app)).map(|(_, it)| *it).collect();
-        runs.sort_unstable();
-        runs
-    }
-
-    /// Waits until the app's program has started this many times, and its last run is the only one.
-    async fn until_started(&self, lab: &Lab, app: &str, count: usize) {
-        until(&format!("{app} has started {count} times"), async || {
-            let runs = self.of(app);
-            let [earlier @ .., [_, heard]] = &runs[..] else { return None };
-            let are_silent = earlier.iter().all(|[_, last]| (*heard - *last).as_secs() >= 5);
-            (runs.len() == count && are_silent && lab.pods(&format!("app={app}")).await.len() == 1)
-                .then_some(())
-        })
-        .await;
-    }
+/// Waits until the app's program has started this many times, and its last run is the only one.
+async fn until_started(lab: &Lab, runs: &Recorder, app: &str, count: usize) {
+    until(&format!("{app} has started {count} times"), async || {
+        let runs = runs.of(app);
+        let [earlier @ .., last] = &runs[..] else { return None };
+        let are_silent = earlier.iter().all(|it| (last.last_heard - it.last_heard).as_secs() >= 5);
+        (runs.len() == count && are_silent && lab.pods(&format!("app={app}")).await.len() == 1)
+            .then_some(())
+    })
+    .await;
 }
 
 /// As PID 1 with no handler, it ignores TERM, and so runs for its whole grace period.
 fn manifest(app: &str) -> Value {
     let mut manifest = unlabelled(DEPLOYMENT, app, 30);
-    let script = format!("while hostname; do sleep 0.5; done | nc {HOST} {PORT}");
+    let script = writer("$HOSTNAME");
     let spec = &mut manifest["spec"]["template"]["spec"];
     spec["containers"][0] = json!({ "name": "app", "image": "docker.io/library/busybox:stable", "command": ["sh", "-c", script] });
     // Instead of five minutes.
@@ -72,8 +35,8 @@ fn manifest(app: &str) -> Value {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_label_keeps_a_program_from_running_twice() {
-    let (mut lab, runs) = (Lab::start().await, Runs::default());
-    let _listener = JoinSet::from_iter([runs.clone().listen()]);
+    let mut lab = Lab::start().await;
+    let runs = Recorder::start().await;
     lab.add_node(1).await;
     lab.install_chart("").await;
     lab.add_node(2).await;
@@ -81,7 +44,7 @@ async fn one_label_keeps_a_program_from_running_twice() {
     lab.kubectl("cordon node-1").await;
     for app in APPS {
         lab.cluster.apply(&manifest(app)).await;
-        runs.until_started(&lab, app, 1).await;
+        until_started(&lab, &runs, app, 1).await;
     }
 
     let mut count = 1;
@@ -91,9 +54,10 @@ async fn one_label_keeps_a_program_from_running_twice() {
         }
         count += 1;
         for app in APPS {
-            runs.until_started(&lab, app, count).await;
+            until_started(&lab, &runs, app, count).await;
             lab.kubectl(&format!("rollout status deployment/{app} {TIMEOUT}")).await;
-            let [[_, ended], [began, _]] = *runs.of(app).last_chunk().unwrap();
+            let [old, new] = runs.of(app).last_chunk().unwrap().clone();
+            let (ended, began) = (old.last_heard, new.began);
             println!(
                 "{title}: {app} ran twice for {:.1?}, and not at all for {:.1?}",
                 ended - began,
@@ -127,12 +91,11 @@ async fn one_label_keeps_a_program_from_running_twice() {
     assert_eq!(runs.of("job").len(), count, "its pod still runs on the node that is cut off");
     lab.nodes.remove(&2);
     lab.kubectl(advice.trim_start_matches("kubectl ")).await;
-    runs.until_started(&lab, "job", count + 1).await;
+    until_started(&lab, &runs, "job", count + 1).await;
 
-    let ran_twice =
-        |app| runs.of(app).array_windows().any(|[[_, ended], [began, _]]| began < ended);
+    let ran_twice = |app| runs.of(app).array_windows().any(|[old, new]| new.began < old.last_heard);
     assert_eq!(APPS.map(ran_twice), [false, true]);
     lab.helm("uninstall redleader --wait").await;
     lab.kubectl(&format!("delete pods -l app=job {TIMEOUT}")).await;
-    runs.until_started(&lab, "job", count + 2).await;
+    until_started(&lab, &runs, "job", count + 2).await;
 }

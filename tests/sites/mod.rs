@@ -8,6 +8,7 @@ mod failover;
 mod followers;
 mod gate;
 mod groups;
+mod guard;
 mod incomplete_groups;
 mod interrupted_moves;
 mod kinds;

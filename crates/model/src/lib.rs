@@ -1,10 +1,11 @@
-//! Searches every state of the election within some bounds. `docs/safety.md` has the results.
+//! Searches every state of the election, and of the permit, within some bounds. `docs/safety.md` has the results.
 
 #![cfg(test)]
 
 mod addresses;
 mod bound;
 mod election;
+mod permit;
 mod state;
 
 use stateright::{Checker, Model};

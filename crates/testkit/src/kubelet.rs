@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use crate::app::App;
 pub use crate::lifetime::Lifetime;
 use crate::pod_watcher::{STAMP, label, watch_pods};
+use crate::runtime::{RUNS_PROCESSES, node_of};
 
 /// A pod with this annotation starts, but is not Ready until `set_ready`.
 pub const STARTS_UNREADY: &str = "stand-in/starts-unready";
@@ -63,6 +64,9 @@ impl Kubelet {
                 (pin!(watch_pods(pods.clone())), HashSet::new(), JoinSet::new());
             while let Some(event) = events.next().await {
                 let (Event::Apply(pod) | Event::InitApply(pod)) = event else { continue };
+                if pod.annotations().contains_key(RUNS_PROCESSES) && node_of(&pod).is_some() {
+                    continue;
+                }
                 if pod.metadata.deletion_timestamp.is_none() {
                     until_answered(|| advance(&pods, &pod, &lifetimes, &apps)).await;
                 } else if !pod.annotations().contains_key(IS_STUCK) && stopping.insert(pod.uid()) {

@@ -32,6 +32,8 @@ pub mod fixture;
 #[cfg(feature = "program")]
 pub mod gate;
 #[cfg(feature = "program")]
+pub mod guard;
+#[cfg(feature = "program")]
 pub mod kubelet;
 #[cfg(feature = "program")]
 pub mod large_files;
@@ -48,6 +50,8 @@ pub mod pod_watcher;
 #[cfg(feature = "program")]
 pub mod runbook;
 #[cfg(feature = "program")]
+pub mod runtime;
+#[cfg(feature = "program")]
 pub mod sites;
 #[cfg(feature = "program")]
 pub mod slice_watcher;
@@ -55,3 +59,5 @@ pub mod slice_watcher;
 pub mod tcp_proxy;
 #[cfg(feature = "program")]
 pub mod tls_redis;
+#[cfg(feature = "program")]
+pub mod udp_proxy;

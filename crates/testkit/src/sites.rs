@@ -12,6 +12,7 @@ use crate::cluster::{CONTROLLER, Cluster};
 use crate::controller::{Controller, controller_command, redleader};
 use crate::fixture::{Fixture, LEASE, workload};
 use crate::gate::{until_gating, webhook_flag};
+use crate::guard::guard_flags;
 use crate::kubelet::{ENDS_SLOWLY, Lifetime};
 use crate::operator;
 use crate::process::{Outcome, with_program};
@@ -46,6 +47,8 @@ pub struct Site {
     pub failover: &'static str,
     pub flags: Vec<String>,
     pub has_webhook: bool,
+    /// Whether that webhook adds guards.
+    pub has_guard: bool,
     pub fixture: Fixture,
 }
 
@@ -207,6 +210,7 @@ impl Site {
             failover,
             flags: Vec::new(),
             has_webhook: false,
+            has_guard: false,
             fixture: Fixture::without_redis(cluster, namespace).await,
         };
         site.start_controllers().await;
@@ -245,7 +249,9 @@ impl Site {
             command.args(["--site", site, "--failover", self.failover]);
         }
         command.args([LEASE, "--namespace", &self.fixture.namespace]).args(&self.flags);
-        command.args(self.has_webhook.then(webhook_flag));
+        if self.has_webhook {
+            command.args(if self.has_guard { guard_flags().into() } else { vec![webhook_flag()] });
+        }
         self.write_settings(slot);
         command.arg("--config").arg(self.settings[slot].path());
         Controller::start(&mut with_program(&self.program, &command)).await

@@ -137,7 +137,8 @@ fn add_image(command: &mut Command, spec: &core::Container, ip: Ipv4Addr) {
     assert_eq!(spec.security_context.as_ref().unwrap().read_only_root_filesystem, Some(true));
     let read_only = ["--remount-ro", "/", "--chdir", "/", "--"];
     // Kubernetes reads `$$` as `$`.
-    let words = spec.command.iter().chain(&spec.args).flatten().map(|word| word.replace("$$", "$"));
+    let expand = |word: &String| word.replace("$(POD_IP)", &ip.to_string()).replace("$$", "$");
+    let words = spec.command.iter().chain(&spec.args).flatten().map(expand);
     match spec.image.as_ref().unwrap().split(':').next().unwrap() {
         "redleader" => {
             command.env("REDLEADER_LISTEN", format!("{ip}:4040"));

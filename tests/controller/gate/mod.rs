@@ -39,7 +39,7 @@ async fn is_stamped(fixture: &Fixture, kind: &str, name: &str) -> bool {
 }
 
 /// Runs kubectl in the namespace, on this manifest if there is one.
-async fn kubectl(fixture: &Fixture, words: &str, manifest: Option<&Value>) -> Outcome {
+pub async fn kubectl(fixture: &Fixture, words: &str, manifest: Option<&Value>) -> Outcome {
     let mut command = fixture.cluster.kubectl_command(&["--namespace", &fixture.namespace]);
     let file = tempfile::NamedTempFile::new().unwrap();
     command.args(words.split(' '));

@@ -19,8 +19,7 @@ use crate::objects::hold::Hold;
 use crate::objects::id::ElectionId;
 use crate::objects::pod::Pod;
 use crate::permit::{
-    Answer, Claim, MAX_DATAGRAM_BYTES, Renewal, Request, Roster, SecretKey, State, Verdict,
-    addressee,
+    Answer, MAX_DATAGRAM_BYTES, Renewal, Request, Roster, SecretKey, State, Verdict, addressee,
 };
 use crate::plan::gate::{guard, site};
 use crate::status::monitor::Monitor;
@@ -126,15 +125,11 @@ impl Exchange {
             return self.answer(Verdict::Off);
         }
         let Some(permit) = self.server.permit(&self.pod) else { return self.answer(Verdict::Wait) };
-        if self.pod.terminating && self.request.claim == Claim::Start {
-            self.request.claim = Claim::Nothing;
-        }
+        self.request =
+            self.request.at_controller(self.server.renewals.list(), self.pod.terminating);
         if self.request.renewal == Renewal::None {
             let verdict = self.record(permit, false).await;
             return self.answer(verdict.unwrap_or(Verdict::Wait));
-        }
-        if self.request.list != self.server.renewals.list() {
-            self.request.renewal = Renewal::Urgent;
         }
         let in_redis = async {
             if self.server.renewals.renew(&self.pod.uid, self.request.list).await {

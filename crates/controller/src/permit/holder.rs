@@ -119,7 +119,9 @@ impl Holder {
         }
 
         let (length, is_start) = match verdict {
-            Verdict::Renewed(length) if counts_redis => (length, false),
+            Verdict::Renewed(length) if counts_redis => {
+                (length, self.claim == Claim::Start && !Rule::StartOnPod.holds())
+            }
             Verdict::Recorded(length) => (length, false),
             Verdict::Started(length) => {
                 let is_asked = is_since(self.claimed_at) || !Rule::StartAfterAsking.holds();
@@ -131,7 +133,7 @@ impl Holder {
         let deadline = from + less_drift(length.min(self.length));
         let is_usable = |deadline: Moment| now + stop_grace(self.length) < deadline;
         let present = self.permit.filter(|(_, deadline)| is_usable(*deadline));
-        if !is_usable(deadline) || !(is_start || present.is_some() || !Rule::NeverResume.holds()) {
+        if !is_usable(deadline) || !(is_start || present.is_some()) {
             return false;
         }
         let (renewed_at, before) = present.unwrap_or_default();

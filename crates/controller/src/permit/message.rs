@@ -21,6 +21,19 @@ pub struct Request {
     pub(crate) roster: u64,
 }
 
+impl Request {
+    /// What it means to a controller that has this list. A pod that is being deleted starts nothing.
+    pub(crate) fn at_controller(mut self, list: u32, is_terminating: bool) -> Self {
+        if self.renewal == Renewal::Due && self.list != list {
+            self.renewal = Renewal::Urgent;
+        }
+        if self.claim == Claim::Start && is_terminating {
+            self.claim = Claim::Nothing;
+        }
+        self
+    }
+}
+
 /// What a guard says of its containers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,7 +3,7 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum Rule {
     DeadlineFromRequest,
-    NeverResume,
+    StartOnPod,
     StartAfterAsking,
     RecordsInOrder,
     NoStartAfterRevocation,

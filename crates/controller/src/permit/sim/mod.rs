@@ -1,1 +1,5 @@
+//! The real `Holder`, `Record` and `Stillness`, between simulated stores, a network and a kubelet.
 
+mod seeds;
+mod stories;
+mod world;

@@ -12,6 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, from_value, json};
 
 use crate::objects::by_hand::ByHand;
+use crate::objects::guard::Guarded;
 use crate::objects::hold::{FailoverMode, Hold};
 use crate::objects::id::ElectionId;
 use crate::objects::labels;
@@ -22,6 +23,7 @@ use crate::objects::site::Site;
 use crate::objects::snapshot::{Member, Membership, Snapshot};
 use crate::objects::topology::Topology;
 use crate::objects::workload::Workload;
+use crate::permit::Record;
 use crate::plan::writes::Plan;
 
 pub const LEASE: Duration = Duration::from_secs(10);
@@ -193,6 +195,25 @@ fn workload(words: &str, has_opted_in: bool) -> Arc<Workload> {
 
 /// A pod is an owned, Ready, marked standby unless a word says otherwise. A word for its health
 /// gives it a probe.
+fn guard(stage: &str) -> Guarded {
+    let record = |state| {
+        format!(r#"{{"state":"{state}","guards":{{"0":{{"stage":"waiting","at":1,"list":0}}}}}}"#)
+    };
+    let mut guard = Guarded { guards: 1, ..Guarded::default() };
+    match stage {
+        "unscheduled" => guard.is_unscheduled = true,
+        "unschedulable" => guard.is_unschedulable = true,
+        "avoiding" => guard.avoids_a_node = true,
+        "attaching" => guard.awaits_volumes = true,
+        "pulling" => {}
+        state => {
+            guard.record = Record::read(Some(&record(state)));
+            guard.guards_since = Some(Timestamp::UNIX_EPOCH);
+        }
+    }
+    guard
+}
+
 fn add_pod(snapshot: &mut Snapshot, description: &str) {
     let mut words = description.split(' ');
     let name = words.next().unwrap();
@@ -207,6 +228,9 @@ fn add_pod(snapshot: &mut Snapshot, description: &str) {
             ("active", token) => (pod.role, pod.token) = (Some(Role::Active), token.parse().ok()),
             ("unready", _) => pod.ready = false,
             ("gated", _) => (pod.is_gated, pod.ready) = (true, false),
+            ("guard", stage) => pod.guard = Some(Box::new(guard(stage))),
+            ("on", node) => pod.node = Some(node.into()),
+            ("overdue", _) => pod.deletion = Some((Timestamp::UNIX_EPOCH, LEASE)),
             ("running", _) => pod.running = true,
             ("terminating", _) => pod.terminating = true,
             ("asked", _) => pod.is_asked_for = true,

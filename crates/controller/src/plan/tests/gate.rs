@@ -33,7 +33,11 @@ fn view(snapshot: &Snapshot, now: Instant) -> GateView {
             workload,
         }
     };
-    GateView { pods: snapshot.members.iter().map(pod).collect(), ..GateView::default() }
+    GateView {
+        pods: snapshot.members.iter().map(pod).collect(),
+        lost_nodes: vec!["lost".into()],
+        ..GateView::default()
+    }
 }
 
 #[test]
@@ -76,16 +80,52 @@ fn one_pod_is_lifted_once_no_other_may_run() {
         ("workload asks=1, autoscaler 1, pod a, pod b gated", "wait for a"),
         ("workload paused stamped, pod a, pod b gated", "wait for a"),
         ("workload paused stamped replicas=2, pod a, pod b gated", "lift all of b"),
+        // Guarded pods. It is second 100.
+        ("workload, pod a, pod b gated guard=unscheduled revision=2", "schedule b"),
+        ("workload, pod a, pod b gated guard=pulling revision=2", "let b prepare"),
+        ("workload, pod a, pod b gated guard=waiting revision=2", "scale set-1 to 0"),
+        ("workload, pod a, pod b gated guard=unschedulable revision=2", "scale set-1 to 0"),
+        (
+            "workload, pod a, pod b gated guard=attaching on=x created=90 revision=2",
+            "let b prepare",
+        ),
+        (
+            "workload, pod a, pod b gated guard=attaching on=x created=60 revision=2",
+            "scale set-1 to 0",
+        ),
+        ("workload, pod b gated guard=unschedulable", "let b prepare"),
+        ("workload, pod a guard=granted terminating, pod b gated guard=waiting", "wait for a"),
+        ("workload, pod a guard=revoked, pod b gated guard=waiting", "lift b, fence "),
+        ("workload, pod a gated guard=pulling, pod b gated guard=unscheduled", "let a prepare"),
+        (
+            "workload, pod a gated guard=unscheduled, pod b gated guard=pulling revision=2",
+            "schedule a",
+        ),
+        (
+            "workload, pod a gated guard=waiting, pod b gated guard=pulling revision=2",
+            "lift a, fence b",
+        ),
+        ("workload, pod a gated guard=pulling on=lost", "discard a"),
+        ("workload, pod a gated guard=waiting on=lost", "lift a, fence "),
+        ("workload, pod a gated guard=waiting on=x terminating overdue", "discard a"),
+        ("workload, pod a guard=granted on=lost terminating overdue", "idle"),
+        ("workload, pod a gated guard=avoiding created=50", "let a prepare"),
+        ("workload, pod a gated guard=avoiding created=30", "discard a"),
     ] {
         let (snapshot, now) = (observed(text).snapshot, Instant::now());
-        let view = view(&snapshot, now);
-        let found = match step(&snapshot, &view, &snapshot.workloads[0], now) {
+        let (view, wall) = (view(&snapshot, now), Timestamp::from_second(100).unwrap());
+        let found = match step(&snapshot, &view, &snapshot.workloads[0], (now, wall)) {
             LiftStep::Idle => "idle".to_owned(),
             LiftStep::LiftAll(pods) => format!("lift all of {}", names(pods)),
             LiftStep::LiftOne { next, others } => {
                 format!("lift {}, fence {}", next.pod.name, names(others))
             }
             LiftStep::ScaleToZero(set) => format!("scale {} to 0", set.name),
+            LiftStep::Schedule(pod) => format!("schedule {}", pod.name),
+            LiftStep::Discard(pod, _) => format!("discard {}", pod.name),
+            LiftStep::Wait { next, cause: Cause::Unprepared } => {
+                format!("let {} prepare", next.name)
+            }
             LiftStep::Delete(pod) => format!("delete {}", pod.name),
             LiftStep::Wait { cause: Cause::Running(pod), .. } => format!("wait for {}", pod.name),
             LiftStep::Wait { cause: Cause::Forced(pod, _), .. } => format!("wait out {}", pod.name),
