@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, getpid, pidfd_open, test_kill_process};
 
-use super::files::set_latch;
+use super::files::{is_latch_open, set_latch};
 use super::kill_switch::KillSwitch;
 use crate::exec::clock::Moment;
 use crate::exec::process_tree::signal_trees;
@@ -30,6 +30,8 @@ struct Container {
     name: String,
     is_init: bool,
     state: State,
+    /// Whether the kubelet may be past its latch, so that a process can appear at any time.
+    may_appear: bool,
     main: Option<Main>,
 }
 
@@ -85,6 +87,7 @@ impl Containers {
             .map(|it| (it, false))
             .chain(inits.into_iter().map(|it| (it, true)));
         let all = named.map(|(name, is_init)| Container {
+            may_appear: is_latch_open(&name),
             name,
             is_init,
             state: State::Stray,
@@ -102,7 +105,7 @@ impl Containers {
                 container.state = State::Stray;
             }
         }
-        if !self.is_steady() {
+        if self.needs_scans() {
             let roots = roots_by_container();
             for container in &mut self.all {
                 let is_done = container.is_init && roots.contains_key(&self.after_init);
@@ -117,6 +120,11 @@ impl Containers {
             Some((_, main)) if now > main.found_at + TIME_TO_CHANGE_USER => Claim::Uncovered,
             Some(_) => Claim::Nothing,
         })
+    }
+
+    /// Whether it must look at every process, and soon again.
+    pub fn needs_scans(&self) -> bool {
+        self.all.iter().any(|it| it.may_appear || it.state == State::Stray)
     }
 
     /// Whether only the exit of a first process, or its change of user, can change anything.
@@ -145,7 +153,7 @@ impl Containers {
     pub fn open(&mut self) -> anyhow::Result<()> {
         for container in self.all.iter_mut().filter(|it| it.state == State::Held) {
             set_latch(&container.name, true)?;
-            container.state = State::Starting;
+            (container.state, container.may_appear) = (State::Starting, true);
         }
         Ok(())
     }
@@ -189,7 +197,7 @@ impl Container {
             State::Running | State::Done => {}
             _ if is_done => {
                 set_latch(&self.name, false)?;
-                self.state = State::Done;
+                (self.state, self.may_appear) = (State::Done, false);
             }
             State::Stray | State::Held => {
                 signal_trees(roots.to_vec(), &[Signal::KILL]);
@@ -204,7 +212,7 @@ impl Container {
                     set_latch(&self.name, false)?;
                     match main.has_exited() {
                         true => set_latch(&self.name, true)?,
-                        false => self.state = State::Running,
+                        false => (self.state, self.may_appear) = (State::Running, false),
                     }
                 }
             }

@@ -55,6 +55,10 @@ pub fn set_latch(container: &str, is_open: bool) -> anyhow::Result<()> {
     replace(&name, |path| symlink(if is_open { OPEN } else { &name }, path))
 }
 
+pub fn is_latch_open(container: &str) -> bool {
+    shared(&layout::latch(container)).is_dir()
+}
+
 pub fn key() -> anyhow::Result<SecretKey> {
     let bytes = fs::read(shared(KEY_FILE)).context("cannot read the pod's key")?;
     SecretKey::from_bytes(&bytes).context("the pod's key is damaged")

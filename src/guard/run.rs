@@ -22,7 +22,7 @@ use crate::exec::clock::{self, Moment};
 use crate::exec::stop_timer::{Step, StopTimer};
 
 /// Between two looks for new processes, while a container could start.
-const SCAN_INTERVAL: Duration = Duration::from_millis(50);
+const SCAN_INTERVAL: Duration = Duration::from_millis(100);
 /// For this long, a silence is put down to a lost datagram or a controller's restart.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -110,7 +110,7 @@ impl Guard {
             self.ask(now)?;
         }
         self.tell(found, now)?;
-        let is_watching = found != Claim::Covered && found != Claim::Uncovered;
+        let is_watching = self.containers.needs_scans();
         let soon = [stops_at, is_watching.then(|| now + SCAN_INTERVAL)];
         Ok(soon.into_iter().flatten().fold(self.holder.due_at(), Moment::min))
     }

@@ -17,7 +17,7 @@ use crate::support::install::copy_self;
 pub const MAY_START: &str = "the app may run";
 pub const WAITS: &str = "waiting for a permit, which comes once no other pod runs";
 
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// Each failure of the probe is an Event, so an ordinary wait seldom fails it. Its timeout is longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_TROUBLE: Duration = Duration::from_secs(5);

@@ -396,3 +396,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: system, election: apps/job}
             exp_annotations: {summary: "apps/job has no gate, so it can run two pods at once."}
+      - {eval_time: 14m, alertname: RedleaderUnguarded}
+      - eval_time: 16m
+        alertname: RedleaderUnguarded
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: system, election: apps/mail}
+            exp_annotations: {summary: "apps/mail asks for a guard, and has a pod whose guard does not work."}

@@ -11,10 +11,12 @@ use crate::recorder::{Recorder, Run};
 use crate::seed::{REPOSITORY, WORKER};
 use testkit::fixture::{DEPLOYMENT, STATEFUL_SET};
 use testkit::gate::{labelled, unlabelled};
+use testkit::redis_server::Redis;
 
-const PERMIT: Duration = Duration::from_secs(15);
+/// An emulated node stalls for seconds while it starts a pod.
+const PERMIT: Duration = Duration::from_secs(20);
 /// Longer than the permit. The programs ignore their stop signal, and so take all of it.
-const GRACE: Duration = Duration::from_secs(20);
+const GRACE: Duration = Duration::from_secs(25);
 /// Each moves between the nodes, and has so many containers that write.
 const APPS: [(&str, usize); 2] = [("job", 2), ("set", 1)];
 /// It stays on node-1.
@@ -64,6 +66,7 @@ fn pod_of(run: &Run) -> &str {
 struct Trial {
     lab: Lab,
     recorder: Recorder,
+    redis: Vec<Redis>,
 }
 
 impl Trial {
@@ -71,7 +74,8 @@ impl Trial {
         let mut lab = Lab::start().await;
         let recorder = Recorder::start().await;
         lab.add_node(1).await;
-        lab.install_chart("").await;
+        let (redis, urls) = Lab::start_redis().await;
+        lab.install_chart_with(&format!("redis.urls={{{urls}}},lease=15s")).await;
         lab.kubectl("label namespace default pod-security.kubernetes.io/enforce=restricted").await;
         lab.kubectl("create quota all --hard=requests.cpu=1,requests.memory=2Gi,limits.memory=4Gi")
             .await;
@@ -80,7 +84,7 @@ impl Trial {
         lab.add_node(2).await;
         machines::reach_services_through(1).await;
         lab.kubectl("cordon node-1").await;
-        let (trial, started) = (Self { lab, recorder }, Instant::now());
+        let (trial, started) = (Self { lab, recorder, redis }, Instant::now());
         trial.lab.cluster.apply(&job()).await;
         trial.lab.cluster.apply(&manifest(STATEFUL_SET, "set")).await;
         trial.until_restarted("the first start", started).await;
@@ -218,23 +222,16 @@ async fn a_guarded_program_outlasts_outages_a_bad_image_and_the_uninstall_and_he
 {
     let mut trial = Trial::start().await;
     let all = &["job", "set", BYSTANDER];
-    let (lab, count) = (&trial.lab, trial.count(all));
-    let kubectl = async |words: &str| _ = lab.kubectl(words).await;
-    kubectl("scale -n redleader statefulset/redleader-redis --replicas=0").await;
-    kubectl(&format!(
-        "wait -n redleader --for=delete pods -l app.kubernetes.io/component=redis {TIMEOUT}"
-    ))
-    .await;
-    trial.until_run_on("an outage of Redis", all, 3, count).await;
-    kubectl("cordon node-2").await;
-    kubectl("scale -n redleader statefulset/redleader-redis --replicas=3").await;
-    kubectl(&format!("rollout status -n redleader statefulset/redleader-redis {TIMEOUT}")).await;
-    kubectl("uncordon node-2").await;
-    kubectl(&format!("wait -n redleader --for=condition=Ready pods --all {TIMEOUT}")).await;
-    trial.until_run_on("the return of Redis", all, 1, count).await;
+    let count = trial.count(all);
+    trial.redis.iter_mut().for_each(Redis::kill);
+    trial.until_run_on("an outage of Redis", all, 2, count).await;
+    for server in &mut trial.redis {
+        server.restart().await;
+    }
+    trial.until_run_on("the return of Redis, empty", all, 2, count).await;
 
     trial.lab.cluster.stop_api_server();
-    trial.until_run_on("an outage of the API server", all, 3, count).await;
+    trial.until_run_on("an outage of the API server", all, 2, count).await;
     trial.lab.cluster.start_api_server().await;
     let lab = &trial.lab;
     let kubectl = async |words: &str| _ = lab.kubectl(words).await;
@@ -275,7 +272,7 @@ async fn a_guarded_program_outlasts_outages_a_bad_image_and_the_uninstall_and_he
     crash("it has healed").await;
     let count = trial.count(all);
     lab.helm("uninstall redleader --wait").await;
-    trial.until_run_on("the uninstall", all, 3, count).await;
+    trial.until_run_on("the uninstall", all, 2, count).await;
     crash("it has healed with no controller").await;
     trial.assert_never_two();
 }

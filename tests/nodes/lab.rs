@@ -12,6 +12,7 @@ use crate::seed;
 use testkit::buildah::Buildah;
 use testkit::cluster::{ADMIN, Cluster};
 use testkit::process::{Outcome, Process, program};
+use testkit::redis_server::{Redis, url_list};
 
 /// Emulated nodes are slow.
 const PATIENCE: Duration = Duration::from_mins(10);
@@ -78,8 +79,23 @@ impl Lab {
 
     /// With bundled servers. `more` continues the list of values.
     pub async fn install_chart(&self, more: &str) {
-        let values =
-            format!("image.repository={},redis.bundled.enabled=true{more}", seed::REPOSITORY);
+        self.install_chart_with(&format!("redis.bundled.enabled=true{more}")).await;
+    }
+
+    /// Three Redis servers outside the nodes, and their URLs there.
+    pub async fn start_redis() -> (Vec<Redis>, String) {
+        let (mut servers, host) = (Vec::new(), HOST.to_string());
+        for _ in 0..3 {
+            servers.push(
+                Redis::start_with(&["--bind", "127.0.0.1", &host, "--protected-mode", "no"]).await,
+            );
+        }
+        let urls = url_list(&servers).replace("127.0.0.1", &host);
+        (servers, urls)
+    }
+
+    pub async fn install_chart_with(&self, values: &str) {
+        let values = format!("image.repository={},{values}", seed::REPOSITORY);
         self.helm(&format!(
             "install redleader charts/redleader --create-namespace --wait --set {values}"
         ))

@@ -35,7 +35,7 @@ pub struct Recorder {
 
 /// A shell command that writes this name until it is killed.
 pub fn writer(name: &str) -> String {
-    format!("while echo {name}; do sleep 0.3; done | nc {RECORDER} {PORT}")
+    format!("while echo {name}; do usleep 500000; done | nc {RECORDER} {PORT}")
 }
 
 impl Recorder {

@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::lab::{Lab, TIMEOUT, until};
-use crate::machines::HOST;
 use testkit::cluster::sample;
-use testkit::redis_server::Redis;
 
 enum Check {
     Serves(&'static str),
@@ -36,18 +34,8 @@ fn every_sample_has_a_check() {
 }
 
 pub async fn run_all(lab: &Lab) {
-    let (mut servers, host) = (Vec::new(), HOST.to_string());
-    for _ in 0..3 {
-        servers.push(
-            Redis::start_with(&["--bind", "127.0.0.1", &host, "--protected-mode", "no"]).await,
-        );
-    }
-    let urls: Vec<_> = servers.iter().map(|it| it.url().replace("127.0.0.1", &host)).collect();
-    lab.kubectl(&format!(
-        "create secret generic redleader --from-literal=redis={}",
-        urls.join(",")
-    ))
-    .await;
+    let (_servers, urls) = Lab::start_redis().await;
+    lab.kubectl(&format!("create secret generic redleader --from-literal=redis={urls}")).await;
 
     for (name, check) in CHECKS {
         let file = format!("sample-{name}.yaml");

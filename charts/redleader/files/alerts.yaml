@@ -114,6 +114,15 @@
   annotations:
     summary: "{{ $labels.election }} has no gate, so it can run two pods at once."
 
+- alert: RedleaderUnguarded
+  expr: |
+    max by (election) (redleader_problem{problem=~"unguarded|guard_silent",SELECTOR})
+  for: 15m
+  labels:
+    severity: warning
+  annotations:
+    summary: "{{ $labels.election }} asks for a guard, and has a pod whose guard does not work."
+
 - alert: RedleaderGroupIncomplete
   expr: |
     max by (election) (redleader_problem{problem="incomplete",SELECTOR})

@@ -70,7 +70,7 @@ async fn a_pod_that_cannot_be_guarded_keeps_the_gate_and_is_told_why_at_apply_an
         fixture.until_event(name, "Unguarded", why).await;
         let runbook = Runbook::in_cluster(&fixture.redis, fixture, name);
         runbook.until_problems(&["unguarded"]).await;
-        runbook.until_it_shows("unguarded", why).await;
+        runbook.until_it_shows("RedleaderUnguarded", why).await;
     };
     let own = &trial.fixture;
     let in_template = |it: &mut Value| {

@@ -17,14 +17,8 @@ use crate::permit::layout::{
 /// The cluster autoscaler evicts no pod with an emptyDir that this does not list.
 const EVICTABLE_VOLUMES: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
 /// What a guard takes from its container's securityContext: who it runs as, and what confines it.
-const IDENTITY: [&str; 6] = [
-    "runAsUser",
-    "runAsGroup",
-    "runAsNonRoot",
-    "seLinuxOptions",
-    "seccompProfile",
-    "appArmorProfile",
-];
+const IDENTITY: [&str; 5] =
+    ["runAsUser", "runAsGroup", "runAsNonRoot", "seLinuxOptions", "appArmorProfile"];
 /// Each resource, with a guard's request and its limit. The limits leave room for the startup probe.
 const RESOURCES: [[&str; 3]; 3] =
     [["cpu", "5m", "100m"], ["memory", "8Mi", "64Mi"], ["ephemeral-storage", "64Mi", "64Mi"]];
@@ -147,6 +141,8 @@ fn security_context(container: &Value) -> Value {
     let mut context = json!({
         "allowPrivilegeEscalation": false,
         "readOnlyRootFilesystem": true,
+        // The app's own profile may allow only the app's system calls.
+        "seccompProfile": { "type": "RuntimeDefault" },
         "capabilities": { "drop": ["ALL"] },
     });
     if !has("drop", "ALL") || has("add", "SETUID") || has("add", "ALL") || own["privileged"] == true
