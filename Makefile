@@ -26,7 +26,7 @@ test test-quick test-units test-without-cluster test-slow-faults nightly: export
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster test-model \
   test-slow-faults nightly test-other-servers test-upgrade test-packages test-nodes model simulate \
-  simulate-without-rules faults faults-ticks moves lint tools
+  simulate-without-rules simulate-permits faults faults-ticks moves lint tools
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -110,6 +110,9 @@ simulate:
 
 simulate-without-rules:
 	$(SIMULATE) --ignored count_the_seeds
+
+simulate-permits:
+	scripts/cargo-test.sh --locked --release --package redleader-controller --lib -- --nocapture permit::sim::seeds
 
 # Takes FAULT_SECONDS=600, FAULT_SEED=0 and FAULT_MOVES=200.
 faults: export FAULT_MOVES ?= 200

@@ -46,6 +46,10 @@ listen: 4040
 # webhook-url: https://192.0.2.7:9443
 # webhook-service: redleader/redleader-webhook
 
+# For workloads with redleader.io/guard: this program's image, and this controller's own address.
+# guard-image: registry.example.com/redleader:0.1.0
+# guard-ip: 192.0.2.7
+
 # This cluster's name among several that share the servers, and when another takes over from it:
 # auto, or manual for only by `redleader transfer`. See docs/sites.md.
 # site: east

@@ -374,6 +374,7 @@ tests:
     input_series:
       - {series: 'redleader_lost_pod_info{instance="a",election="apps/web",workload_namespace="apps",lost_pod="web-0",lost_node="n1"}', values: 1x5}
       - {series: 'redleader_problem{instance="a",election="apps/job",problem="ungated"}', values: 1x20}
+      - {series: 'redleader_problem{instance="a",election="apps/mail",problem="guard_silent"}', values: 1x20}
       - {series: 'redleader_problem{instance="a",election="apps/shop",problem="incomplete"}', values: 1x20}
     alert_rule_test:
       - {eval_time: 0m, alertname: RedleaderNodeLost}

@@ -32,7 +32,7 @@ async fn controller_of(trial: &Trial, pod: &Pod) -> (SocketAddr, PublicKey) {
 }
 
 #[tokio::test]
-async fn a_pod_cannot_keep_another_s_permit_alive_and_its_own_requests_are_limited() {
+async fn a_pod_cannot_keep_another_s_permit_alive_and_junk_gets_no_answer() {
     let (trial, other_record) = (Trial::new().await, Record::new());
     let old = trial.run(trial.manifest(DEPLOYMENT)).await;
     trial.fixture.kubectl(&["cordon", node_of(&old).unwrap()]).await;

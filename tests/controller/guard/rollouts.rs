@@ -74,6 +74,22 @@ async fn an_image_that_cannot_be_pulled_stops_nothing_and_keeps_no_failover_from
 }
 
 #[tokio::test]
+async fn a_workload_whose_first_guarded_pod_cannot_start_runs_on_and_shows_as_unguarded() {
+    let trial = Trial::new().await;
+    let mut manifest = trial.manifest(DEPLOYMENT);
+    let permit = manifest["metadata"]["annotations"].as_object_mut().unwrap().remove(GUARD);
+    trial.fixture.create(manifest).await;
+    let old = trial.fixture.only_pod("web", None).await;
+    let mut patch = template(json!({ "spec": { "initContainers": [{ "name": "init", "image": MISSING_IMAGE }] } }));
+    patch["metadata"]["annotations"][GUARD] = json!(permit);
+    trial.fixture.patch(DEPLOYMENT, "web", patch).await;
+    let runbook = Runbook::in_cluster(&trial.fixture.redis, &trial.fixture, "web");
+    runbook.until_it_shows("unguarded", "ImagePullBackOff").await;
+    runbook.until_problems(&["unguarded"]).await;
+    trial.record.until_written(&old, WRITE_INTERVAL).await;
+}
+
+#[tokio::test]
 async fn a_successor_that_needs_the_old_pod_s_port_gets_it() {
     let trial = Trial::new().await;
     trial.fixture.kubectl(&["cordon", &format!("{}-0", trial.fixture.namespace)]).await;

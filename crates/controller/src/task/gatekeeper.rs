@@ -233,7 +233,9 @@ impl<'a> Gatekeeper<'a> {
                 self.writer.events.lasts(workload, Reason::GuardSilent, &found.detail);
                 problem.get_or_insert(found);
             }
-            if let LiftStep::Wait { next, cause } = step {
+            // A wait beside a pod that works is no problem, and would hide one.
+            let is_down = !snapshot.live_pods(workload).any(|pod| pod.is_serving());
+            if let (LiftStep::Wait { next, cause }, true) = (step, is_down) {
                 problem.get_or_insert_with(|| status::waiting(next, cause));
             }
             if let Some(found) = status::ungated(snapshot, view, workload, &webhook) {
