@@ -265,9 +265,12 @@ async fn a_guarded_program_outlasts_outages_a_bad_image_and_the_uninstall_and_he
 
     let crash = async |title: &str| {
         let count = trial.count(&["set"]);
-        kubectl("exec set-0 -c app -- killall nc").await;
+        kubectl("exec set-0 -c app -- killall -KILL nc").await;
         until(title, async || (trial.count(&["set"]) > count).then_some(())).await;
-        assert!(lab.kubectl("logs set-0 -c app --previous").await.contains("the program starts"));
+        until("the last run's log can be read", async || {
+            lab.log("set-0 --previous").await.contains("the program starts").then_some(())
+        })
+        .await;
     };
     crash("it has healed").await;
     let count = trial.count(all);

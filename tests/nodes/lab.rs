@@ -108,9 +108,10 @@ impl Lab {
         names.split_whitespace().map(str::to_owned).collect()
     }
 
-    /// Empty until its container has started.
+    /// Empty until its container has started. Flags may follow the pod's name.
     pub async fn log(&self, pod: &str) -> String {
-        Outcome::of(self.cluster.kubectl_command(&["logs", pod])).await.stdout
+        let words = Vec::from_iter(["logs"].into_iter().chain(pod.split(' ')));
+        Outcome::of(self.cluster.kubectl_command(&words)).await.stdout
     }
 
     pub async fn client_of(&self, service: &str) -> Client {

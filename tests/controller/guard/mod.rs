@@ -13,9 +13,9 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use testkit::controller::{Controller, redleader};
-use testkit::fixture::Fixture;
+use testkit::fixture::{DEPLOYMENT, Fixture};
 use testkit::guard::{Record, guard_flags, guarded};
-use testkit::runtime::{Container, Runtime};
+use testkit::runtime::{Container, IS_RELAYED, Runtime};
 use testkit::wait::until;
 
 /// Long enough that a busy machine costs no permit.
@@ -44,6 +44,16 @@ impl Trial {
 
     fn manifest(&self, kind: &str) -> Value {
         self.record.hear(guarded(self.fixture.singleton(kind, "web"), PERMIT))
+    }
+
+    /// Its guard reaches the controllers at their own addresses, so no cut keeps it from them.
+    fn unrelayed(&self) -> Value {
+        let mut manifest = self.manifest(DEPLOYMENT);
+        manifest["spec"]["template"]["metadata"]["annotations"]
+            .as_object_mut()
+            .unwrap()
+            .remove(IS_RELAYED);
+        manifest
     }
 
     async fn run(&self, manifest: Value) -> Pod {

@@ -11,7 +11,7 @@ use testkit::fixture::{DEPLOYMENT, annotations};
 use testkit::guard::{FIRST_GUARD, guard_flags};
 use testkit::process::Outcome;
 use testkit::redis_server::Redis;
-use testkit::runtime::{IS_RELAYED, node_of};
+use testkit::runtime::node_of;
 use testkit::wait::until;
 
 #[tokio::test]
@@ -51,12 +51,7 @@ async fn the_app_outlasts_redis_and_then_the_api_server_and_idle_costs_no_write(
 #[tokio::test]
 async fn the_app_outlasts_the_loss_of_a_controller_and_the_replacement_of_all() {
     let mut trial = Trial::new().await;
-    let mut manifest = trial.manifest(DEPLOYMENT);
-    manifest["spec"]["template"]["metadata"]["annotations"]
-        .as_object_mut()
-        .unwrap()
-        .remove(IS_RELAYED);
-    let pod = trial.run(manifest).await;
+    let pod = trial.run(trial.unrelayed()).await;
     // Its kubelet hears nothing, so only an answer can tell it of the second controller.
     trial.runtime.set_cut(node_of(&pod).unwrap(), true);
     trial.controllers.push(trial.fixture.guarding_controller("b", &guard_flags()).await);

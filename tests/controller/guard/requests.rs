@@ -14,7 +14,7 @@ use tokio::net::UdpSocket;
 use super::{PERMIT, Trial};
 use testkit::fixture::DEPLOYMENT;
 use testkit::guard::{FIRST_GUARD, Record, guarded, permit_of};
-use testkit::runtime::{IS_RELAYED, node_of};
+use testkit::runtime::node_of;
 use testkit::wait::soon;
 
 /// Later than any reading of a real guard's clock.
@@ -77,12 +77,7 @@ async fn a_pod_cannot_keep_another_s_permit_alive_and_junk_gets_no_answer() {
 #[tokio::test]
 async fn a_guard_takes_nothing_from_whoever_has_its_controller_s_address() {
     let mut trial = Trial::new().await;
-    let mut manifest = trial.manifest(DEPLOYMENT);
-    manifest["spec"]["template"]["metadata"]["annotations"]
-        .as_object_mut()
-        .unwrap()
-        .remove(IS_RELAYED);
-    let pod = trial.run(manifest).await;
+    let pod = trial.run(trial.unrelayed()).await;
     let (address, _) = controller_of(&trial, &pod).await;
     trial.controllers.clear();
     let (socket, mut buffer) = (UdpSocket::bind(address).await.unwrap(), [0; MAX_DATAGRAM_BYTES]);

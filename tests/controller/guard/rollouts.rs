@@ -80,7 +80,9 @@ async fn a_workload_whose_first_guarded_pod_cannot_start_runs_on_and_shows_as_un
     let permit = manifest["metadata"]["annotations"].as_object_mut().unwrap().remove(GUARD);
     trial.fixture.create(manifest).await;
     let old = trial.fixture.only_pod("web", None).await;
-    let mut patch = template(json!({ "spec": { "initContainers": [{ "name": "init", "image": MISSING_IMAGE }] } }));
+    let mut patch = template(
+        json!({ "spec": { "initContainers": [{ "name": "init", "image": MISSING_IMAGE }] } }),
+    );
     patch["metadata"]["annotations"][GUARD] = json!(permit);
     trial.fixture.patch(DEPLOYMENT, "web", patch).await;
     let runbook = Runbook::in_cluster(&trial.fixture.redis, &trial.fixture, "web");

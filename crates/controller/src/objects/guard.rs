@@ -8,7 +8,6 @@ use kube::api::ObjectMeta;
 
 use super::annotations::{duration, wrong_value};
 use super::id::Text;
-use super::kind::Kind;
 use super::labels::{AVOIDS, CONTROLLERS, GUARD, GUARDED, PERMIT};
 use super::meta::{annotation, label};
 use super::trouble::conditions;
@@ -20,7 +19,7 @@ const MOST_CONTAINERS: usize = 32;
 
 /// The permit that a workload's annotation asks for, or why its pods can have no guard.
 pub fn wish(
-    kind: &Kind,
+    can_be_singleton: bool,
     meta: &ObjectMeta,
     template: &core::PodTemplateSpec,
 ) -> Option<Result<Duration, String>> {
@@ -31,7 +30,7 @@ pub fn wish(
             "{GUARD} is in its pod template; make it an annotation on the workload itself."
         )));
     };
-    let obstacle = match kind.can_be_singleton() {
+    let obstacle = match can_be_singleton {
         true => template.spec.as_ref().and_then(obstacle),
         false => Some("Only a Deployment or a StatefulSet can have one.".to_owned()),
     };

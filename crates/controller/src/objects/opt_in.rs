@@ -100,7 +100,7 @@ impl OptIn {
             replicas,
             order: number(meta, labels::ORDER, ORDERS).unwrap_or_default(),
             allows_overlap: allows_overlap.unwrap_or_default(),
-            guard: guard::wish(&spec.kind, meta, &spec.template),
+            guard: guard::wish(spec.kind.can_be_singleton(), meta, &spec.template),
             settings: settings(meta),
             selector: selector.unwrap_or_default(),
             replicas_manager: replicas_manager(meta, &spec.kind),

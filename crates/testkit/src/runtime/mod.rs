@@ -1,5 +1,6 @@
 //! A stand-in for the kubelets of the pods that run real processes, each pod in a PID namespace.
 
+mod names;
 mod pod;
 mod sandbox;
 
@@ -21,18 +22,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use crate::pod_watcher::watch_pods;
+pub use names::{IMAGE, IS_BLOCKED, IS_RELAYED, MISSING_IMAGE, RUNS_PROCESSES};
 pub use pod::{Container, RunningPod};
 use sandbox::Sandbox;
-
-/// A pod with this annotation is run here. Its value is the file that its containers have as `/record`.
-pub const RUNS_PROCESSES: &str = "stand-in/runs-processes";
-/// Only a pod with this annotation loses the controllers when its node is cut off.
-pub const IS_RELAYED: &str = "stand-in/is-relayed";
-/// Such a pod reaches no controller while it has this annotation too, as under a NetworkPolicy.
-pub const IS_BLOCKED: &str = "stand-in/is-blocked";
-/// The program under test stands in for it.
-pub const IMAGE: &str = "redleader:test";
-pub const MISSING_IMAGE: &str = "missing:1";
 
 const SYNC_INTERVAL: Duration = Duration::from_millis(30);
 

@@ -15,8 +15,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::names::{IS_BLOCKED, IS_RELAYED, MISSING_IMAGE};
 use super::sandbox::{Instance, Sandbox};
-use super::{IS_BLOCKED, IS_RELAYED, MISSING_IMAGE};
 use crate::udp_proxy::UdpProxy;
 
 const BACK_OFF: Duration = Duration::from_millis(200);

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::time::sleep;
 
-use super::IMAGE;
+use super::names::IMAGE;
 use crate::process::{Process, children, program, status_field};
 use crate::wait::soon;
 

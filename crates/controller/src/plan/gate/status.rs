@@ -112,7 +112,11 @@ pub fn unguarded(
         };
         let next = lift::waiting(view, workload).next().map(|it| &it.pod);
         let next = next.map(|it| format!(" Pod {} is next, {}.", it.name, it.whereabouts()));
-        Some(format!("Pod {} {why}. Until then the gate waits for a lost node.{}", pod.name, next.unwrap_or_default()))
+        Some(format!(
+            "Pod {} {why}. Until then the gate waits for a lost node.{}",
+            pod.name,
+            next.unwrap_or_default()
+        ))
     };
     let detail = guard::refusal(snapshot, workload, can_guard).or_else(of_pods)?;
     Some(Problem { fault: Fault::Unguarded, detail })
