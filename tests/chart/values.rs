@@ -141,13 +141,13 @@ async fn both_kinds_of_role_have_the_rules_of_the_sample() {
 }
 
 #[tokio::test]
-async fn the_controllers_policy_admits_the_api_server_and_only_whom_it_names() {
+async fn the_controllers_policy_admits_the_api_server_and_guards_and_only_whom_it_names() {
     assert!(Manifests::render(&with("")).await.all("NetworkPolicy").is_empty());
     let plain = Manifests::render(&with("networkPolicy: {enabled: true}")).await;
     let spec = &plain.get("NetworkPolicy", "redleader")["spec"];
     assert_eq!(
         (&spec["policyTypes"], &spec["ingress"]),
-        (&json!(["Ingress"]), &yaml("[{ports: [{port: 10250}]}]"))
+        (&json!(["Ingress"]), &yaml("[{ports: [{port: 10250}, {port: 4042, protocol: UDP}]}]"))
     );
     assert_eq!(spec["podSelector"], plain.get("Deployment", "redleader")["spec"]["selector"]);
 

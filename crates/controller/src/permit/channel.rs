@@ -2,64 +2,17 @@
 
 use std::fmt;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use crypto_box::SalsaBox;
 use crypto_box::aead::{Aead, AeadCore, OsRng};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::key::{PublicKey, SecretKey};
 use super::message::{Answer, Request};
 
 /// It fits in one packet on any network that carries IPv6.
 pub const MAX_DATAGRAM_BYTES: usize = 1200;
 const NONCE_BYTES: usize = 24;
-
-/// An X25519 key. Its text is Base64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct PublicKey([u8; 32]);
-
-impl TryFrom<String> for PublicKey {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let bytes = BASE64_STANDARD.decode(text).ok().and_then(|it| it.try_into().ok());
-        bytes.map(Self).ok_or("expected 32 bytes in Base64")
-    }
-}
-
-impl From<PublicKey> for String {
-    fn from(key: PublicKey) -> Self {
-        BASE64_STANDARD.encode(key.0)
-    }
-}
-
-/// It never leaves its pod, or its controller's memory.
-#[derive(Clone)]
-pub struct SecretKey(crypto_box::SecretKey);
-
-impl SecretKey {
-    /// From the system's random numbers.
-    pub fn generate() -> Self {
-        Self(crypto_box::SecretKey::generate(&mut OsRng))
-    }
-
-    /// Reads what `to_bytes` gave.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        crypto_box::SecretKey::from_slice(bytes).ok().map(Self)
-    }
-
-    /// For its file.
-    pub fn to_bytes(&self) -> [u8; 32] {
-        self.0.to_bytes()
-    }
-
-    /// What others know it by.
-    pub fn public(&self) -> PublicKey {
-        PublicKey(self.0.public_key().to_bytes())
-    }
-}
 
 /// What only two keys' owners can write and read. A request does not parse as an answer, so neither
 /// can be sent back as the other.

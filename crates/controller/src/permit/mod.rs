@@ -3,6 +3,7 @@
 
 mod channel;
 mod holder;
+mod key;
 #[allow(missing_docs, reason = "a comment covers each group of names")]
 pub mod layout;
 mod message;
@@ -15,8 +16,9 @@ mod stillness;
 mod timing;
 
 pub(crate) use channel::addressee;
-pub use channel::{Channel, MAX_DATAGRAM_BYTES, PublicKey, SecretKey};
+pub use channel::{Channel, MAX_DATAGRAM_BYTES};
 pub use holder::Holder;
+pub use key::{PublicKey, SecretKey};
 pub use message::{Answer, Claim, Request};
 pub(crate) use message::{Renewal, Verdict};
 pub use record::is_off;

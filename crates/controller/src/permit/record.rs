@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::channel::PublicKey;
+use super::key::PublicKey;
 use super::message::{Claim, Renewal, Request, Verdict};
 use super::rule::Rule;
 use super::timing::Moment;

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::channel::PublicKey;
+use super::key::PublicKey;
 
 /// The UDP port on which each controller answers guards.
 pub const PORT: u16 = 4042;
