@@ -102,7 +102,7 @@ async fn every_query_of_the_alerts_and_the_dashboard_names_series_and_labels_tha
         Some(format!("count by ({label}) ({series})"))
     });
     let choices: Vec<_> = choices.collect();
-    assert_eq!((alerts.len(), panels.len(), choices.len()), (22, 20, 3));
+    assert_eq!((alerts.len(), panels.len(), choices.len()), (23, 20, 3));
 
     for query in alerts.iter().chain(&panels).copied().chain(choices.iter().map(String::as_str)) {
         let mut found = Vec::new();
