@@ -22,6 +22,8 @@ async fn assert_is_replaced(kind: &str, fault: impl Fn(&Trial, &Pod)) {
     fault(&trial, &old);
     let new = trial.next_pod(Some(&old)).await;
     assert_ne!(node_of(&new), Some(node));
+    trial.record.until_written(&new, PERMIT / 8).await;
+    trial.runtime.set_kubelet_stopped(node, false);
     trial
         .fixture
         .until_event("web", "PermitLapsed", &format!("Pod {} on node {node}", old.name_any()))
@@ -50,10 +52,17 @@ async fn a_pod_on_a_node_that_is_cut_off_or_dead_is_replaced_elsewhere_and_never
 }
 
 #[tokio::test]
-async fn the_app_is_dead_in_time_even_if_its_guard_is_frozen_or_killed() {
+async fn the_app_is_dead_in_time_even_if_its_guard_is_frozen_or_killed_and_no_kubelet_restarts_that()
+ {
+    let strike = |signal| {
+        move |trial: &Trial, pod: &Pod| {
+            trial.runtime.set_kubelet_stopped(node_of(pod).unwrap(), true);
+            trial.signal(pod, FIRST_GUARD, signal);
+        }
+    };
     tokio::join!(
-        assert_is_replaced(STATEFUL_SET, |trial, pod| trial.signal(pod, FIRST_GUARD, Signal::STOP)),
-        assert_is_replaced(DEPLOYMENT, |trial, pod| trial.signal(pod, FIRST_GUARD, Signal::KILL)),
+        assert_is_replaced(STATEFUL_SET, strike(Signal::STOP)),
+        assert_is_replaced(DEPLOYMENT, strike(Signal::KILL)),
     );
 }
 

@@ -31,6 +31,7 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(30);
 #[derive(Clone, Default)]
 struct Node {
     is_cut: Arc<AtomicBool>,
+    is_stopped: Arc<AtomicBool>,
     is_off: Arc<AtomicBool>,
 }
 
@@ -80,6 +81,11 @@ impl Runtime {
         self.node(node).is_cut.store(is_cut, Relaxed);
     }
 
+    /// Its containers run on, and none is restarted.
+    pub fn set_kubelet_stopped(&self, node: &str, is_stopped: bool) {
+        self.node(node).is_stopped.store(is_stopped, Relaxed);
+    }
+
     pub fn cut_power(&self, node: &str) {
         self.node(node).is_off.store(true, Relaxed);
     }
@@ -121,6 +127,9 @@ async fn work(
     shared.lock().unwrap().pods.insert(uid.clone(), RunningPod::new(&pod, sandbox));
     let mut reported = Value::Null;
     while !node.is_off.load(Relaxed) && reported["phase"] != "Succeeded" {
+        while node.is_stopped.load(Relaxed) {
+            sleep(SYNC_INTERVAL).await;
+        }
         let is_cut = node.is_cut.load(Relaxed);
         let news = (!is_cut && seen.has_changed().unwrap_or(false))
             .then(|| seen.borrow_and_update().clone());
