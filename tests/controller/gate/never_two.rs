@@ -6,16 +6,16 @@ use futures_util::future::join_all;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, EvictParams, ListParams};
 use serde_json::{Value, json};
+use testkit::kubelet::IS_STUCK;
+use testkit::wait::until;
 
 use super::{delete_by_force, evict, image, is_stamped, kubectl, make_stuck};
 use testkit::api_proxy::{ApiProxy, Intercept};
 use testkit::cluster::CONTROLLER;
 use testkit::fixture::{DEPLOYMENT, Fixture, STATEFUL_SET, annotations, labels};
 use testkit::gate::{labelled, until_gating, webhook_flag};
-use testkit::kubelet::IS_STUCK;
 use testkit::pod_watcher::{STAMP, is_gated, is_running, label};
 use testkit::setting::setting;
-use testkit::wait::until;
 
 fn replicas(count: u32) -> Value {
     json!({ "spec": { "replicas": count } })
@@ -42,7 +42,7 @@ fn shapes(fixture: &Fixture) -> [(&'static str, &'static str, Value); 5] {
 async fn only_a_generation_s_first_lift_makes_the_api_server_read_the_namespace_from_etcd() {
     let fixture = Fixture::with_scheduler().await;
     let proxy = ApiProxy::start(fixture.cluster.client(CONTROLLER).await).await;
-    let _controller = fixture.controller_as("a", proxy.kubeconfig.path(), &[&webhook_flag()]).await;
+    let controller = fixture.controller_as("a", proxy.kubeconfig.path(), &[&webhook_flag()]).await;
     until_gating(&fixture.pods).await;
     let costly_lists = || {
         let lists = proxy.calls().into_iter().filter(|it| it.uri.contains("labelSelector"));
@@ -55,7 +55,17 @@ async fn only_a_generation_s_first_lift_makes_the_api_server_read_the_namespace_
     evict(&fixture, &first).await;
     let second = fixture.only_pod("job", Some(&first)).await;
     assert_eq!(costly_lists(), before);
-    fixture.patch(DEPLOYMENT, "job", image(2)).await;
+    // While a successor waits. A generation that is seen with only its running pod needs no such list.
+    make_stuck(&fixture, &second).await;
+    evict(&fixture, &second).await;
+    fixture.gated_pod("job").await;
+    let waits = format!("once Pod {} has ended", second.name_any());
+    until("the controller sees the successor", async || {
+        controller.get(&fixture.route("job")).await.1.contains(&waits)
+    })
+    .await;
+    fixture.patch(DEPLOYMENT, "job", json!({ "spec": { "minReadySeconds": 1 } })).await;
+    fixture.patch_pod(&second.name_any(), annotations(IS_STUCK, None)).await;
     fixture.only_pod("job", Some(&second)).await;
     assert!(costly_lists() > before);
 }
