@@ -22,7 +22,7 @@ use testkit::pod_watcher::STAMP;
 /// A forced delete takes seconds, so this many workloads share the rounds.
 const WORKLOADS_AT_ONCE: usize = 10;
 
-async fn start_cluster() -> Fixture {
+pub async fn start_cluster() -> Fixture {
     Fixture::on(Arc::new(Cluster::start_with_scheduler().await), "jobs").await.with_nodes().await
 }
 

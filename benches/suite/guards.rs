@@ -1,7 +1,6 @@
 //! What guards cost, and whether they stop a healthy app.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -11,17 +10,16 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::controller::{LOAD_HEADER, add_idle_cost, command};
+use crate::gate::start_cluster;
 use crate::locker::urls;
 use crate::report::{Table, megabytes, time};
 use crate::sizes::Sizes;
-use crate::usage::{cpu_percent, keep_busy, now};
+use crate::usage::{cpu_percent, keep_busy, memory, now};
 use crate::{population, stand_in_guards};
-use testkit::cluster::Cluster;
 use testkit::controller::Controller;
 use testkit::fixture::{DEPLOYMENT, Fixture};
 use testkit::gate::until_gating;
 use testkit::guard::{FIRST_GUARD, Record, guard_flags, guarded};
-use testkit::process::status_field;
 use testkit::runtime::{IS_RELAYED, Runtime};
 
 const RESTART_INTERVAL: Duration = Duration::from_secs(30);
@@ -41,10 +39,6 @@ pub async fn start_controllers(fixture: &Fixture, sizes: &Sizes) -> [Controller;
     until_gating(&fixture.pods).await;
     join_all(controllers.iter().map(Controller::until_servers_settled)).await;
     controllers
-}
-
-async fn start_cluster() -> Fixture {
-    Fixture::on(Arc::new(Cluster::start_with_scheduler().await), "jobs").await.with_nodes().await
 }
 
 /// Its app sleeps, and its guard reaches the controllers through no relay.
@@ -106,17 +100,7 @@ pub async fn idle(program: &Path, sizes: &Sizes) -> Table {
         let pid =
             runtime.with(&pod, FIRST_GUARD, |it| it.instance.as_ref()?.pid()).flatten().unwrap();
         let [cpu] = cpu_percent([pid], sizes.short_run * 2).await;
-        let [own, all] = ["RssAnon", "VmRSS"].map(|field| {
-            megabytes(
-                status_field(pid, field)
-                    .unwrap()
-                    .strip_suffix(" kB")
-                    .unwrap()
-                    .parse::<u64>()
-                    .unwrap()
-                    * 1024,
-            )
-        });
+        let [own, all] = ["RssAnon", "VmRSS"].map(|field| megabytes(memory(pid, field)));
         table.add(&[&format!("{permit:?}"), &own, &all, &format!("{cpu:.3}%")]);
     }
     table

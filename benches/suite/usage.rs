@@ -16,7 +16,12 @@ pub fn now() -> Duration {
 
 /// The most that it has had resident, in bytes.
 pub fn peak_memory(pid: Pid) -> u64 {
-    let kibibytes = status_field(pid, "VmHWM").unwrap();
+    memory(pid, "VmHWM")
+}
+
+/// A field of `/proc/PID/status`, in bytes.
+pub fn memory(pid: Pid, field: &str) -> u64 {
+    let kibibytes = status_field(pid, field).unwrap();
     kibibytes.strip_suffix(" kB").unwrap().parse::<u64>().unwrap() * 1024
 }
 

@@ -1,4 +1,4 @@
-//! A guarded Deployment's node is cut off, beside a twin with nothing of ours.
+//! A guarded Deployment's node is cut off.
 
 use std::time::Duration;
 

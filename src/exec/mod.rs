@@ -17,7 +17,7 @@ mod launcher;
 mod options;
 pub mod process_tree;
 mod shebang;
-mod signals;
+pub mod signals;
 pub mod stop_timer;
 mod supervisor;
 mod watchdog;

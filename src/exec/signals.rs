@@ -10,7 +10,7 @@ use nix::sys::signal::SigSet;
 use nix::sys::signal::Signal::{
     self, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH,
 };
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::{SfdFlags, SignalFd, siginfo};
 use tokio::sync::mpsc;
 
 /// They ask a running program for something, and mean nothing to one that has not started.
@@ -51,9 +51,8 @@ impl Signals {
                 let Ok(signal) = Signal::try_from(info.ssi_signo.cast_signed()) else { continue };
                 // A hang-up goes to the session's leader alone.
                 let from_terminal = info.ssi_code == SI_KERNEL && signal != SIGHUP;
-                // A sender outside our PID namespace has no id. HUP is a reload, whoever sends it.
-                let may_stop_container =
-                    info.ssi_code == SI_USER && info.ssi_pid == 0 && signal != SIGHUP;
+                // HUP is a reload, whoever sends it.
+                let may_stop_container = is_from_outside(&info) && signal != SIGHUP;
                 let _ = sender.send(Received { signal, from_terminal, may_stop_container });
             }
         })?;
@@ -76,6 +75,11 @@ impl Signals {
             }
         }
     }
+}
+
+/// A sender outside our PID namespace has no id.
+pub fn is_from_outside(info: &siginfo) -> bool {
+    info.ssi_code == SI_USER && info.ssi_pid == 0
 }
 
 /// For the launcher, just before it becomes the command.

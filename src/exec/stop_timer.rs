@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
+
 use super::clock::Moment;
 use super::ipc::Ending;
 use super::process_tree::pause_between_kills;
@@ -13,6 +15,18 @@ pub enum Step {
     Wait,
     Terminate,
     Kill,
+}
+
+impl Step {
+    /// `None` if there is nothing to send.
+    pub fn signals(&self) -> Option<&'static [Signal]> {
+        match self {
+            Self::Wait => None,
+            // A stopped process runs no handler.
+            Self::Terminate => Some(&[Signal::TERM, Signal::CONT]),
+            Self::Kill => Some(&[Signal::KILL]),
+        }
+    }
 }
 
 pub struct StopTimer {

@@ -21,7 +21,7 @@ use rustix::time::{
 use super::clock::{self, Moment};
 use super::exit_status::status_after_signal;
 use super::ipc::{self, Ending, Order};
-use super::stop_timer::{Step, StopTimer};
+use super::stop_timer::StopTimer;
 use super::{last_release, launcher, process_tree};
 
 /// Not "redleader…", so that `pkill redleader` leaves it to do its work.
@@ -92,11 +92,8 @@ impl Watchdog {
             }
             if let Some(stop_timer) = &mut self.stop_timer {
                 let (step, wakes_at) = stop_timer.poll(clock::now());
-                match step {
-                    Step::Wait => {}
-                    // A stopped process runs no handler.
-                    Step::Terminate => process_tree::signal_all(&[Signal::TERM, Signal::CONT]),
-                    Step::Kill => process_tree::signal_all(&[Signal::KILL]),
+                if let Some(signals) = step.signals() {
+                    process_tree::signal_all(signals);
                 }
                 self.set_timer(wakes_at)?;
             } else if !self.supervisor_is_alive {

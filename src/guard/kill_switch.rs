@@ -48,23 +48,17 @@ fn set(file: BorrowedFd<'_>, command: c_int, value: c_int) -> io::Result<()> {
 }
 
 /// A timer that sends this process KILL, which also ends one that is stopped.
-pub struct Alarm {
-    timer: Timer,
-    at: Option<Moment>,
-}
+pub struct Alarm(Timer);
 
 impl Alarm {
     pub fn new() -> nix::Result<Self> {
         let kill = SigEvent::new(SigevNotify::SigevSignal { signal: Signal::SIGKILL, si_value: 0 });
-        Ok(Self { timer: Timer::new(ClockId::CLOCK_BOOTTIME, kill)?, at: None })
+        Timer::new(ClockId::CLOCK_BOOTTIME, kill).map(Self)
     }
 
     pub fn set(&mut self, at: Option<Moment>) -> nix::Result<()> {
-        if std::mem::replace(&mut self.at, at) == at {
-            return Ok(());
-        }
         // Zero turns it off.
         let expiration = Expiration::OneShot(at.unwrap_or_default().into());
-        self.timer.set(expiration, TimerSetTimeFlags::TFD_TIMER_ABSTIME)
+        self.0.set(expiration, TimerSetTimeFlags::TFD_TIMER_ABSTIME)
     }
 }

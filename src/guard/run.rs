@@ -1,16 +1,14 @@
-//! A guard's loop. It has one thread, and waits only in `poll`.
+//! A guard's loop. It waits only in `poll`.
 
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use nix::libc::SI_USER;
 use nix::sys::signal::SigSet;
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use redleader_controller::permit::{Claim, Holder, stop_grace};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
-use rustix::process::Signal;
 use tracing::{info, warn};
 
 use super::containers::Containers;
@@ -19,7 +17,8 @@ use super::files;
 use super::kill_switch::Alarm;
 use super::startup::{MAY_START, WAITS};
 use crate::exec::clock::{self, Moment};
-use crate::exec::stop_timer::{Step, StopTimer};
+use crate::exec::signals::is_from_outside;
+use crate::exec::stop_timer::StopTimer;
 
 /// Between two looks for new processes, while a container could start.
 const SCAN_INTERVAL: Duration = Duration::from_millis(100);
@@ -118,16 +117,10 @@ impl Guard {
     fn keep_deadline(&mut self, now: Moment) -> anyhow::Result<Option<Moment>> {
         let Some(stop_timer) = &mut self.stop_timer else { return Ok(None) };
         let (step, wakes_at) = stop_timer.poll(now);
-        if step != Step::Wait {
+        if let Some(signals) = step.signals() {
             let was_running = self.holder.deadline().is_some();
             self.holder.give_up();
             self.containers.close()?;
-            // A stopped process runs no handler.
-            let signals = if step == Step::Kill {
-                &[Signal::KILL][..]
-            } else {
-                &[Signal::TERM, Signal::CONT]
-            };
             self.containers.signal(signals);
             if was_running {
                 warn!("the permit was not renewed in time; stopping the app");
@@ -228,7 +221,7 @@ impl Guard {
     }
 }
 
-/// A sender outside the pod has no id there. The app's own signals, as of `kill -1`, stop nothing.
+/// The app's own signals, as of `kill -1`, stop nothing.
 fn is_stop(signals: &SignalFd) -> bool {
-    matches!(signals.read_signal(), Ok(Some(it)) if it.ssi_code == SI_USER && it.ssi_pid == 0)
+    matches!(signals.read_signal(), Ok(Some(it)) if is_from_outside(&it))
 }

@@ -26,9 +26,8 @@ use crate::status::monitor::Monitor;
 
 /// In a Redis outage every renewal is a write. A guard whose turn does not come asks again.
 const MOST_WRITES: usize = 64;
-/// Redis gets this long to make an urgent write needless. As much again, at random, keeps two
-/// controllers from both making it.
-const HEAD_START: Duration = Duration::from_millis(50);
+/// A random pause before an urgent write keeps two controllers from both making it.
+const LONGEST_JITTER: Duration = Duration::from_millis(50);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Server {
@@ -128,7 +127,7 @@ impl Exchange {
         self.request =
             self.request.at_controller(self.server.renewals.list(), self.pod.terminating);
         if self.request.renewal == Renewal::None {
-            let verdict = self.record(permit, false).await;
+            let verdict = self.record(permit).await;
             return self.answer(verdict.unwrap_or(Verdict::Wait));
         }
         let in_redis = async {
@@ -137,9 +136,7 @@ impl Exchange {
             }
         };
         let on_pod = async {
-            if let Some(verdict) =
-                self.record(permit, self.request.renewal == Renewal::Urgent).await
-            {
+            if let Some(verdict) = self.record(permit).await {
                 self.answer(verdict);
             }
         };
@@ -147,10 +144,10 @@ impl Exchange {
     }
 
     /// `None` unless it has written on the pod.
-    async fn record(&self, permit: Duration, is_urgent: bool) -> Option<Verdict> {
+    async fn record(&self, permit: Duration) -> Option<Verdict> {
         let mut pod = self.pod.clone();
-        if is_urgent {
-            sleep(HEAD_START.mul_f64(fastrand::f64())).await;
+        if self.request.renewal == Renewal::Urgent {
+            sleep(LONGEST_JITTER.mul_f64(fastrand::f64())).await;
             pod =
                 self.server.monitor.pod(&pod.uid).filter(|it| it.terminating == pod.terminating)?;
         }

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use redleader_election::internal::permits::less_drift;
+
 use super::message::{Answer, Claim, Renewal, Request, Verdict};
 use super::rule::Rule;
-use super::timing::{Moment, RETRY_PAUSE, less_drift, renewal_interval, stop_grace, urgent_after};
+use super::timing::{Moment, RETRY_PAUSE, renewal_interval, stop_grace, urgent_after};
 
 /// One guard's permit.
 #[derive(Clone, Debug)]

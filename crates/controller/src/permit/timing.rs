@@ -23,8 +23,3 @@ pub fn renewal_interval(permit: Duration) -> Duration {
 pub fn urgent_after(permit: Duration) -> Duration {
     permit * 2 / 5
 }
-
-/// Two clocks' rates may differ by 1%.
-pub fn less_drift(time: Duration) -> Duration {
-    time.saturating_sub(time / 100 + Duration::from_millis(2))
-}

@@ -245,11 +245,11 @@ impl<'a> Gatekeeper<'a> {
                 }
                 ungated.get_or_insert(found);
             }
-            if let Some(note) = guard::refusal(snapshot, workload, self.can_guard) {
-                self.writer.events.lasts(workload, Reason::Unguarded, &note);
+            let refusal = guard::refusal(snapshot, workload, self.can_guard);
+            if let Some(note) = &refusal {
+                self.writer.events.lasts(workload, Reason::Unguarded, note);
             }
-            ungated =
-                ungated.or_else(|| status::unguarded(snapshot, view, workload, self.can_guard));
+            ungated = ungated.or_else(|| status::unguarded(snapshot, view, workload, refusal));
         }
         let lost = status::lost_node(snapshot, view, now);
         let found =

@@ -1,4 +1,4 @@
-//! What admission adds to a pod that is to be guarded. `docs/guard.md` says what each part is for.
+//! What admission adds to a pod that is to be guarded. `docs/permits.md` says what each part is for.
 
 use k8s_openapi::api::core::v1 as core;
 use serde::Deserialize;

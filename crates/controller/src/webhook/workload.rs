@@ -74,19 +74,15 @@ pub fn admit(
             ));
         }
     }
-    if wanted != new.stamp && !new.is_stamp_fixed {
-        let labels = at(object, &[kind.template_path(), &["metadata", "labels"]].concat());
-        match wanted {
-            Some(election) => *at(labels, &[GATED]) = json!(&*election),
-            None => _ = labels.as_object_mut()?.remove(GATED),
-        }
-    }
-    if permit != new.guard_stamp && !new.is_stamp_fixed {
-        let annotations =
-            at(object, &[kind.template_path(), &["metadata", "annotations"]].concat());
-        match permit {
-            Some(permit) => *at(annotations, &[GUARDED]) = json!(&*permit),
-            None => _ = annotations.as_object_mut()?.remove(GUARDED),
+    let stamps =
+        [("labels", GATED, wanted, &new.stamp), ("annotations", GUARDED, permit, &new.guard_stamp)];
+    for (field, key, wanted, present) in stamps {
+        if wanted != *present && !new.is_stamp_fixed {
+            let map = at(object, &[kind.template_path(), &["metadata", field]].concat());
+            match wanted {
+                Some(text) => *at(map, &[key]) = json!(&*text),
+                None => _ = map.as_object_mut()?.remove(key),
+            }
         }
     }
     Some(warnings)

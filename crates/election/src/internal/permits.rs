@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use crate::driver::Command;
+pub use crate::protocol::less_drift;
 use crate::redis::fan_out::{Connections, Direct, Wait, fan_out};
 use crate::{Client, Error};
 

@@ -51,5 +51,6 @@ pub(crate) use output::{
 pub(crate) use quorum::{Leaving, majority};
 pub(crate) use server::{Health, MAX_REQUESTS_PER_CALL};
 pub(crate) use term_state::{Hold, Origin, RivalEnd, TermState};
+pub use time::less_drift;
 pub(crate) use time::{Instant, Now, Timing};
 pub(crate) use transfer::requester::Precedence;

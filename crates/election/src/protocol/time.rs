@@ -49,7 +49,7 @@ impl Now {
 }
 
 /// What is certain to be left of a time that someone else waits out, on a clock of their own.
-pub(super) fn less_drift(time: Duration) -> Duration {
+pub fn less_drift(time: Duration) -> Duration {
     time.saturating_sub(time / 100 + Duration::from_millis(2))
 }
 

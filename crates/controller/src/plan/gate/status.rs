@@ -89,12 +89,13 @@ pub fn silent_guard(view: &GateView, workload: &Workload, now: Timestamp) -> Opt
     Some(Problem { fault: Fault::GuardSilent, detail })
 }
 
-/// Why a lost node would not be replaced, although the workload asks for a guard.
+/// Why a lost node would not be replaced, although the workload asks for a guard. `refusal` is
+/// what `guard::refusal` says of it.
 pub fn unguarded(
     snapshot: &Snapshot,
     view: &GateView,
     workload: &Workload,
-    can_guard: bool,
+    refusal: Option<String>,
 ) -> Option<Problem> {
     let of_pods = || {
         guard::wish(snapshot, workload)?.ok()?;
@@ -118,7 +119,7 @@ pub fn unguarded(
             next.unwrap_or_default()
         ))
     };
-    let detail = guard::refusal(snapshot, workload, can_guard).or_else(of_pods)?;
+    let detail = refusal.or_else(of_pods)?;
     Some(Problem { fault: Fault::Unguarded, detail })
 }
 
