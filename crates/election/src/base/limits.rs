@@ -1,6 +1,6 @@
 //! The limits that `docs/settings.md` states.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use crate::Error;
 
@@ -12,6 +12,9 @@ const MAX_LEASE: Duration = Duration::from_secs(300);
 const MAX_SLOTS: u8 = 64;
 const MIN_PERIOD: Duration = Duration::from_millis(100);
 const MAX_PERIOD: Duration = Duration::from_hours(366 * 24);
+const MAX_TICK_LEAD: Duration = Duration::from_mins(1);
+/// A mark is swept a little later.
+const MAX_TICK_AGE: Duration = Duration::from_hours(24);
 pub(crate) const MAX_URL_BYTES: usize = 2048;
 pub(crate) const MAX_CREDENTIAL_FILE_BYTES: u64 = 1 << 20;
 
@@ -67,4 +70,21 @@ pub fn check_period(period: Duration) -> Result<u64, Error> {
         return Err(Error::invalid("the period must be from 100ms to 366d, for example 1m"));
     }
     Ok(period.as_millis() as u64)
+}
+
+/// Whether a tick that begins then may be claimed at `now`, a time since 1970. It gives the start in ms.
+pub fn check_tick_start(start: SystemTime, now: Duration) -> Result<u64, Error> {
+    let start = start.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    if start > now + MAX_TICK_LEAD {
+        return Err(Error::invalid(format!(
+            "the tick is {} s ahead of this clock, and the limit is a minute; claim it when it is due",
+            (start - now).as_secs()
+        )));
+    }
+    if start + MAX_TICK_AGE < now {
+        return Err(Error::invalid(
+            "the tick is over a day old, so its mark may have been deleted",
+        ));
+    }
+    Ok(start.as_millis() as u64)
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 
 use super::published::Observed;
 use super::settings::Settings;
 use crate::base::names::{ElectionName, RunId, TermId};
 use crate::protocol::{CallerId, Intent, News, TermState};
 use crate::redis::fan_out::Connections;
+use crate::redis::interest::Interest;
 use crate::redis::voter::Voter;
 use crate::telemetry::history::entry::Entry;
 use crate::telemetry::roll_call::{ElectionStatus, RollCallSource};
@@ -34,6 +35,9 @@ pub(crate) enum Command {
     Abandon(ElectionName, TermId),
     Record(ElectionName, Vec<Entry>),
     SetRollCallSource(Arc<dyn RollCallSource>),
+    /// This process's random name.
+    Process(oneshot::Sender<String>),
+    Interests(oneshot::Sender<broadcast::Receiver<Interest>>),
     Connections(oneshot::Sender<Connections>),
     /// The list's hash, and the connections of the servers that alone have their votes.
     SoleServers(oneshot::Sender<(u32, Connections)>),

@@ -14,12 +14,13 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use rustix::rand::{GetRandomFlags, getrandom};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{broadcast, mpsc, oneshot};
 
 use crate::base::names::{ElectionName, TermId};
 use crate::protocol::{
     CallerId, Callers, Config, Fingerprint, Instant, MAX_REQUESTS_PER_CALL, Node, Timing,
 };
+use crate::redis::interest::Interest;
 use crate::redis::link::Event;
 use crate::redis::voter::votes_of;
 use crate::telemetry::history::writer::HistoryWriter;
@@ -39,6 +40,9 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Enough to fill a few calls, and few enough that a flood of commands holds up no renewal.
 const BACKLOG_PER_PASS: usize = 4 * MAX_REQUESTS_PER_CALL;
+
+/// A listener that is further behind misses some. Their senders send more.
+const INTERESTS_KEPT: usize = 256;
 
 pub(crate) fn spawn(settings: Settings) -> Handle {
     let (timing, settings) = (Timing { lease: settings.lease }, Arc::new(settings));
@@ -71,6 +75,7 @@ pub(crate) fn spawn(settings: Settings) -> Handle {
         stops_at: None,
         history: HistoryWriter::start(),
         answering: Answering::default(),
+        interests: None,
     };
     let (commands, command_receiver) = mpsc::unbounded_channel();
     // If it panics, `commands` closes, and every handle reports that.
@@ -102,6 +107,8 @@ struct Driver {
     stops_at: Option<Instant>,
     history: HistoryWriter,
     answering: Answering,
+    /// Set once anyone has listened.
+    interests: Option<broadcast::Sender<Interest>>,
 }
 
 impl Driver {
@@ -182,6 +189,7 @@ impl Driver {
                     self.answering = answering;
                 }
             }
+            Event::Interest(interest) => _ = self.interests.as_ref().map(|it| it.send(interest)),
             Event::Notice(notice) => self.node.handle_notice(server, &notice, now),
         }
     }
@@ -219,6 +227,11 @@ impl Driver {
             Command::Abandon(election, term) => node.abandon(&election, &term, now),
             Command::Record(election, entries) => self.history.add(&election, entries),
             Command::SetRollCallSource(source) => self.answering.source = Some(source),
+            Command::Process(reply) => _ = reply.send(node.process().into()),
+            Command::Interests(reply) => {
+                let new = || broadcast::Sender::new(INTERESTS_KEPT);
+                _ = reply.send(self.interests.get_or_insert_with(new).subscribe());
+            }
             Command::Connections(reply) => _ = reply.send(self.links.connections()),
             Command::SoleServers(reply) => _ = reply.send(self.links.sole(node, now.instant)),
             Command::ElectionStatus(election, reply) => _ = reply.send(self.status_in(&election)),

@@ -23,7 +23,7 @@ use crate::{Election, Error, Leadership};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Lock {
-    election: Election,
+    pub(crate) election: Election,
 }
 
 impl Lock {

@@ -2,12 +2,12 @@ use std::time::{Duration, SystemTime};
 
 use crate::base::limits;
 use crate::driver::{Command, Delivery};
-use crate::protocol::{Intent, News, TickClaim, TickOutcome};
+use crate::protocol::{Intent, News, Schedule, TickClaim, TickOutcome};
 use crate::telemetry::history::entry::{Entry, Subject};
 use crate::telemetry::history::last_tick::ALREADY_RAN;
 use crate::{Election, Error, Leadership, clock};
 
-/// What came of [`Election::once_per`].
+/// What came of [`Election::once_per`] or [`Election::once_at`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Tick {
@@ -31,7 +31,7 @@ pub enum Tick {
 }
 
 impl Election {
-    /// Makes [`once_per`](Self::once_per) take a tick that would be [`Tick::Unknown`]. The caller
+    /// Makes a claim take a tick that would be [`Tick::Unknown`]. The caller
     /// vouches that it has not run, as on servers that were just installed.
     #[must_use]
     pub fn assuming_not_run(mut self) -> Self {
@@ -66,9 +66,37 @@ impl Election {
     /// that. [`Error::Invalid`] when `period` is not from 100 ms to 366 days, or the last tick's
     /// clock was far ahead of this one. [`Error::Closed`].
     pub async fn once_per(&self, period: Duration, wait: Duration) -> Result<Tick, Error> {
+        self.claim(Schedule::Every { period_ms: limits::check_period(period)? }, wait).await
+    }
+
+    /// As [`once_per`](Self::once_per), for the tick that the caller's scheduler names. Every
+    /// candidate must pass the scheduled time, and not its own clock's. It waits until then.
+    /// Once a tick has been had, each earlier one is [`Tick::AlreadyRan`] too.
+    ///
+    /// ```
+    /// # use redleader_election as redleader;
+    /// # use std::time::{Duration, SystemTime};
+    /// # fn main() { testkit::doc::with_servers(async |urls| {
+    /// let election = redleader::Client::new(urls)?.election("report")?;
+    /// let scheduled = SystemTime::now() + Duration::from_secs(1);
+    /// let first = election.once_at(scheduled, Duration::ZERO).await?;
+    /// assert!(matches!(first, redleader::Tick::Ours { .. }));
+    /// let second = election.once_at(scheduled, Duration::ZERO).await?;
+    /// assert!(matches!(second, redleader::Tick::AlreadyRan { .. }));
+    /// # Ok::<(), redleader::Error>(()) }) }
+    /// ```
+    ///
+    /// # Errors
+    /// As `once_per`. [`Error::Invalid`] when `start` is over a minute ahead, or over a day ago.
+    pub async fn once_at(&self, start: SystemTime, wait: Duration) -> Result<Tick, Error> {
+        let start_ms = limits::check_tick_start(start, clock::wall())?;
+        self.claim(Schedule::At { start_ms }, wait).await
+    }
+
+    async fn claim(&self, schedule: Schedule, wait: Duration) -> Result<Tick, Error> {
         let Self { driver, name, candidacy, assumes_not_run, .. } = self.clone();
-        let (period_ms, wait) = (limits::check_period(period)?, wait.max(driver.lease() * 2));
-        let claim = TickClaim::new(name, candidacy, period_ms, wait, assumes_not_run, clock::now());
+        let wait = wait.max(driver.lease() * 2);
+        let claim = TickClaim::new(name, candidacy, schedule, wait, assumes_not_run, clock::now());
         let (mut subscription, mut won) = (driver.subscribe(Intent::Tick(claim)), None);
         loop {
             match subscription.next().await? {

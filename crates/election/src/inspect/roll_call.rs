@@ -53,8 +53,7 @@ pub(crate) async fn call(settings: &Settings, only: Option<&str>) -> Roll {
 /// Adds the answers to `heard`, and returns how many processes heard the call.
 async fn ask_on(server: &Direct, call: &RollCall, heard: &Mutex<Heard>) -> Result<usize, Failure> {
     let keyspace = &server.keyspace;
-    let mut publish = redis::cmd(keyspace.channel_commands()[1]);
-    let listeners = server.query(publish.arg(keyspace.channel()).arg(call.message())).await?;
+    let listeners = server.publish(&call.message()).await?;
     let gives_up_at = Instant::now() + PATIENCE;
     loop {
         let is_last_look = Instant::now() >= gives_up_at;

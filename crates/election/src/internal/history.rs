@@ -7,7 +7,7 @@ use crate::redis::fan_out::{Direct, Wait, fan_out};
 use crate::redis::voter::Voter;
 pub use crate::telemetry::history::change::{Change, latest};
 pub use crate::telemetry::history::entry::{Entry, Subject};
-pub use crate::telemetry::history::last_tick::{LastTick, exited_with};
+pub use crate::telemetry::history::last_tick::{GIVEN_TO_APP, LastTick, exited_with};
 use crate::telemetry::history::store;
 pub use crate::telemetry::history::store::Histories;
 pub use crate::telemetry::history::term::REQUESTED;

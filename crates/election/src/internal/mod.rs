@@ -2,9 +2,10 @@
 //! `redleader` package does not re-export it.
 
 pub mod history;
+pub mod interest;
 pub mod permits;
 pub mod sites;
 pub mod status;
 pub mod term;
 
-pub use crate::base::limits::{check_period, check_slots, slot_name};
+pub use crate::base::limits::{check_period, check_slots, check_tick_start, slot_name};

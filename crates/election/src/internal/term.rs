@@ -10,7 +10,7 @@ use crate::protocol::{Call, Timing};
 use crate::redis::fan_out::{Wait, fan_out};
 use crate::redis::voter::Voter;
 use crate::telemetry::history::term;
-use crate::{ClientBuilder, Election, Leadership, TransferRequest};
+use crate::{ClientBuilder, Election, Leadership, Lock, TransferRequest};
 
 pub fn view_of(leadership: &Leadership) -> &TermView {
     &leadership.view
@@ -19,6 +19,16 @@ pub fn view_of(leadership: &Leadership) -> &TermView {
 /// The term's random value, which is all that `release_orphaned` needs.
 pub fn id_of(leadership: &Leadership) -> &str {
     &leadership.guard.term
+}
+
+/// Turn it off while the term's work is in another process, which a panic here would not stop.
+pub fn set_release_on_drop(leadership: &mut Leadership, releases: bool) {
+    leadership.guard.releases_on_drop = releases;
+}
+
+/// Its `campaign_within` tells a lock that is held from servers that are down.
+pub fn election_of(lock: &Lock) -> &Election {
+    &lock.election
 }
 
 /// Campaigns until `end`. Dropping a campaign would release a term that was won in that moment, and

@@ -33,7 +33,7 @@ mod time;
 mod transfer;
 
 pub(crate) use callers::{
-    Callers, Campaign, Follower, FollowersWait, Intent, TickClaim, is_of_followers,
+    Callers, Campaign, Follower, FollowersWait, Intent, Schedule, TickClaim, is_of_followers,
 };
 pub(crate) use candidacy::Candidacy;
 pub(crate) use context::Config;

@@ -34,6 +34,12 @@ impl Direct {
         commands.query_async(&mut self.redis.clone()).await.map_err(|error| self.failure(&error))
     }
 
+    /// Returns how many processes heard it.
+    pub(crate) async fn publish(&self, message: &str) -> Result<usize, Failure> {
+        let mut publish = redis::cmd(self.keyspace.channel_commands()[1]);
+        self.query(publish.arg(self.keyspace.channel()).arg(message)).await
+    }
+
     fn failure(&self, error: &RedisError) -> Failure {
         Failure::after(error, failure::describe(error, self.password.as_ref()))
     }

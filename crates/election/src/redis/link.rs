@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 
 use super::fan_out::Direct;
 use super::group::{Group, Primary};
+use super::interest::Interest;
 use super::redial::Redial;
 use super::script::RollCall;
 use super::voter::{Connection, Voter};
@@ -30,6 +31,7 @@ pub(crate) enum Event {
     Reply(Reply),
     Notice(Reply),
     RollCall(RollCall),
+    Interest(Interest),
 }
 
 pub(crate) struct Link {
@@ -173,6 +175,8 @@ impl Link {
         };
         if let Some(call) = RollCall::read(message) {
             self.emit(Event::RollCall(call));
+        } else if let Some(interest) = Interest::read(message) {
+            self.emit(Event::Interest(interest));
         } else if let Some(notice) = script::decode_notice(&self.process, message) {
             self.emit(Event::Notice(notice));
         }

@@ -7,6 +7,7 @@ pub(crate) mod endpoint;
 pub(crate) mod failure;
 pub(crate) mod fan_out;
 pub(crate) mod group;
+pub(crate) mod interest;
 pub(crate) mod link;
 mod redial;
 pub(crate) mod script;

@@ -46,6 +46,8 @@ pub(super) struct Program {
     pub(super) fails_back_after: Option<Duration>,
     /// Set if it claims ticks of this length.
     pub(super) period: Option<Duration>,
+    /// It claims each by its start, as an app's scheduler does.
+    pub(super) names_ticks: bool,
     /// It follows the election even when it does not stand, as a process with an `Observer` does.
     pub(super) observes: bool,
     /// It only follows its site's hold.

@@ -6,7 +6,9 @@ use super::process::{Clock, Process, Program};
 use super::slot;
 use super::trace::{note, process_name};
 use super::world::{World, fingerprint};
-use crate::protocol::{Campaign, Candidacy, Config, Intent, Precedence, TickClaim, Timing};
+use crate::protocol::{
+    Campaign, Candidacy, Config, Intent, Precedence, Schedule, TickClaim, Timing,
+};
 
 impl World {
     /// Returns its index. From then on, each leader waits for other sites' followers.
@@ -35,12 +37,19 @@ impl World {
 
     pub(super) fn campaign(&mut self, index: usize, timeout: Option<Duration>) {
         self.drive(index, |process, now| {
-            let Program { candidacy, fails_back_after, period, .. } = process.program.clone();
+            let Program { candidacy, fails_back_after, period, names_ticks, .. } =
+                process.program.clone();
             let slots = (0..candidacy.declared.slots.into()).map(slot).collect();
             let wait = process.config.timing.lease * 2;
             let intent = match period.map(|period| period.as_millis() as u64) {
                 Some(period_ms) => {
-                    Intent::Tick(TickClaim::new(slot(0), candidacy, period_ms, wait, false, now))
+                    // A scheduler that fires a little early.
+                    let start_ms = (now.wall_ms() + period_ms / 8) / period_ms * period_ms;
+                    let schedule = match names_ticks {
+                        true => Schedule::At { start_ms },
+                        false => Schedule::Every { period_ms },
+                    };
+                    Intent::Tick(TickClaim::new(slot(0), candidacy, schedule, wait, false, now))
                 }
                 None => {
                     Intent::Campaign(Campaign::new(slots, candidacy, timeout, fails_back_after))

@@ -40,6 +40,7 @@ impl RandomRun {
             (traces.then(String::new), usize::from(mix.slots - 1));
         for Process { program, .. } in &mut world.processes {
             (program.observes, program.period) = (rng.bool(), mix.period);
+            program.names_ticks = mix.period.is_some() && rng.bool();
             program.candidacy.declared.slots = (mix.slots - pick(&mut rng, &[0, 0, 0, 1])).max(1);
             if mix.has_priorities {
                 program.candidacy.declared.priority = pick(&mut rng, &[0, 1, 255]);

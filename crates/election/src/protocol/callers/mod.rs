@@ -20,7 +20,7 @@ pub(crate) use campaign::Campaign;
 use foldhash::HashMap;
 pub(crate) use follower::{Follower, FollowersWait, is_of_followers};
 use shared::{Next, Scope, Shared};
-pub(crate) use tick::TickClaim;
+pub(crate) use tick::{Schedule, TickClaim};
 
 #[derive(Debug)]
 pub(crate) enum Intent {

@@ -17,6 +17,18 @@ const FIRST_PAUSE: Duration = Duration::from_millis(2);
 /// A mark from further ahead than this, and than a tick, shows a clock that is wrong.
 const MOST_SKEW_MS: u64 = 60_000;
 
+/// A named tick has no end. This one only delays the sweep of its mark, until it can no longer be claimed.
+const NAMED_TICK_MS: u64 = 3_600_000;
+
+/// Which tick is claimed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Schedule {
+    /// The present one, of ticks that count from 1970.
+    Every { period_ms: u64 },
+    /// The one that begins then. Its mark is dated then too, so that a late claim takes no later tick.
+    At { start_ms: u64 },
+}
+
 #[derive(Debug)]
 enum Phase {
     Looking,
@@ -34,7 +46,7 @@ enum Phase {
 pub(crate) struct TickClaim {
     pub(super) election: ElectionName,
     candidacy: Candidacy,
-    period_ms: u64,
+    schedule: Schedule,
     assumes_not_run: bool,
     /// The start of the tick in which it began. Any mark that was written since then ends it.
     first_ms: u64,
@@ -49,20 +61,26 @@ impl TickClaim {
     pub(crate) fn new(
         election: ElectionName,
         candidacy: Candidacy,
-        period_ms: u64,
+        schedule: Schedule,
         wait: Duration,
         assumes_not_run: bool,
         now: Now,
     ) -> Box<Self> {
+        let first_ms = match schedule {
+            Schedule::Every { period_ms } => now.wall_ms() / period_ms * period_ms,
+            Schedule::At { start_ms } => start_ms,
+        };
+        // A mark from before its tick could be lost by a server that still vouches for that tick.
+        let begins_at = now.instant + Duration::from_millis(first_ms.saturating_sub(now.wall_ms()));
         Box::new(Self {
             election,
             candidacy,
-            period_ms,
+            schedule,
             assumes_not_run,
-            first_ms: now.wall_ms() / period_ms * period_ms,
-            gives_up_at: now.instant + wait,
+            first_ms,
+            gives_up_at: begins_at + wait,
             phase: Phase::Looking,
-            round: Err(now.instant),
+            round: Err(begins_at),
             pause: FIRST_PAUSE,
         })
     }
@@ -115,8 +133,13 @@ impl TickClaim {
     fn start_round(&mut self, scope: &mut Scope<'_>) {
         let mut new = None;
         if let Phase::Marking(_, mark) = &mut self.phase {
-            mark.written_ms = scope.now.wall_ms().max(self.first_ms);
-            mark.until_ms = (mark.written_ms / self.period_ms + 1) * self.period_ms;
+            (mark.written_ms, mark.until_ms) = match self.schedule {
+                Schedule::Every { period_ms } => {
+                    let now_ms = scope.now.wall_ms().max(self.first_ms);
+                    (now_ms, (now_ms / period_ms + 1) * period_ms)
+                }
+                Schedule::At { start_ms } => (start_ms, start_ms + NAMED_TICK_MS),
+            };
             new = Some(mark.clone());
         }
         self.round = Ok(scope.node.mark(&self.election, self.first_ms, new, scope.now));
@@ -168,10 +191,14 @@ impl TickClaim {
         if scope.node.term(&self.election, scope.now) != Some(term) {
             return Some(TickOutcome::NoQuorum);
         }
-        // Work that starts in the next tick must have that one too, if a round is short enough.
-        let has_just_ended =
-            (mark.until_ms..mark.written_ms + self.period_ms / 2).contains(&scope.now.wall_ms());
-        let start_ms = mark.until_ms - self.period_ms;
+        let (start_ms, has_just_ended) = match self.schedule {
+            // Work that starts in the next tick must have that one too, if a round is short enough.
+            Schedule::Every { period_ms } => (
+                mark.until_ms - period_ms,
+                (mark.until_ms..mark.written_ms + period_ms / 2).contains(&scope.now.wall_ms()),
+            ),
+            Schedule::At { start_ms } => (start_ms, false),
+        };
         (*written == MarkOutcome::Agreed && !has_just_ended)
             .then_some(TickOutcome::Ours { start_ms })
     }
@@ -179,7 +206,11 @@ impl TickClaim {
     fn already_ran(&self, scope: &mut Scope<'_>, mark: Mark) -> TickOutcome {
         let (by, ahead_ms) =
             (mark.identity.clone(), mark.written_ms.saturating_sub(scope.now.wall_ms()));
-        if ahead_ms > self.period_ms.max(MOST_SKEW_MS) {
+        let most_ahead_ms = match self.schedule {
+            Schedule::Every { period_ms } => period_ms.max(MOST_SKEW_MS),
+            Schedule::At { .. } => MOST_SKEW_MS,
+        };
+        if ahead_ms > most_ahead_ms {
             return TickOutcome::ClockAhead { of: by, ahead_ms };
         }
         // For any server that has lost the mark.

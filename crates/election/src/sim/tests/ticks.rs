@@ -44,3 +44,17 @@ fn a_tick_runs_again_after_a_restart_only_if_the_server_s_clock_then_steps_ahead
         assert_eq!(world.checker.violations, expected, "{}", world.story());
     }
 }
+
+#[test]
+fn a_named_tick_is_not_marked_before_it_begins_so_a_restart_cannot_hide_that_it_ran() {
+    let mut world = Setup::lone_server().begin();
+    world.processes.iter_mut().for_each(|it| it.program.names_ticks = true);
+    world.begin_ticks();
+    world.run_the_job(X);
+    let ran_at = world.now;
+    world.pass(LEASE * 9);
+    world.run_the_job(X);
+    let (start_ms, (_, second_at)) = world.checker.ticks.last_key_value().unwrap();
+    assert_eq!(world.checker.ticks.len(), 2, "{}", world.story());
+    assert!(*second_at > ran_at + LEASE * 19 / 2, "{start_ms}: {}", world.story());
+}

@@ -7,6 +7,8 @@ use super::entry::Subject;
 use super::term::RELEASED;
 
 pub(crate) const ALREADY_RAN: &str = "the tick had already run";
+/// The cause of a term's end, if it only claimed the tick, and cannot know how the work went.
+pub const GIVEN_TO_APP: &str = "the tick was given to an app";
 
 /// The cause of a term's end, if its command has exited by itself.
 pub fn exited_with(status: u8) -> String {
