@@ -4,6 +4,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
 QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool
+PYTHON_BIN := $(CURDIR)/.tools/python/bin
+PYTHON_TOOLS := .tools/python/installed
+NODE_TOOLS := clients/node/node_modules/.package-lock.json
 SIMULATE := scripts/cargo-test.sh --locked --release --package redleader-election --lib -- --nocapture
 
 # Tests spend most of their time waiting for leases, so many run at once even on two cores.
@@ -26,7 +29,7 @@ test test-quick test-units test-without-cluster test-slow-faults nightly: export
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster test-model \
   test-slow-faults nightly test-other-servers test-upgrade test-packages test-nodes model simulate \
-  simulate-without-rules simulate-permits faults faults-ticks moves lint tools
+  simulate-without-rules simulate-permits faults faults-ticks moves lint tools clients
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -40,7 +43,7 @@ static:
 	  --profile static --target "$$(rustc --print host-tuple)" --root target/installed
 
 # SECTIONS="handover lock" runs only those.
-bench: static
+bench: static clients
 	scripts/tools.sh $(CLUSTER) etcdctl
 	cargo bench --locked --bench suite -- --program target/installed/bin/redleader $(SECTIONS)
 
@@ -56,7 +59,7 @@ nightly: tools test-other-servers test-upgrade test-packages moves
 	$(TEST) --bench suite -- --smoke
 	$(FILTERED) --test nodes -- every_sample_has_a_check
 
-test-quick:
+test-quick: clients
 	scripts/tools.sh $(QUICK_TOOLS)
 	$(TEST) --no-run
 	$(SIDE_BY_SIDE) test-units test-without-cluster
@@ -116,7 +119,7 @@ simulate-permits:
 
 # Takes FAULT_SECONDS=600, FAULT_SEED=0 and FAULT_MOVES=200.
 faults: export FAULT_MOVES ?= 200
-faults:
+faults: clients
 	scripts/tools.sh redis-server valkey-server faketime
 	cargo build --locked --example contender
 	scripts/cargo-test.sh --locked --test end_to_end -- --include-ignored --nocapture --test-threads=$(THREADS) faults::
@@ -131,10 +134,26 @@ moves:
 	scripts/tools.sh $(CLUSTER)
 	MOVE_CASES=100 $(END_TO_END) --nocapture sites::interrupted_moves::
 
-tools:
+tools: clients
 	scripts/tools.sh $(QUICK_TOOLS) $(CLUSTER) etcdctl prometheus haproxy
 
-lint:
+# The clients' packages, in target/clients. Tests run them as installed.
+clients: $(PYTHON_TOOLS) $(NODE_TOOLS)
+	rm -rf target/clients
+	.tools/python/bin/python -m build --quiet --no-isolation --outdir target/clients clients/python
+	cd clients/node && npm pack --silent --pack-destination ../../target/clients
+
+$(PYTHON_TOOLS): clients/python/requirements-dev.txt
+	scripts/tools.sh python3
+	python3 -m venv --clear .tools/python
+	.tools/python/bin/pip install --quiet --requirement $<
+	touch $@
+
+$(NODE_TOOLS): clients/node/package-lock.json
+	scripts/tools.sh node npm
+	cd clients/node && npm ci --silent --ignore-scripts
+
+lint: $(PYTHON_TOOLS) $(NODE_TOOLS)
 	scripts/tools.sh shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test packages --test nodes --test upgrade -- -D warnings
@@ -142,3 +161,5 @@ lint:
 	cargo test --locked --quiet --package imports
 	shellcheck scripts/*.sh charts/redleader/files/*.sh tests/nodes/*.sh .ci/run
 	actionlint
+	cd clients/python && $(PYTHON_BIN)/ruff check --quiet && $(PYTHON_BIN)/ruff format --check --quiet && $(PYTHON_BIN)/mypy
+	cd clients/node && npm run --silent lint

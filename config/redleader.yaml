@@ -58,6 +58,9 @@ listen: 4040
 # For sidecar, exec and transfer: the election.
 # election: billing
 
+# For sidecar: where it serves locks and ticks.
+# api: 127.0.0.1:4041
+
 # For sidecar and exec.
 # slots: 3
 # priority: 10

@@ -36,7 +36,7 @@ spec:
               valueFrom:
                 secretKeyRef: {name: redleader, key: redis}
           readinessProbe:
-            httpGet: {path: /leader, port: 4040}
+            httpGet: {path: "/leader?probe", port: 4040} # a probe delays no handover
             periodSeconds: 1
             failureThreshold: 1
           livenessProbe:

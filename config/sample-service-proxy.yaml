@@ -69,7 +69,7 @@ data:
       timeout check 1s # else it is 200 ms, and one slow answer closes every session
       timeout client 1h
       timeout server 1h
-      option httpchk GET /leader
+      option httpchk GET /leader?probe # a probe delays no handover
       # A new pod counts as up until its first check, so hold connections until just one is.
       tcp-request inspect-delay 500ms
       tcp-request content accept if { nbsrv(leader) eq 1 }

@@ -19,12 +19,15 @@ spec:
       automountServiceAccountToken: false
       initContainers:
         - name: redleader
-          # This makes it start before the app and stop after it, so it releases only then.
+          # This makes it start before the app and stop after it.
           restartPolicy: Always
           image: registry.example.com/redleader:0.1.0
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
-          # It stands only while the app answers there.
-          args: [sidecar, --election=scheduler, "--health-url=http://127.0.0.1:8080/"]
+          args:
+            - sidecar
+            - --election=scheduler
+            - --api=127.0.0.1:4041 # for /resign, locks and ticks
+            - --health-url=http://127.0.0.1:8080/ # it stands only while the app answers there
           env:
             - name: REDLEADER_REDIS
               valueFrom:
@@ -44,9 +47,10 @@ spec:
             - sh
             - -c
             - |
-              trap exit TERM
+              # Without this, the next leader waits until the last answer's remaining_ms has ended.
+              trap 'wget -q -O /dev/null --post-data "" http://127.0.0.1:4041/resign; exit' TERM
               mkdir -p /tmp/www && echo ok > /tmp/www/index.html && httpd -p 8080 -h /tmp/www
               while :; do
-                wget -q -O /dev/null http://127.0.0.1:4040/leader 2>/dev/null && echo leading
+                wget -q -O /dev/null http://127.0.0.1:4041/leader 2>/dev/null && echo leading
                 sleep 1
               done

@@ -26,6 +26,8 @@ conda_package() {
     faketime) echo libfaketime=0.9.8 ;;
     actionlint) echo actionlint=1.7.12 ;;
     prometheus) echo prometheus=2.34.0 ;;
+    python3) echo python=3.11.17 ;;
+    node | npm) echo nodejs=22.22.3 ;;
     shellcheck) echo shellcheck=0.11.0 ;;
     *) echo "tools.sh: no package is known for $1" >&2 && return 1 ;;
   esac

@@ -4,6 +4,7 @@
 //! `cluster`. `make check` runs all the others.
 
 mod chart;
+mod clients;
 mod controller;
 mod election;
 mod exec;

@@ -18,6 +18,7 @@ mod plan;
 mod planned_moves;
 mod plot;
 mod population;
+mod python;
 mod report;
 mod roles;
 mod sites;
@@ -70,6 +71,7 @@ enum Section {
     Lock,
     Throughput,
     Contention,
+    Python,
     Overlaps,
     GateGap,
     Admission,
@@ -125,6 +127,7 @@ async fn main() {
             Section::Lock => locks::one_task(sizes).await,
             Section::Throughput => locks::many_tasks(sizes).await,
             Section::Contention => locks::contention(sizes).await,
+            Section::Python => python::beside_redis_py(&program, sizes).await,
             Section::Overlaps => gate::overlaps(sizes).await,
             Section::GateGap => gate::gap(sizes).await,
             Section::Admission => gate::admission(sizes).await,

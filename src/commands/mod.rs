@@ -35,7 +35,7 @@ pub enum Command {
     /// Run a program only while elected, and stop it before anyone else can be
     #[command(after_help = format!("{}\n\n{SOURCES}", exec::STATUS_HELP), args_override_self = true)]
     Exec(exec::Flags),
-    /// Stand in one election, and say over HTTP who leads
+    /// Hold an election, locks and ticks for an app that asks over HTTP
     #[command(after_help = SOURCES, args_override_self = true)]
     Sidecar(sidecar::Flags),
     /// Say what is wrong with the Redis servers; exit with 1 if they cannot elect a leader

@@ -3,17 +3,25 @@ use clap::Args;
 use super::job::Job;
 use crate::config::candidate::{CandidateFlags, CandidateSettings};
 use crate::config::error::UsageError;
-use crate::config::flags::{DaemonFlags, ElectionFlag, ServerFlags, SiteFlag, texts};
+use crate::config::flags::{DaemonFlags, ServerFlags, SiteFlag, texts};
 use crate::config::layer::Key;
-use crate::config::{health, settings};
+use crate::config::{health, parse, settings};
 use crate::daemon::Servers;
-use crate::sidecar::run;
+use crate::sidecar::{Settings, run};
+
+/// The settings that ask for an election.
+const OF_AN_ELECTION: [Key; 6] =
+    [Key::Election, Key::Slots, Key::Priority, Key::Failback, Key::HealthUrl, Key::HealthTimeout];
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
-    #[command(flatten)]
-    election: ElectionFlag,
+    /// The election's name [required without --api]
+    #[arg(long, value_name = "NAME")]
+    election: Option<String>,
+    /// Serve locks, ticks and /resign on this loopback address, such as 127.0.0.1:4041
+    #[arg(long, value_name = "ADDR")]
+    api: Option<String>,
     #[command(flatten)]
     site: SiteFlag,
     #[command(flatten)]
@@ -33,19 +41,26 @@ pub struct Flags {
 impl Flags {
     pub fn job(self) -> Result<Job, UsageError> {
         let layer = settings::merge([
-            self.election.layer(),
+            texts([(Key::Election, self.election), (Key::Api, self.api)]),
             self.servers.layer(),
             self.candidate.layer(),
             texts([(Key::HealthUrl, self.health_url), (Key::HealthTimeout, self.health_timeout)]),
             self.daemon.layer(),
         ])?;
         let (servers, warning) = (Servers::of(&layer)?, self.site.warning(&layer));
-        let candidate = CandidateSettings::read(&layer, self.site.read()?)?;
-        if candidate.site.is_some() {
-            layer.refuse(&[Key::HealthUrl], "a sidecar's --site")?;
-        }
-        let health = health::read(&layer, settings::lease(&layer)?)?;
-        let work = run(servers, candidate, health, settings::listen(&layer)?);
+        let (api, site) = (layer.read(Key::Api, parse::loopback)?, self.site.read()?);
+        let stands = api.is_none()
+            || site.is_some()
+            || OF_AN_ELECTION.iter().any(|key| layer.texts.contains_key(key));
+        let election = stands.then(|| {
+            let candidate = CandidateSettings::read(&layer, site)?;
+            if candidate.site.is_some() {
+                layer.refuse(&[Key::HealthUrl], "a sidecar's --site")?;
+            }
+            Ok((candidate, health::read(&layer, settings::lease(&layer)?)?))
+        });
+        let election = election.transpose()?;
+        let work = run(servers, Settings { election, api, listen: settings::listen(&layer)? });
         Ok(Job::on_one_thread(settings::log(&layer)?, work).warning(warning))
     }
 }

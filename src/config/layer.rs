@@ -51,6 +51,7 @@ pub enum Key {
     Lease,
     Identity,
     Listen,
+    Api,
     LogFormat,
     LogLevel,
     Site,
@@ -76,12 +77,13 @@ pub enum Key {
 
 impl Key {
     /// Every key, with its flag's name.
-    pub const ALL: [(Self, &str); 26] = [
+    pub const ALL: [(Self, &str); 27] = [
         (Self::Config, "config"),
         (Self::Prefix, "prefix"),
         (Self::Lease, "lease"),
         (Self::Identity, "identity"),
         (Self::Listen, "listen"),
+        (Self::Api, "api"),
         (Self::LogFormat, "log-format"),
         (Self::LogLevel, "log-level"),
         (Self::Site, "site"),

@@ -78,6 +78,20 @@ pub fn listen(text: &str) -> Result<Vec<SocketAddr>, String> {
     Ok(addresses)
 }
 
+/// A port alone is on 127.0.0.1.
+pub fn loopback(text: &str) -> Result<Vec<SocketAddr>, &'static str> {
+    if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse() {
+        return Ok(vec![(Ipv4Addr::LOCALHOST, port).into()]);
+    }
+    let mut addresses = listen(text).unwrap_or_default();
+    // For localhost: a client dials 127.0.0.1 unless it is told otherwise.
+    addresses.sort();
+    let is_local = !addresses.is_empty() && addresses.iter().all(|it| it.ip().is_loopback());
+    is_local.then_some(addresses).ok_or(
+        "expected a port or a loopback address, such as 127.0.0.1:4041, because the API has no login",
+    )
+}
+
 pub fn namespace(name: &str) -> Result<String, String> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     if (1..=63).contains(&name.len())

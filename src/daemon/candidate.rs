@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use redleader::{Client, Error, Leadership, Observer, Slots, Status, Tick};
+use redleader::{Client, Election, Error, Leadership, Observer, Slots, Status, Tick};
 use redleader_election::internal::history::{Subject, explain_end};
 use redleader_election::internal::sites::Follower;
 use redleader_election::internal::slot_name;
 use redleader_election::internal::status::{
     ElectionStatus, Fault, Problem, RollCallSource, answer_with, slots_of_rival,
 };
-use redleader_election::internal::term::{TermView, Transitions, id_of, view_of};
+use redleader_election::internal::term::{
+    TermView, Transitions, id_of, set_release_on_drop, view_of,
+};
 use tokio::sync::watch;
 
 use crate::config::candidate::CandidateSettings;
@@ -20,6 +22,8 @@ use crate::http::status_source::{Observed, StatusSource};
 pub struct Candidate {
     client: Client,
     campaign: Slots,
+    /// The same, with no priority and no failback.
+    in_turn: Slots,
     /// A follower stands for nothing, and has a term while its site holds the election.
     follower: Option<Follower>,
     /// A plain election has one.
@@ -69,15 +73,17 @@ impl Term {
         self.leadership.iter().for_each(|it| explain_end(it, &[Subject::Leader], cause));
     }
 
-    /// Lets it lapse. Dropping it releases.
-    pub fn abandon(self) {
-        self.leadership.into_iter().for_each(Leadership::abandon);
+    /// It is on at first.
+    pub fn set_release_on_drop(&mut self, releases: bool) {
+        self.leadership.iter_mut().for_each(|it| set_release_on_drop(it, releases));
     }
 }
 
 impl Candidate {
     pub fn new(client: &Client, settings: &CandidateSettings) -> Result<Arc<Self>, Error> {
-        let mut election = client.election(&settings.election)?.with_priority(settings.priority);
+        let plain = client.election(&settings.election)?;
+        let in_turn = plain.slots(settings.slots)?;
+        let mut election = plain.with_priority(settings.priority);
         if let Some(after) = settings.failback {
             election = election.with_failback(after);
         }
@@ -90,9 +96,9 @@ impl Candidate {
             Slot { transitions: Transitions::new(&name), name, observer }
         });
         let (slots, app_problem) = (slots.collect(), watch::Sender::new(None));
-        let candidate =
-            Arc::new(Self { client: client.clone(), campaign, follower, slots, app_problem });
-        answer_with(client, candidate.clone());
+        let client = client.clone();
+        let candidate = Arc::new(Self { client, campaign, in_turn, follower, slots, app_problem });
+        answer_with(&candidate.client, candidate.clone());
         Ok(candidate)
     }
 
@@ -100,10 +106,23 @@ impl Candidate {
         &self.slots[term.slot()]
     }
 
+    pub fn election_of(&self, term: &Term) -> &Election {
+        &self.campaign.elections()[term.slot()]
+    }
+
     pub async fn next_term(&self) -> Result<Term, Error> {
+        self.next_term_of(&self.campaign).await
+    }
+
+    /// It takes the election from nobody, and goes ahead of nobody.
+    pub async fn next_term_in_turn(&self) -> Result<Term, Error> {
+        self.next_term_of(&self.in_turn).await
+    }
+
+    async fn next_term_of(&self, campaign: &Slots) -> Result<Term, Error> {
         match &self.follower {
             Some(follower) => follower.next_term().await.map(Term::following),
-            None => self.campaign.campaign().await.map(Term::leading),
+            None => campaign.campaign().await.map(Term::leading),
         }
     }
 

@@ -6,6 +6,7 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::anyhow;
+use axum::Router;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use redleader::{Client, ClientBuilder};
@@ -65,10 +66,14 @@ impl Daemon {
     /// Does nothing without an address.
     pub fn serve(&mut self, source: Arc<dyn StatusSource>) -> anyhow::Result<()> {
         if let Some(listener) = self.listener.take() {
-            let routes = routes(self.client.clone(), source, self.metrics.clone());
+            let routes = self.routes(source);
             self.add_server(Server::start(listener, routes, None)?);
         }
         Ok(())
+    }
+
+    pub fn routes(&self, source: Arc<dyn StatusSource>) -> Router {
+        routes(self.client.clone(), source, self.metrics.clone())
     }
 
     /// Its death is the daemon's, and it stops with the daemon.

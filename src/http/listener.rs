@@ -19,6 +19,8 @@ use tokio::task::JoinHandle;
 use tokio_rustls::TlsAcceptor;
 
 const MAX_CONNECTIONS: u64 = 256;
+/// Each wait for a lock takes one, and so may each holder's renewals.
+const MAX_APP_CONNECTIONS: u64 = 4096;
 const MAX_REQUEST_BYTES: usize = 32 * 1024;
 /// How long a shutdown waits for answers on their way.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_millis(200);
@@ -33,27 +35,48 @@ pub fn bind(addresses: &[SocketAddr], flag: &str) -> anyhow::Result<TcpListener>
 
 pub struct Server {
     stop: oneshot::Sender<()>,
-    /// Closes when its thread ends.
+    /// Closes when it has ended.
     running: oneshot::Sender<()>,
 }
 
 impl Server {
+    /// For a port that others can reach.
     pub fn start(
         listener: TcpListener,
         routes: Router,
         tls: Option<TlsAcceptor>,
     ) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let listener = {
+        let (server, serving) = {
             let _context = runtime.enter();
-            tokio::net::TcpListener::from_std(listener)?
+            Self::new(listener, routes, tls, MAX_CONNECTIONS)?
         };
+        std::thread::Builder::new()
+            .name("http".to_owned())
+            .spawn(move || runtime.block_on(serving))?;
+        Ok(server)
+    }
+
+    /// For the election's own app. It shares this thread, which spares each request two wake-ups.
+    pub fn start_for_app(listener: TcpListener, routes: Router) -> anyhow::Result<Self> {
+        let (server, serving) = Self::new(listener, routes, None, MAX_APP_CONNECTIONS)?;
+        tokio::spawn(serving);
+        Ok(server)
+    }
+
+    fn new(
+        listener: TcpListener,
+        routes: Router,
+        tls: Option<TlsAcceptor>,
+        max_connections: u64,
+    ) -> anyhow::Result<(Self, impl Future<Output = ()>)> {
+        let listener = tokio::net::TcpListener::from_std(listener)?;
         let ((stop, stopped), (running, is_running)) = (oneshot::channel(), oneshot::channel());
-        std::thread::Builder::new().name("http".to_owned()).spawn(move || {
+        let serving = async move {
             let _is_running = is_running;
-            runtime.block_on(serve(listener, routes, tls, stopped));
-        })?;
-        Ok(Self { stop, running })
+            serve(listener, routes, tls, max_connections, stopped).await;
+        };
+        Ok((Self { stop, running }, serving))
     }
 
     pub async fn death(&mut self) -> anyhow::Error {
@@ -71,10 +94,11 @@ async fn serve(
     mut listener: tokio::net::TcpListener,
     routes: Router,
     tls: Option<TlsAcceptor>,
+    max_connections: u64,
     mut stopped: oneshot::Receiver<()>,
 ) {
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    let limit = MAX_CONNECTIONS.min(descriptors / 4);
+    let limit = max_connections.min(descriptors / 4);
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     let shutdown = GracefulShutdown::new();
     loop {

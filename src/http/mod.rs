@@ -1,8 +1,11 @@
 //! The HTTP routes and the metrics, for any command that stands in elections.
 
+pub mod asks;
 mod leader;
 pub mod listener;
 pub mod metrics;
+pub mod promises;
+pub mod query;
 pub mod routes;
 pub mod scrape;
 mod shared;

@@ -3,6 +3,8 @@
 use redleader::{Observer, Status};
 use redleader_election::internal::status::Activity;
 
+use super::asks::Asks;
+use super::promises::Promises;
 use super::scrape::Scrape;
 
 /// One election that this process observes.
@@ -19,6 +21,12 @@ impl Observed {
     }
 }
 
+/// A sidecar's dealings with its app.
+pub struct App {
+    pub asks: Asks,
+    pub promises: Promises,
+}
+
 pub trait StatusSource: Send + Sync {
     fn elections(&self) -> Vec<Observed>;
 
@@ -32,6 +40,11 @@ pub trait StatusSource: Send + Sync {
 
     /// Set where it stands in one election for life, which `/leader` and `/` then describe.
     fn only_election(&self) -> Option<&str> {
+        None
+    }
+
+    /// Set where the work is another process's, which goes by these routes' answers.
+    fn app(&self) -> Option<&App> {
         None
     }
 

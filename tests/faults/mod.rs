@@ -1,5 +1,6 @@
 //! Real processes contend on real servers under real faults. `docs/safety.md` has the results.
 
+mod clients;
 mod failovers;
 mod fixture;
 mod groups;

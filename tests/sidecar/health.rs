@@ -1,17 +1,14 @@
 //! The sidecar's `--health-url`.
 
-use std::time::Duration;
-
 use testkit::app::{App, Behaviour};
 use testkit::controller::Controller as Sidecar;
-use testkit::operator;
 use testkit::process::Outcome;
 use testkit::redis_server::{Redis, url_list};
 use testkit::runbook::Runbook;
 use testkit::wait::until;
 use tokio::time::Instant;
 
-use super::{command, start};
+use super::{PROBE, command, deadline, start, until_history_says};
 
 async fn beside(app: &App, identity: &str, servers: &[Redis]) -> Sidecar {
     let url = format!("--health-url=http://{}/health", app.address);
@@ -34,7 +31,7 @@ async fn it_stands_only_while_its_app_answers_and_says_why_not() {
     runbook.until_it_shows("app_unhealthy", "a does not stand").await;
 
     app.set(Behaviour::Answers(200));
-    a.until_status("/leader", 200).await;
+    a.until_status(PROBE, 200).await;
     assert_eq!(a.status("/readyz").await, 200);
     runbook.until_problems(&[]).await;
 }
@@ -44,21 +41,18 @@ async fn when_its_app_stops_it_steps_down_and_keeps_what_it_has_promised() {
     for behaviour in [None, Some(Behaviour::Answers(503)), Some(Behaviour::Hangs)] {
         let (servers, app) = (Redis::start_many(3).await, App::start().await);
         let a = beside(&app, "a", &servers).await;
-        a.until_status("/leader", 200).await;
+        a.until_status(PROBE, 200).await;
         let b = start(&mut command("b", &url_list(&servers))).await;
         behaviour.map_or_else(|| app.stop_listening(), |it| app.set(it));
         let mut promised_until = Instant::now();
         until("the standby leads", async || {
-            let asked = Instant::now();
-            let remaining = a.json("/leader").await["remaining_ms"].as_u64().unwrap();
-            promised_until = promised_until.max(asked + Duration::from_millis(remaining));
+            promised_until = promised_until.max(deadline(Instant::now(), &a.json("/leader").await));
             b.status("/leader").await == 200
         })
         .await;
         assert!(Instant::now() >= promised_until);
         assert_eq!(a.status("/leader").await, 503);
-        let history = Outcome::of(operator::command(&servers, &["history"])).await.success();
-        assert!(history.contains("the app's health check kept failing"), "{history}");
+        until_history_says(&servers, "team/job", "the app's health check kept failing").await;
     }
 }
 
@@ -66,7 +60,7 @@ async fn when_its_app_stops_it_steps_down_and_keeps_what_it_has_promised() {
 async fn a_leader_rides_out_short_failures_and_a_standby_leaves_the_queue_at_the_first() {
     let (servers, app) = (Redis::start_many(3).await, App::start().await);
     let a = beside(&app, "a", &servers).await;
-    a.until_status("/leader", 200).await;
+    a.until_status(PROBE, 200).await;
     let token = a.json("/leader").await["token"].clone();
     for status in [503, 200].repeat(6) {
         app.set(Behaviour::Answers(status));

@@ -1,26 +1,39 @@
 //! `redleader sidecar`, over HTTP, with real Redis servers.
 
+mod api;
 mod health;
+mod locks;
+mod promises;
+mod silence;
 mod slots;
+mod ticks;
 
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use testkit::api_sidecar::Pending;
 use testkit::controller::{Controller as Sidecar, redleader};
+use testkit::operator::history;
 use testkit::process::{program, wrapped};
 use testkit::redis_server::{Redis, url_list};
 use testkit::runbook::Runbook;
 use testkit::sentinels::Sentinels;
 use testkit::tcp_proxy::TcpProxy;
-use testkit::wait::{soon, until};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use testkit::wait::until;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 const IS_LEADER: &str = r#"redleader_is_leader{election="team/job"}"#;
 const TRANSITIONS: &str = r#"redleader_leader_transitions_total{election="team/job"}"#;
-/// Longer than a test's timeout, so that only a change ends it.
+/// It is promised nothing, and is no sign of a live app.
+const PROBE: &str = "/leader?probe";
+/// Longer than a test's timeout, so that on a standby only a change ends it.
 const LONG_POLL: &str = "/leader?wait=5m";
+/// The same on a leader too.
+const PROBES_POLL: &str = "/leader?probe&wait=5m";
 
 fn command(identity: &str, url: &str) -> Command {
     let mut command = redleader();
@@ -32,7 +45,7 @@ fn command(identity: &str, url: &str) -> Command {
 /// Returns once it knows who leads.
 async fn start(command: &mut Command) -> Sidecar {
     let sidecar = Sidecar::start(command).await;
-    assert!(sidecar.json(&format!("{LONG_POLL}&token=0")).await["leader"].is_string());
+    assert!(sidecar.json(&format!("{PROBES_POLL}&token=0")).await["leader"].is_string());
     sidecar
 }
 
@@ -41,35 +54,25 @@ async fn leader_and_standby(servers: &[Redis]) -> (Sidecar, Sidecar) {
     (leader, start(&mut command("b", &url_list(servers))).await)
 }
 
-/// A request that has been sent, and whose answer is read later.
-struct Pending(TcpStream);
+async fn send(sidecar: &Sidecar, path: &str) -> Pending {
+    Pending::send(&sidecar.address, &format!("GET {path}"), "Host: app").await
+}
 
-impl Pending {
-    async fn send(sidecar: &Sidecar, path: &str) -> Self {
-        let mut stream = TcpStream::connect(&sidecar.address).await.unwrap();
-        let request = format!("GET {path} HTTP/1.1\r\nHost: app\r\nConnection: close\r\n\r\n");
-        stream.write_all(request.as_bytes()).await.unwrap();
-        Self(stream)
-    }
+/// Returns once the sidecar has read it. One thread serves both requests, in order.
+async fn begin(sidecar: &Sidecar, path: &str) -> Pending {
+    let pending = send(sidecar, path).await;
+    send(sidecar, "/healthz").await.text().await;
+    pending
+}
 
-    /// Returns once the sidecar has read it. One thread serves both requests, in order.
-    async fn begin(sidecar: &Sidecar, path: &str) -> Self {
-        let pending = Self::send(sidecar, path).await;
-        Self::send(sidecar, "/healthz").await.text().await;
-        pending
-    }
+async fn until_history_says(servers: &[Redis], election: &str, cause: &str) {
+    let says = async || history(servers, election).await.iter().any(|it| it["cause"] == cause);
+    until(&format!("the history says {cause:?}"), says).await;
+}
 
-    async fn text(mut self) -> String {
-        let mut text = String::new();
-        soon("it answers", self.0.read_to_string(&mut text)).await.unwrap();
-        text
-    }
-
-    async fn answer(self) -> (u16, Value) {
-        let text = self.text().await;
-        let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
-    }
+/// When an answer's `remaining_ms` ends, for a request that was sent at `asked`.
+fn deadline(asked: Instant, answer: &Value) -> Instant {
+    asked + Duration::from_millis(answer["remaining_ms"].as_u64().unwrap())
 }
 
 #[tokio::test]
@@ -102,15 +105,16 @@ async fn the_leader_and_a_standby_answer_every_route() {
 async fn woken_after_its_lease_it_answers_503_to_requests_that_were_waiting() {
     let servers = Redis::start_many(3).await;
     let (a, b) = leader_and_standby(&servers).await;
-    let mut requests = vec![Pending::begin(&a, LONG_POLL).await];
+    let (poll, mut requests) = (begin(&a, PROBES_POLL).await, Vec::new());
     a.process.freeze().await;
     for path in ["/leader", "/leader/team/job"] {
-        requests.push(Pending::send(&a, path).await);
+        requests.push(send(&a, path).await);
     }
-    let (name, metrics) = (Pending::send(&a, "/").await, Pending::send(&a, "/metrics").await);
-    b.until_status("/leader", 200).await;
+    let (name, metrics) = (send(&a, "/").await, send(&a, "/metrics").await);
+    b.until_status(PROBE, 200).await;
 
     a.process.signal(Signal::CONT);
+    assert_eq!(poll.answer().await.0, 503);
     for request in requests {
         let (status, body) = request.answer().await;
         assert_eq!(
@@ -123,7 +127,7 @@ async fn woken_after_its_lease_it_answers_503_to_requests_that_were_waiting() {
 
     // It stands again.
     b.process.signal(Signal::TERM);
-    a.until_status("/leader", 200).await;
+    a.until_status(PROBE, 200).await;
     until("it has counted", async || a.metric(TRANSITIONS).await == Some(3.0)).await;
 }
 
@@ -131,8 +135,8 @@ async fn woken_after_its_lease_it_answers_503_to_requests_that_were_waiting() {
 async fn on_sigterm_it_releases_and_long_polls_on_both_sides_hear_of_it() {
     let servers = Redis::start_many(3).await;
     let (mut a, mut b) = leader_and_standby(&servers).await;
-    let token = a.json("/leader").await["token"].clone();
-    let polls = [Pending::begin(&a, LONG_POLL).await, Pending::begin(&b, LONG_POLL).await];
+    let token = a.json(PROBE).await["token"].clone();
+    let polls = [begin(&a, PROBES_POLL).await, begin(&b, LONG_POLL).await];
     // Renewals are no change.
     a.outlast_renewals(2).await;
     a.process.signal(Signal::TERM);
@@ -141,7 +145,7 @@ async fn on_sigterm_it_releases_and_long_polls_on_both_sides_hear_of_it() {
     assert_eq!(at_a.answer().await.0, 503);
     assert_ne!(at_b.answer().await.1["token"], token);
 
-    b.until_status("/leader", 200).await;
+    b.until_status(PROBE, 200).await;
     // A caller that missed the change is told at once.
     assert_eq!(b.status(&format!("{LONG_POLL}&token={token}")).await, 200);
 
@@ -156,7 +160,7 @@ async fn cut_off_it_ends_a_long_poll_names_nobody_and_stays_healthy() {
     let proxy = TcpProxy::start(server.address()).await;
     let url = format!("redis://{}", proxy.address);
     let (a, b) = (start(&mut command("a", &url)).await, start(&mut command("b", &url)).await);
-    let polls = [Pending::begin(&a, LONG_POLL).await, Pending::begin(&b, LONG_POLL).await];
+    let polls = [begin(&a, PROBES_POLL).await, begin(&b, LONG_POLL).await];
     proxy.cut();
     for poll in polls {
         let (status, body) = poll.answer().await;
@@ -196,7 +200,7 @@ async fn slow_and_idle_clients_cost_no_renewal_no_probe_and_no_connection_to_red
         let _ = stream.write_all(sent.as_bytes()).await;
         clients.push(stream);
     }
-    assert!(Pending::begin(&a, "/healthz").await.text().await.starts_with("HTTP/1.1 200"));
+    assert!(begin(&a, "/healthz").await.text().await.starts_with("HTTP/1.1 200"));
     // It has to dial again, which takes a descriptor.
     server.restart().await;
     a.outlast_renewals(5).await;
@@ -215,27 +219,6 @@ async fn a_request_past_the_limit_is_refused() {
     let request = format!("{:x<32768}", "GET /leader HTTP/1.1\r\nCookie: ");
     stream.write_all(request.as_bytes()).await.unwrap();
     assert!(Pending(stream).text().await.starts_with("HTTP/1.1 431"));
-}
-
-#[tokio::test]
-async fn after_a_transfer_nobody_leads_before_the_time_of_the_last_answer_is_up() {
-    let servers = Redis::start_many(3).await;
-    let (leader, standby) = leader_and_standby(&servers).await;
-    let follow = async {
-        let mut promised_until = None;
-        loop {
-            let asked_at = tokio::time::Instant::now();
-            match leader.json("/leader").await["remaining_ms"].as_u64().unwrap() {
-                0 => break,
-                left => promised_until = Some(asked_at + std::time::Duration::from_millis(left)),
-            }
-        }
-        standby.until_status("/leader", 200).await;
-        assert!(tokio::time::Instant::now() >= promised_until.unwrap());
-    };
-    let ((), moved) = tokio::join!(follow, testkit::operator::transfer(&servers, "team/job", &[]));
-    assert!(moved.success().contains("b leads team/job"));
-    until("the old leader stands by", async || leader.json("/").await["name"] == "b").await;
 }
 
 #[tokio::test]
@@ -280,7 +263,7 @@ async fn a_bad_change_of_the_settings_file_is_refused_and_shown_until_it_is_put_
 
 #[tokio::test]
 async fn a_groups_witnesses_are_counted_and_one_that_is_lost_is_logged() {
-    let mut group = Sentinels::start(std::time::Duration::from_secs(300)).await;
+    let mut group = Sentinels::start(Duration::from_secs(300)).await;
     let sidecar = start(&mut command("a", &group.url(""))).await;
     let label = format!("{{server=\"{}/main\"}}", group.sentinels[0].address());
     group.sentinels[2].process.kill();

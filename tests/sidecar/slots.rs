@@ -6,7 +6,7 @@ use testkit::controller::Controller as Sidecar;
 use testkit::redis_server::{Redis, url_list};
 use testkit::wait::until;
 
-use super::{LONG_POLL, Pending, command, start};
+use super::{LONG_POLL, PROBE, begin, command, start};
 
 #[tokio::test]
 async fn each_answer_has_its_slot_and_a_long_poll_ends_when_any_slot_is_won() {
@@ -16,7 +16,7 @@ async fn each_answer_has_its_slot_and_a_long_poll_ends_when_any_slot_is_won() {
     let mut leaders = Vec::new();
     for name in ["a", "b"] {
         let leader = sidecar(name).await;
-        leader.until_status("/leader", 200).await;
+        leader.until_status(PROBE, 200).await;
         leaders.push((leader.json("/leader").await["slot"].as_u64().unwrap(), leader));
     }
     leaders.sort_by_key(|(slot, _)| *slot);
@@ -36,7 +36,7 @@ async fn each_answer_has_its_slot_and_a_long_poll_ends_when_any_slot_is_won() {
         standby.json("/leader").await,
         json!({ "election": "team/job", "leader": first.identity, "is_leader": false, "slot": null, "token": token, "remaining_ms": 0 })
     );
-    let poll = Pending::begin(&standby, &format!("{LONG_POLL}&token={token}")).await;
+    let poll = begin(&standby, &format!("{LONG_POLL}&token={token}")).await;
     second.process.signal(Signal::TERM);
     let (status, new) = poll.answer().await;
     assert!(
@@ -57,6 +57,6 @@ async fn a_preferred_sidecar_fails_back() {
     let a = start(&mut command("a", &url_list(&servers))).await;
     let mut preferred = command("b", &url_list(&servers));
     let b = start(preferred.env("REDLEADER_PRIORITY", "1").env("REDLEADER_FAILBACK", "1s")).await;
-    b.until_status("/leader", 200).await;
+    b.until_status(PROBE, 200).await;
     assert_eq!(a.status("/leader").await, 503);
 }

@@ -16,9 +16,13 @@ pub mod wait;
 #[cfg(feature = "program")]
 pub mod api_proxy;
 #[cfg(feature = "program")]
+pub mod api_sidecar;
+#[cfg(feature = "program")]
 pub mod app;
 #[cfg(feature = "program")]
 pub mod buildah;
+#[cfg(feature = "program")]
+pub mod clients;
 #[cfg(feature = "program")]
 pub mod cluster;
 #[cfg(feature = "program")]

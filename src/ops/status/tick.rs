@@ -1,7 +1,7 @@
 //! How a job's last tick went.
 
 use redleader::State;
-use redleader_election::internal::history::{Change, LastTick};
+use redleader_election::internal::history::{Change, GIVEN_TO_APP, LastTick};
 use serde::Serialize;
 
 use crate::support::output::time_in_seconds;
@@ -18,6 +18,8 @@ pub struct Tick {
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Running,
+    /// An app has had it. Only that app knows more.
+    Given,
     Succeeded,
     Failed,
 }
@@ -28,6 +30,7 @@ impl Tick {
         let last = LastTick::of(changes).filter(|_| state != State::NoQuorum)?;
         let outcome = match last.end {
             _ if last.has_succeeded() => Outcome::Succeeded,
+            Some(GIVEN_TO_APP) => Outcome::Given,
             None if state == State::Led => Outcome::Running,
             _ => Outcome::Failed,
         };
@@ -40,6 +43,7 @@ impl Tick {
         let Self { start, outcome, cause } = self;
         match (outcome, cause) {
             (Outcome::Running, _) => format!("tick of {start} is running"),
+            (Outcome::Given, _) => format!("tick of {start} was given to an app"),
             (Outcome::Succeeded, _) => format!("tick of {start} succeeded"),
             (Outcome::Failed, Some(cause)) => format!("tick of {start} failed: {cause}"),
             (Outcome::Failed, None) => format!("tick of {start} failed: its process died"),

@@ -77,7 +77,7 @@ impl Deployment {
         until_some("one pod leads", async || {
             self.tend().await;
             for (name, pod) in &self.pods {
-                if pod.answers(4040, "/leader").await {
+                if pod.answers(4040, "/leader?probe").await {
                     return Some(name.clone());
                 }
             }
@@ -191,6 +191,7 @@ fn command(container: &Container, volume: &TempDir, ip: Ipv4Addr, health: &App) 
             return format!("--health-url=http://{}/", health.address);
         }
         let word = word.replace("--listen=", &format!("--listen={ip}:"));
+        let word = word.replace("--api=127.0.0.1:", &format!("--api={ip}:"));
         let mounts = container.volume_mounts.iter().flatten();
         mounts.fold(word, |word, mount| {
             word.replace(&mount.mount_path, volume.path().to_str().unwrap())
