@@ -15,7 +15,8 @@ const LONG_LEASE: &str = "--lease=5m";
 
 async fn leader_and_standby(lease: &str) -> (Vec<Redis>, ApiSidecar, ApiSidecar) {
     let (servers, flags) = (Redis::start_many(1).await, ["--election=job", lease]);
-    let first = ApiSidecar::start("first", &servers, &["--lease=3s"]).await;
+    // So that the candidates find the server settled at their first look.
+    let first = ApiSidecar::start("first", &servers, &[]).await;
     servers[0].age().await;
     drop(first);
     let a = ApiSidecar::start("a", &servers, &flags).await;

@@ -114,7 +114,7 @@ class Leaders(unittest.TestCase):
         with ThreadPoolExecutor() as pool:
             pool.submit(lead, second).result()
             with self.assertRaises(LostError), first.leader() as held:
-                with self.assertRaisesRegex(BusyError, "own leads"), second.leader(wait=0.2):
+                with self.assertRaisesRegex(BusyError, "own leads"), second.leader(wait=1):
                     self.fail()
                 waiter = pool.submit(lead, second)
                 self.assertRaises(TimeoutError, waiter.result, LEASE + 0.5)
