@@ -205,6 +205,13 @@ impl Action {
         )
     }
 
+    /// Rule 17: how old the last new connection may be. A new server may vouch for a tick that began
+    /// after it did, so the address must have led here since this mark's tick began.
+    pub(super) fn longest_unconfirmed(&self) -> Option<Duration> {
+        let Self::Mark { now_ms, new: Some(mark), .. } = self else { return None };
+        Some(Duration::from_millis(now_ms.saturating_sub(mark.written_ms)))
+    }
+
     pub(crate) fn step(&self) -> Step {
         match self {
             Self::Observe => Step::Observe,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::candidacy::Candidacy;
 use super::context::Context;
 use super::declared::tickets_of;
-use super::message::{Action, Answer, Place, QUEUE_LIMIT};
+use super::message::{Action, Answer, Claim, Place, QUEUE_LIMIT, Step};
 use super::quorum_view::QuorumView;
 use super::server_set::reset;
 use super::time::Instant;
@@ -48,6 +48,15 @@ impl QueueEntry {
             // Or on new servers, whoever started first would win.
             let is_early = priority > 0 && views.settles_at(context, candidacy) > Some(now);
             if !is_early && !views.is_busy(context) {
+                return;
+            }
+            // A join is not published, so only the answer to its release shows a leader who has joined.
+            let is_releasing = |server| {
+                let is_ours = |it: &Claim| it.value.starts_with(&context.values.process);
+                views.server(server).claim().is_some_and(is_ours)
+                    && context.servers[server].has_pending(Step::Release)
+            };
+            if context.servers_up().all(is_releasing) {
                 return;
             }
             let tickets = tickets_of(priority);

@@ -197,13 +197,14 @@ impl Server {
         };
         self.calls_sent += 1;
         let needs_fresh = requests.iter().any(|it| it.action.needs_fresh_witnesses());
+        let unconfirmed = requests.iter().filter_map(|it| it.action.longest_unconfirmed());
         let call = Arc::new(Call {
             step,
             fresh_epoch: fresh_epoch(),
             watched_epoch: self.epoch.clone(),
             epoch_watched_for: now.since(self.epoch_seen),
             named_after: if needs_fresh { now } else { now.less(timing.witness_interval()) },
-            dialled_after: now.less(timing.longest_unconfirmed()),
+            dialled_after: now.less(unconfirmed.fold(timing.longest_unconfirmed(), Ord::min)),
             requests,
         });
         self.last_call = now;

@@ -5,8 +5,8 @@ use std::pin::pin;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use redis::aio::MultiplexedConnection;
 use redis::{InfoDict, RedisResult};
 use tokio::sync::{OnceCell, watch};
@@ -33,7 +33,9 @@ pub(super) struct Redial<'a> {
     credentials: Mutex<Credentials>,
     /// When the newest dial began that reached the server.
     confirmed: watch::Sender<Instant>,
-    /// Why the last one did not.
+    /// The latest time from which a call needs a dial.
+    wanted: watch::Sender<Instant>,
+    /// Why the last dial did not reach it.
     problem: Mutex<String>,
 }
 
@@ -64,18 +66,20 @@ impl<'a> Redial<'a> {
             run_id: OnceCell::new(),
             credentials: Mutex::new(socket.credentials.clone()),
             confirmed: watch::Sender::new(socket.dialled_at),
+            wanted: watch::Sender::default(),
             problem: Mutex::new(failure::TIMED_OUT.to_owned()),
         }
     }
 
     /// Returns once the address leads elsewhere. Dials overlap, so one that hangs costs nothing.
     pub(super) async fn run(&self, interval: Duration) -> String {
-        let (mut due_at, mut dials) =
-            (*self.confirmed.borrow() + interval, FuturesUnordered::new());
+        let (mut began_at, mut dials) = (*self.confirmed.borrow(), FuturesUnordered::new());
+        let mut wanted = self.wanted.subscribe();
         loop {
+            let pause = (began_at + interval).since(clock::instant());
             tokio::select! {
-                () = sleep(due_at.since(clock::instant())) => {
-                    due_at = clock::instant() + interval;
+                _ = timeout(pause, wanted.wait_for(|since| *since > began_at).map(drop)) => {
+                    began_at = clock::instant();
                     dials.push(self.dial(&self.confirmed));
                 }
                 Some(dialled) = dials.next() => {
@@ -87,9 +91,12 @@ impl<'a> Redial<'a> {
         }
     }
 
-    /// Waits for a dial that began at `since` or later.
+    /// Waits for a dial that began at `since` or later, and has one begin if none has.
     pub(super) async fn confirm(&self, since: Instant) -> Result<Named, String> {
         let mut confirmed = self.confirmed.subscribe();
+        if *confirmed.borrow() < since {
+            self.wanted.send_modify(|wanted| *wanted = since.max(*wanted));
+        }
         match timeout(self.reply_timeout, confirmed.wait_for(|at| *at >= since)).await {
             Ok(Ok(at)) => Ok(Named { at: *at, since: None }),
             _ => Err(format!("a new connection fails: {}", self.problem.lock().unwrap())),

@@ -31,7 +31,8 @@ local function undisturbed_ms(named_ms)
   end
   -- It counts from the start of the second in which the server began.
   local up_ms = (tonumber(match(info, '\nuptime_in_seconds:(%d+)') or 0) - 1) * 1000 + now_ms() % 1000
-  local has_followed = was_replica or find(stats, '\ncmdstat_replicaof:', 1, true) or find(stats, '\ncmdstat_slaveof:', 1, true)
+  -- A Cluster's slot may have moved here, and no node shows since when it has had it.
+  local has_followed = config_epoch ~= '' or was_replica or find(stats, '\ncmdstat_replicaof:', 1, true) or find(stats, '\ncmdstat_slaveof:', 1, true)
   return has_followed and math.min(up_ms, state.epoch == watched_epoch and named_ms or 0) or up_ms
 end
 

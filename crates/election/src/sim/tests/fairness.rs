@@ -86,3 +86,21 @@ fn a_waiter_with_a_timeout_gives_up_at_that_very_time_on_a_leader_that_renews() 
     world.until(|world| world.processes[Y].campaign.is_none());
     assert_eq!((world.now, world.leader()), (due, Some(X)));
 }
+
+#[test]
+fn a_leader_that_releases_and_stands_again_goes_behind_a_waiter_that_it_has_not_heard_of() {
+    let mut world = Setup::plain().begin();
+    world.processes.iter_mut().for_each(|it| it.program.observes = true);
+    world.elect(X);
+    // Tickets have jitter, so one turn could be right by luck.
+    for (leader, waiter) in [(X, Y), (Y, X)].repeat(8) {
+        world.withdraw(waiter);
+        world.pass(MOMENT);
+        world.renew(leader);
+        world.challenge(waiter);
+        world.release(leader);
+        world.stand(leader);
+        world.pass(MOMENT * 2);
+        assert_eq!(world.leader(), Some(waiter), "{}", world.story());
+    }
+}

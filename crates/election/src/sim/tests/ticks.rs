@@ -1,5 +1,7 @@
 //! Rule 16, where its promise rests on clocks. `rules.rs` and the seeds have the rest.
 
+use std::time::Duration;
+
 use super::scenario::*;
 use crate::sim::checker::Violation;
 
@@ -57,4 +59,43 @@ fn a_named_tick_is_not_marked_before_it_begins_so_a_restart_cannot_hide_that_it_
     let (start_ms, (_, second_at)) = world.checker.ticks.last_key_value().unwrap();
     assert_eq!(world.checker.ticks.len(), 2, "{}", world.story());
     assert!(*second_at > ran_at + LEASE * 19 / 2, "{start_ms}: {}", world.story());
+}
+
+#[test]
+fn a_mark_does_not_count_on_a_server_that_the_address_left_just_before_the_tick() {
+    let mut world = Setup::lone_server().begin();
+    world.begin_ticks();
+    world.pass(LEASE * 10 - LEASE / 8);
+    // Only X's open connection still leads to the old server.
+    world.move_address(A, false, &[Duration::ZERO; 3]);
+    world.reset(Y, A);
+    world.pass(LEASE / 8 + MOMENT);
+    world.run_the_job(X);
+    world.pass(LEASE * 2);
+    world.run_the_job(Y);
+    assert_eq!(
+        (world.checker.ticks.len(), &world.checker.violations[..]),
+        (1, &[][..]),
+        "{}",
+        world.story()
+    );
+}
+
+#[test]
+fn a_node_that_a_slot_has_moved_to_does_not_vouch_by_its_uptime() {
+    let mut world = Setup::lone_group().begin();
+    world.begin_ticks();
+    world.run_the_job(X);
+    // A failover loses the mark, and then the slot moves.
+    for keeps_data in [false, true] {
+        world.fail_over(A, keeps_data, Duration::ZERO, &[Duration::ZERO; 5]);
+        world.pass(LEASE * 2);
+    }
+    world.run_the_job(Y);
+    assert_eq!(
+        (world.checker.ticks.len(), &world.checker.violations[..]),
+        (1, &[][..]),
+        "{}",
+        world.story()
+    );
 }
