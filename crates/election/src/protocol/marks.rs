@@ -54,8 +54,11 @@ impl MarkRound {
         self.round.id
     }
 
-    pub(super) fn count(&mut self, answer: Answer<'_>, now: Now) {
-        self.round.count(answer);
+    pub(super) fn count(&mut self, context: &Context, answer: Answer<'_>, now: Now) {
+        // Rule 17. Until then, the next leader could read on the old primary, which lacks this mark.
+        let alone_at = context.servers[answer.server].stands_alone_at(context.longest_lease);
+        let counts = self.tick_ms.is_some() || alone_at <= now.instant;
+        self.round.count_as(answer, answer.granted().filter(|_| counts).map(|it| &it.run_id));
         let readable = answer.reply.filter(|(_, it)| it.unreadable.is_none());
         let (Some((reply, shown)), Some(tick_ms)) = (readable, self.tick_ms) else { return };
         self.unheard.remove(answer.server);

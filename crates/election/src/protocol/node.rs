@@ -328,7 +328,7 @@ impl Node {
     fn handle_answer(&mut self, answer: Answer<'_>, now: Now) {
         self.releases.handle_answer(&mut self.context, answer);
         if let Some(mut round) = answer.request.round.and_then(|id| self.marks.remove(&id)) {
-            round.count(answer, now);
+            round.count(&self.context, answer, now);
             self.track_mark(round);
         }
         self.with_candidate(&answer.request.election, now, |candidate, context| {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::scenario::*;
+use crate::protocol::Step;
 use crate::sim::checker::Violation;
 
 impl World {
@@ -98,4 +99,23 @@ fn a_node_that_a_slot_has_moved_to_does_not_vouch_by_its_uptime() {
         "{}",
         world.story()
     );
+}
+
+#[test]
+fn a_mark_does_not_count_on_a_new_primary_while_others_may_still_reach_the_old_one() {
+    let mut world = Setup::lone_server().begin();
+    world.processes.iter_mut().for_each(|it| it.program.names_ticks = true);
+    world.begin_ticks();
+    world.stand(X);
+    world.until(|world| world.processes[X].guard.is_some());
+    // X reads on the old primary, and its first writing is lost.
+    world.sent.clear();
+    world.intercept(X, A, Step::Mark);
+    world.pass(MOMENT);
+    world.challenge(Y);
+    world.move_address(A, true, &[Duration::ZERO, LEASE * 99 / 100, Duration::ZERO]);
+    world.reset(X, A);
+    world.pass(LEASE * 2);
+    assert_eq!(world.checker.violations, [], "{}", world.story());
+    assert_eq!(world.checker.ticks.len(), 1, "{}", world.story());
 }
