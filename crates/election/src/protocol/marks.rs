@@ -7,7 +7,7 @@ use super::message::{Action, Answer, Mark, RoundId, ServerKind};
 use super::output::MarkOutcome;
 use super::round::{Outcome, Round};
 use super::server_set::ServerSet;
-use super::time::{Now, Timing};
+use super::time::{Now, Timing, less_drift};
 use crate::base::names::ElectionName;
 
 #[derive(Debug)]
@@ -35,7 +35,8 @@ impl MarkRound {
     ) -> Self {
         let round = context.broadcast(election, |context, server| {
             let named_since = context.servers[server].named_since();
-            let named_for = named_since.map(|since| now.instant.since(since)).unwrap_or_default();
+            let named_for =
+                less_drift(named_since.map_or(Duration::ZERO, |it| now.instant.since(it)));
             Action::Mark { named_for, now_ms: now.wall_ms(), new: new.clone() }
         });
         Self {

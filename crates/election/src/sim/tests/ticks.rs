@@ -119,3 +119,17 @@ fn a_mark_does_not_count_on_a_new_primary_while_others_may_still_reach_the_old_o
     assert_eq!(world.checker.violations, [], "{}", world.story());
     assert_eq!(world.checker.ticks.len(), 1, "{}", world.story());
 }
+
+#[test]
+fn a_fast_clock_does_not_date_a_failover_before_the_tick_that_it_followed() {
+    let mut world = Setup::lone_group().begin();
+    world.processes.iter_mut().for_each(|it| it.program.names_ticks = true);
+    world.processes[Y].clock.drift_ppm = 9999;
+    world.begin_ticks();
+    world.run_the_job(X);
+    world.fail_over(A, false, Duration::ZERO, &[Duration::ZERO; 5]);
+    world.pass(LEASE * 8);
+    world.challenge(Y);
+    world.pass(LEASE);
+    assert_eq!(world.checker.violations, [], "{}", world.story());
+}
