@@ -3,7 +3,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 CLUSTER := redis-server etcd kube-apiserver kube-controller-manager kube-scheduler kubectl
 OTHER_SERVERS := redis-server-6 redis-server-7 redis-server-8 valkey-server
-QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm bwrap openssl promtool
+QUICK_TOOLS := redis-server $(OTHER_SERVERS) faketime helm helm-docs bwrap openssl promtool
 PYTHON_BIN := $(CURDIR)/.tools/python/bin
 PYTHON_TOOLS := .tools/python/installed
 NODE_TOOLS := clients/node/node_modules/.package-lock.json
@@ -29,7 +29,8 @@ test test-quick test-units test-without-cluster test-slow-faults nightly: export
 
 .PHONY: demo demo-sites static bench check test test-quick test-units test-without-cluster test-model \
   test-slow-faults nightly test-other-servers test-upgrade test-packages test-nodes model simulate \
-  simulate-without-rules simulate-permits faults faults-ticks moves lint tools clients
+  simulate-without-rules simulate-permits faults faults-ticks moves lint tools clients docs release audit \
+  check-web-links
 
 demo-sites: DEMO_FLAGS := --sites
 demo demo-sites:
@@ -41,6 +42,23 @@ demo demo-sites:
 static:
 	RUSTFLAGS="-C target-feature=+crt-static" cargo install --locked --force --path . \
 	  --profile static --target "$$(rustc --print host-tuple)" --root target/installed
+
+# Writes target/dist. IMAGE and RUNBOOK_URL become the packaged chart's defaults.
+release: static clients
+	scripts/tools.sh helm cargo-cyclonedx
+	scripts/release.sh
+
+audit:
+	scripts/tools.sh cargo-deny
+	cargo deny --locked check
+
+check-web-links:
+	scripts/tools.sh lychee
+	ONLINE=1 scripts/check-links.sh
+
+docs:
+	scripts/tools.sh helm-docs
+	REWRITE_DOCS=1 $(FILTERED) --bins --test end_to_end -- the_manual_is_generated
 
 # SECTIONS="handover lock" runs only those.
 bench: static clients
@@ -89,7 +107,7 @@ test-upgrade:
 	$(TEST) --test upgrade -- --test-threads=$(CLUSTER_THREADS)
 	$(END_TO_END) stored::
 
-test-packages: tools
+test-packages: tools release
 	scripts/tools.sh buildah
 	$(TEST) --test packages
 
@@ -154,12 +172,13 @@ $(NODE_TOOLS): clients/node/package-lock.json
 	cd clients/node && npm ci --silent --ignore-scripts
 
 lint: $(PYTHON_TOOLS) $(NODE_TOOLS)
-	scripts/tools.sh shellcheck actionlint
+	scripts/tools.sh shellcheck actionlint lychee
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --test packages --test nodes --test upgrade -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo test --locked --quiet --package imports
 	shellcheck scripts/*.sh charts/redleader/files/*.sh tests/nodes/*.sh .ci/run
 	actionlint
+	scripts/check-links.sh
 	cd clients/python && $(PYTHON_BIN)/ruff check --quiet && $(PYTHON_BIN)/ruff format --check --quiet && $(PYTHON_BIN)/mypy
 	cd clients/node && npm run --silent lint

@@ -28,6 +28,10 @@ conda_package() {
     prometheus) echo prometheus=2.34.0 ;;
     python3) echo python=3.11.17 ;;
     node | npm) echo nodejs=22.22.3 ;;
+    helm-docs) echo helm-docs=1.14.2 ;;
+    lychee) echo lychee=0.23.0 ;;
+    cosign) echo cosign=3.0.4 ;;
+    cargo-deny) echo cargo-deny=0.19.0 ;;
     shellcheck) echo shellcheck=0.11.0 ;;
     *) echo "tools.sh: no package is known for $1" >&2 && return 1 ;;
   esac
@@ -100,6 +104,7 @@ for program in "$@"; do
   echo "Installing $program into .tools/" >&2
   case "$program" in
     promtool | haproxy) install_from_apt "$program" ;;
+    cargo-cyclonedx) cargo install --quiet --locked --debug --root "$tools" cargo-cyclonedx@0.5.10 ;;
     redleader-*) install_release "$program" ;;
     *) install_from_conda_forge "$program" ;;
   esac

@@ -11,7 +11,7 @@ permissions:
 jobs:
   nightly:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v5
         with:
@@ -20,3 +20,14 @@ jobs:
           fetch-depth: 0
       - uses: ./.github/actions/set-up
       - run: make nightly
+
+  # Apart from the tests, so that a new advisory hides no failure of theirs.
+  audit:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/set-up
+      - run: make --keep-going audit check-web-links

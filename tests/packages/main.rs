@@ -1,9 +1,9 @@
-//! What users install: the crate, the image and the packaged chart. Each is built from scratch, so
+//! What users install: the crate, the image and the release files. Each is built from scratch, so
 //! `make test-packages` runs these, and `cargo test` does not.
 
 mod cargo;
-mod chart;
 mod image;
+mod release;
 
 use std::process::Command;
 
