@@ -37,7 +37,7 @@ listen: 4040
 # Further kinds of workload. Each needs rights like those in rbac-options.yaml.
 # kind: [argoproj.io/Rollout]
 
-# Both need the rights in rbac-options.yaml. See docs/handover.md.
+# Both need the rights in rbac-options.yaml. See docs/warm-standbys.md.
 # watch-nodes: true
 # endpoint-slices: true
 

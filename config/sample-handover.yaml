@@ -1,5 +1,4 @@
-# Warm standbys with every option of docs/handover.md but preferences: a dead node costs seconds,
-# and a rollout or a drain leaves no gap. It needs the chart's watchNodes and endpointSlices.
+# Warm standbys. It needs the chart's watchNodes and endpointSlices.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,8 +7,8 @@ metadata:
     redleader.io/election: shop
   annotations:
     redleader.io/strategy: label
-    redleader.io/probe-timeout: 3s
-    redleader.io/handover: early
+    redleader.io/probe-timeout: 3s # notice a dead node in seconds
+    redleader.io/handover: early # move before a drain or a rollout stops the pod
 spec:
   replicas: 3
   minReadySeconds: 2 # in a rollout, the role moves within this time, and old pods stop after it
@@ -28,7 +27,7 @@ spec:
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           ports:
             - {name: http, containerPort: 8080}
-          readinessProbe: # redleader sends this one too
+          readinessProbe: # it must pass on standbys too
             httpGet: {port: http}
           lifecycle:
             preStop: # until every node's kube-proxy has heard of the move

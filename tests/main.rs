@@ -10,6 +10,7 @@ mod election;
 mod exec;
 mod faults;
 mod library;
+mod manual;
 mod operator;
 mod samples;
 mod settings;

@@ -1,44 +1,44 @@
-# Set redis.urls, or redis.bundled.enabled. docs/values.md describes every value.
+# Set redis.urls, or redis.bundled.enabled. `make docs` copies these comments to docs/values.md.
 
 redis:
-  # Three independent servers, a Sentinel group or a Cluster. An entry is a URL with no
-  # password, or a map whose `auth`, `sentinelAuth` and `tls` replace those below, key by key.
+  # -- 1 to 9 servers, Sentinel groups or Clusters; see docs/redis.md. Each is a URL with no password,
+  # or a map of `url`, `auth`, `sentinelAuth` and `tls` that overrides the values below. There, `""`
+  # turns a value off
   urls: []
-  # - rediss://redleader@redis-0.example.com:6379
-  # - url: rediss://redleader@redis-1.example.com:6379
-  #   auth: {existingSecret: redis-1-password}
-  #   tls: {caSecret: redis-1-ca, certSecret: redis-1-client}
-  # - redis+sentinel://sentinel-0:26379/mymaster?addr=sentinel-1:26379&addr=sentinel-2:26379
-  # - redis+cluster://node-0:6379?addr=node-1:6379
   auth:
-    # With bundled servers and no Secret, the chart makes a password. Argo CD needs a Secret.
+    # -- The Secret with the password. Without it, bundled servers get a generated one
     existingSecret: ""
+    # -- Its key
     passwordKey: password
-  # For Sentinels that have a password of their own.
   sentinelAuth:
+    # -- The Secret for Sentinels that have a password of their own
     existingSecret: ""
+    # -- Its key
     passwordKey: password
   tls:
+    # -- The Secret with the CA to trust, in place of the image's CAs
     caSecret: ""
+    # -- Its key
     caKey: ca.crt
-    # A client certificate, in tls.crt and tls.key.
+    # -- A Secret with a client certificate, in `tls.crt` and `tls.key`
     certSecret: ""
 
-  # Three servers of the chart's own, with no replication and no disk.
   bundled:
+    # -- Run three servers with no replication and no disk; see docs/install.md. The values from `image` to
+    # `topologySpreadConstraints` below also exist under `redis.bundled`, for these pods
     enabled: false
+    # -- How long the cluster's DNS may give a pod's old address. A rollout waits that long
+    dnsCacheSeconds: 30
+    # -- Existing namespaces whose pods may use the servers too. They can then disturb every election
+    clientNamespaces: []
+    networkPolicy:
+      # -- Admit only this release's pods and `clientNamespaces`
+      enabled: true
     image:
       repository: docker.io/library/redis
       tag: "8.8.0"
       digest: ""
       pullPolicy: IfNotPresent
-    # How long the cluster's DNS may give a pod's old address. A rollout waits it out.
-    dnsCacheSeconds: 30
-    # Namespaces whose pods may use the servers too, for exec, the sidecar or the library. Each gets
-    # a Secret with the URLs. Whoever has that can disturb every election.
-    clientNamespaces: []
-    networkPolicy:
-      enabled: true
     podAnnotations: {}
     podLabels: {}
     podSecurityContext:
@@ -62,132 +62,177 @@ redis:
     nodeSelector: {}
     tolerations: []
     affinity: {}
-    # A constraint with no labelSelector gets that of its own pods.
     topologySpreadConstraints: &spread
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
         whenUnsatisfiable: DoNotSchedule
         nodeTaintsPolicy: Honor
 
-# Empty means all. With a list, the chart makes a Role in each, and the webhook sees only those.
+# -- Existing namespaces to watch, with a Role in each. Empty means all. The webhook, `kinds` and
+# `watchNodes` still need a ClusterRole
 watchNamespaces: []
-# Further kinds of workload, with the rights to them; see docs/strategies.md. For example:
-#   - {group: argoproj.io, kind: Rollout, resource: rollouts}
+# -- Further kinds of workload, each with `group`, `kind` and `resource`; see docs/annotations.md
 kinds: []
-# Both add rights; see docs/handover.md. Take cordons and nodes' labels into account:
+# -- Take cordons and nodes' labels into account; see docs/warm-standbys.md
 watchNodes: false
-# Point Services at the active pod. With this right, the controller could redirect any Service.
+# -- Point Services at the active pod. With this right, the controller could redirect any Service
 endpointSlices: false
-# It keeps a singleton from running two pods; see docs/singletons.md. Its configuration is cluster-wide.
 webhook:
+  # -- The webhook that keeps a singleton from running two pods, and adds guards; see docs/singletons.md
   enabled: true
+# -- How long a crashed controller holds up the next
 lease: 5s
+# -- What Redis keys start with, in ASCII with no spaces
 prefix: redleader
+# -- `text` or `json`
 logFormat: json
+# -- `error`, `warn`, `info` or `debug`
 logLevel: info
-
-# This cluster's name among several that share the servers in redis.urls. See docs/sites.md.
+# -- This cluster's name among several, in ASCII with no spaces; see docs/sites.md. It needs `redis.urls`
 site: ""
-# Required with a site. auto: another site takes over by itself, and losing Redis stops the
-# workload. manual: only `redleader transfer` moves it.
+# -- Required with a site: `auto` or `manual`
 failover: ""
-
+# -- The number of controllers
 replicaCount: 2
+
 image:
-  # No image is published, so set your own, with its registry. A packaged chart has that done.
+  # -- No image is published, so set your own. A packaged chart has that done
   repository: redleader
-  # Empty means the chart's appVersion.
+  # -- In quotes. Empty means the chart's version
   tag: ""
-  # It wins over the tag.
+  # -- It wins over the tag
   digest: ""
+  # -- As in any pod
   pullPolicy: IfNotPresent
-imagePullSecrets: []
-nameOverride: ""
-fullnameOverride: ""
-commonLabels: {}
-
-serviceAccount:
-  create: true
-  name: ""
-  annotations: {}
-rbac:
-  create: true
-
-service:
-  type: ClusterIP
-  port: 4040
-  annotations: {}
-
-# For the controllers. The webhook's port stays open, because no selector matches the API server.
-# So does the guards', which answers only a guarded pod's own key.
-networkPolicy:
-  enabled: false
-  # Who may reach the routes and the metrics, as a rule's `from`. Empty means nobody. For example:
-  #   - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
-  from: []
-  # Empty means anywhere. Otherwise allow DNS, the API server, your own servers and any probed pods.
-  egress: []
-
-strategy:
-  type: RollingUpdate
-  rollingUpdate:
-    maxSurge: 1
-    maxUnavailable: 0
-podDisruptionBudget:
-  enabled: true
-  maxUnavailable: 1
-
+# -- As in any pod
 podAnnotations: {}
+# -- As in any pod
 podLabels: {}
+# -- On OpenShift, set `runAsUser` and `runAsGroup` to `null`
+# @default -- passes `restricted`
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
+# -- As in any container
+# @default -- a read-only root
 securityContext: *securityContext
-# No CPU limit: throttling delays renewals. Memory grows with the pods that are watched.
+# -- Set no CPU limit, because throttling delays renewals. Memory grows with the watched pods
+# @default -- a limit of 512Mi
 resources:
   requests:
     cpu: 20m
     memory: 64Mi
   limits:
     memory: 512Mi
+# -- As in any pod
+priorityClassName: ""
+# -- As in any pod
+nodeSelector: {}
+# -- As in any pod
+tolerations: []
+# -- As in any pod
+affinity: {}
+# -- A constraint with no `labelSelector` selects these pods
+# @default -- over the nodes
+topologySpreadConstraints: *spread
+
+# -- The controller's probe
+# @default -- `/healthz`
 livenessProbe:
   httpGet:
     path: /healthz
     port: http
   periodSeconds: 10
   timeoutSeconds: 6
+# -- The controller's probe
+# @default -- `/readyz`
 readinessProbe:
   httpGet:
     path: /readyz
     port: http
   periodSeconds: 3
   timeoutSeconds: 3
-priorityClassName: ""
-nodeSelector: {}
-tolerations: []
-affinity: {}
-topologySpreadConstraints: *spread
+# -- For the controller and its check
 extraEnv: []
+# -- For the same
 extraVolumes: []
+# -- For the same
 extraVolumeMounts: []
+# -- The Deployment's strategy
+# @default -- one new pod at a time
+strategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxSurge: 1
+    maxUnavailable: 0
+podDisruptionBudget:
+  # -- A budget for the controllers
+  enabled: true
+  # -- If you set `podDisruptionBudget.minAvailable`, that replaces this
+  maxUnavailable: 1
+
+serviceAccount:
+  # -- Create the controller's ServiceAccount
+  create: true
+  # -- Empty means the release's name
+  name: ""
+  # -- Its annotations
+  annotations: {}
+rbac:
+  # -- With `false`, grant the rights that SECURITY.md lists yourself
+  create: true
+service:
+  # -- The Service for the routes and metrics, which have no authentication
+  type: ClusterIP
+  # -- Its port
+  port: 4040
+  # -- Its annotations
+  annotations: {}
+networkPolicy:
+  # -- A NetworkPolicy for the controllers. The webhook's port stays open, because no selector matches
+  # the API server, and so does the guards' port
+  enabled: false
+  # -- Who may then reach the routes and metrics, as in a rule's `from`. Name your Prometheus here
+  from: []
+  # -- Egress rules. Empty means anywhere. Otherwise allow DNS, the API server, your own servers and any
+  # probed pods
+  egress: []
 
 serviceMonitor:
+  # -- For the Prometheus operator; see docs/monitoring.md
   enabled: false
+  # -- Labels that your Prometheus selects
   labels: {}
+  # -- The time between scrapes
   interval: 15s
 prometheusRule:
+  # -- The alerts; see docs/runbook.md
   enabled: false
+  # -- Labels that your Prometheus selects
   labels: {}
-  # The label matchers of the controllers' series. Empty means those that the ServiceMonitor gives.
+  # -- The label matchers of the controllers' series. Empty means the ServiceMonitor's
   selector: ""
+  # -- Names of alerts to leave out
   disabledAlerts: []
-  # Where docs/runbook.md is served. Each alert links to its section.
+  # -- Where the runbook is served. Each alert links to its section
   runbookUrl: ""
 grafanaDashboard:
+  # -- A ConfigMap for Grafana's sidecar
   enabled: false
+  # -- Labels that the sidecar selects
   labels:
     grafana_dashboard: "1"
+  # -- Its annotations
   annotations: {}
+
+# -- Pull Secrets for every pod
+imagePullSecrets: []
+# -- Labels for every object
+commonLabels: {}
+# -- Replaces the chart's name in the objects' names
+nameOverride: ""
+# -- Replaces the whole name. A name of over 46 characters is cut, and ends in a hash
+fullnameOverride: ""

@@ -55,13 +55,15 @@ struct ExecFlags {
     /// How long CMD has to end after a transfer's or a failback's TERM [default: 30s]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     drain_timeout: Option<String>,
-    /// How long before the deadline CMD gets TERM, from 100ms to half the lease [default: a third]
+    /// How long before the deadline CMD gets TERM, from 100ms to half the lease
+    /// [default: a third of the lease]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     stop_grace: Option<String>,
     /// How long to wait for another leader; 0 tries once [default: for ever; with --once-per, two leases]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     timeout: Option<String>,
-    /// Once CMD was stopped for a lost election, a transfer or its health: exit, or restart to stand again
+    /// What to do after CMD was stopped for a lost election, a transfer or its health: exit, or
+    /// restart to campaign again
     /// [default: exit]
     #[arg(long, value_name = "ACTION", value_parser = completing::<OnLoss>(), hide_possible_values = true)]
     on_loss: Option<String>,

@@ -15,7 +15,7 @@ use crate::ops::history::run;
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
-    /// Show only this one; a workload's is NAMESPACE/NAME
+    /// Show only this election; a workload's is NAMESPACE/NAME
     election: Option<String>,
     /// Show only later changes: 12h, 2026-03-01 or "2026-03-01 22:00" in UTC, or 2026-03-01T22:00+01:00
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]

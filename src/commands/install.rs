@@ -10,6 +10,7 @@ use crate::ops::install::run;
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
+    /// Where to put the copy
     #[arg(value_name = "DIR")]
     directory: PathBuf,
 }

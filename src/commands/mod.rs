@@ -8,6 +8,8 @@ mod history;
 mod install;
 mod job;
 mod plan;
+#[cfg(test)]
+mod reference;
 mod sidecar;
 mod status;
 mod transfer;
@@ -63,7 +65,11 @@ pub enum Command {
     )]
     Ungate(ungate::Flags),
     /// Print a script that completes these commands in a shell
-    Completions { shell: Shell },
+    Completions {
+        /// bash, elvish, fish, powershell or zsh
+        #[arg(value_name = "SHELL", hide_possible_values = true)]
+        shell: Shell,
+    },
     /// Copy this program to DIR/redleader, as an init container does for exec
     Install(install::Flags),
     /// What admission adds to a pod that has the annotation redleader.io/guard

@@ -28,7 +28,7 @@ pub struct Flags {
     servers: ServerFlags,
     #[command(flatten)]
     candidate: CandidateFlags,
-    /// An http:// URL that answers 2xx or 3xx while the app is healthy; it stands only then
+    /// An http:// URL that answers 2xx or 3xx while the app is healthy; the sidecar campaigns only then
     #[arg(long, value_name = "URL")]
     health_url: Option<String>,
     /// How long a leader's app may go without a healthy answer [default: the lease]

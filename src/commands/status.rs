@@ -10,22 +10,22 @@ use crate::ops::status::{Question, View, run};
 #[derive(Args)]
 #[group(skip)]
 pub struct Flags {
-    /// Show only this one; a workload's is NAMESPACE/NAME
+    /// Show only this election; a workload's is NAMESPACE/NAME
     election: Option<String>,
-    /// Show only those with this text in their name, pod, site, candidates or problem
+    /// Show only elections with this text in their name, pod, site, candidates or problem
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// Show only those with a problem
+    /// Show only elections with a problem
     #[arg(long)]
     problems: bool,
     /// Show every row on a terminal too
     #[arg(long)]
     all: bool,
-    /// Go on, and print each change
+    /// Keep running, and print each change
     #[arg(long, short, conflicts_with = "check")]
     watch: bool,
     /// Exit with 1 if something that should be active is not, if it runs twice, if a job's last tick
-    /// failed, or if nobody stands
+    /// failed, or if there is no candidate
     #[arg(long)]
     check: bool,
     #[command(flatten)]

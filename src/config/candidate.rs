@@ -15,10 +15,10 @@ pub struct CandidateFlags {
     /// How many candidates lead at once, one slot each, from 1 to 64 [default: 1]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     slots: Option<String>,
-    /// The highest that waits wins a free election, from 0 to 255 [default: 0]
+    /// The waiting candidate with the highest priority wins; from 0 to 255 [default: 0]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     priority: Option<String>,
-    /// After standing for so long, ask a leader of a lower priority to step down [default: never]
+    /// After waiting for so long, ask a leader of a lower priority to step down [default: never]
     #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
     failback: Option<String>,
 }

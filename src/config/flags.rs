@@ -60,8 +60,8 @@ pub struct ElectionFlag {
 
 #[derive(Args)]
 pub struct SiteFlag {
-    /// Stand for nothing, and be active, in any number of processes, while this site holds the
-    /// election; no variable or file sets it
+    /// Do not campaign, but be active whenever this site holds the election; no variable or file
+    /// sets it
     // A file that is shared with a controller has `site`, and must not change what these do.
     #[arg(long, value_name = "NAME")]
     site: Option<String>,

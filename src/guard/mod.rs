@@ -1,4 +1,4 @@
-//! `redleader guard`, which admission adds to a pod. `docs/guard.md` says what it promises.
+//! `redleader guard`, which admission adds to a pod. `docs/singletons.md` says what it promises.
 //!
 //! A guard shares the pod's process namespace, and is the same user as its containers. It keeps each
 //! from starting with a latch, stops it with `exec`'s timer, and leaves the kernel to kill it should

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::cluster::release::Release;
 use super::helm::{self, Manifests};
 use testkit::cluster::sample;
+use testkit::manual::assert_generated;
 use testkit::process::{Outcome, program};
 use testkit::redis_server::documented_acl;
 
@@ -265,13 +266,27 @@ fn the_schema_is_closed_and_the_manual_has_every_value() {
         serde_json::from_str(include_str!("../../charts/redleader/values.schema.json")).unwrap();
     let manual = include_str!("../../docs/values.md");
     for name in value_names(&schema, &schema, "") {
-        // The bundled servers' pods share one table with the controllers'.
+        // The bundled servers' pods share their rows with the controllers', and `strategy` has one.
         let is_listed = |name: &str| manual.contains(&format!("`{name}`"));
+        let is_listed = |name: &str| is_listed(name) || name.starts_with("strategy.");
         assert!(
             is_listed(&name) || is_listed(name.trim_start_matches("redis.bundled.")),
             "docs/values.md lacks {name}"
         );
     }
+}
+
+#[tokio::test]
+async fn the_manual_is_generated_from_the_values() {
+    let mut helm_docs = program("helm-docs");
+    helm_docs.current_dir(env!("CARGO_MANIFEST_DIR")).args([
+        "--dry-run",
+        "--chart-search-root=charts",
+        "--template-files=../docs/values.md.gotmpl",
+        "--sort-values-order=file",
+        "--ignore-non-descriptions",
+    ]);
+    assert_generated("docs/values.md", &Outcome::of(helm_docs).await.success());
 }
 
 /// CRI-O refuses a short name when it knows several registries.

@@ -1,5 +1,10 @@
 //! Writes that are late, or planned from a stale cache, must not make a second active pod.
-//! Each of the four shortcuts in `docs/strategies.md` fails one of these tests.
+//! Each of these shortcuts would allow two active pods, and fails one of these tests:
+//!
+//! - demoting only the pods that look active;
+//! - writing the fence only once in each term;
+//! - listing from the cache, which a silent watch keeps from seeing a pod that someone has labelled;
+//! - reading the version again before the promotion.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;

@@ -233,7 +233,7 @@ async fn the_manuals_commands_convert_a_service_that_has_a_selector() {
     slices.until_only("shop-0").await;
     fixture.watcher.settled("shop", 2).await;
 
-    let manual = include_str!("../../docs/handover.md");
+    let (_, manual) = include_str!("../../docs/warm-standbys.md").split_once("To convert").unwrap();
     for line in manual.lines().filter_map(|line| line.strip_prefix("kubectl ")) {
         let (words, quoted) = line.split_once(" '").unwrap_or((line, ""));
         let words: Vec<_> = words.split(' ').chain(quoted.strip_suffix('\'')).collect();

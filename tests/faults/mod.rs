@@ -1,4 +1,4 @@
-//! Real processes contend on real servers under real faults. `docs/safety.md` has the results.
+//! Real processes contend on real servers under real faults.
 
 mod clients;
 mod failovers;

@@ -1,5 +1,9 @@
 //! The image, the chart and the samples on real nodes: a kubelet, containerd and kube-proxy in each
 //! of two virtual machines. `make test-nodes` runs it, and `cargo test` does not.
+//!
+//! The image is the Dockerfile's last stage around `make static`'s program. Other images are stand-ins
+//! made from Debian's and conda-forge's programs. The control plane and CoreDNS run outside the
+//! machines. No time and no count of failed requests is asserted, because emulation is too slow.
 
 mod client;
 mod guard;

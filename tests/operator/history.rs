@@ -67,9 +67,9 @@ async fn each_change_of_leader_has_its_cause_its_token_and_its_gap() {
         changes[3]["inactive_ms"].as_u64() >= Some(1900),
         "it is at least the lease: {changes:?}"
     );
-    let manual = include_str!("../../docs/operating.md");
+    let manual = include_str!("../../docs/status.md");
     for key in changes[0].as_object().unwrap().keys() {
-        assert!(manual.contains(&format!("`{key}`")), "docs/operating.md lacks {key}");
+        assert!(manual.contains(&format!("`{key}`")), "docs/status.md lacks {key}");
     }
 
     assert!(runbook.follow("RedleaderFlapping").await.contains("could not renew in time"));

@@ -66,9 +66,9 @@ async fn it_shows_each_server_and_the_leader_as_a_table_and_as_json() {
     assert_eq!((&json["has_quorum"], &json["elections"]), (&json!(true), &json!([expected])));
     let [up, _, down] = &json["servers"].as_array().unwrap()[..] else { panic!("{json}") };
     assert!(up["latency_ms"].is_f64() && up["settled"] == true && down["reachable"] == false);
-    let manual = include_str!("../../docs/operating.md");
+    let manual = include_str!("../../docs/status.md");
     for key in [&json, &expected, up].iter().flat_map(|it| it.as_object().unwrap().keys()) {
-        assert!(manual.contains(&format!("`{key}`")), "docs/operating.md lacks {key}");
+        assert!(manual.contains(&format!("`{key}`")), "docs/status.md lacks {key}");
     }
 }
 

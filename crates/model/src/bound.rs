@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-/// A safety rule. `docs/safety.md` says what each is for.
+/// A safety rule. The simulation's `rules.rs` has a story for each that has none here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, VariantArray)]
 pub enum Rule {
     Settling,
@@ -17,13 +17,20 @@ pub enum Rule {
     Reservation,
     SettlingForDelay,
     Witnesses,
+    /// Without it: One witness names the old primary to X, and another names the new one to Y.
     MajorityOfWitnesses,
     FreshWitnesses,
+    /// Without it: The group fails over and back. Y has watched the first node since before that,
+    /// while X leads on the second.
     EpochOfConfig,
+    /// Without it: X, with the old list, leads on A and C. Y, with the new list, wins B and D.
     SharedVote,
+    /// Without it: The same, with Y dropping C as soon as it has stopped.
     WaitAfterStop,
     SteadyWitnesses,
     Redial,
+    /// Without it: X dials the old server, and the address moves. X wins there late, and Y wins the
+    /// new one a lease after the move.
     LeaseFromDial,
     SettlingAfterPromotion,
     ReseedAfterMove,

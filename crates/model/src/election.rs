@@ -1,5 +1,5 @@
 //! Every step that a candidate, a server or the network can take. Rule numbers are those of
-//! `docs/election.md`. A call may run at any later time, or never.
+//! `docs/protocol.md`. A call may run at any later time, or never.
 
 use stateright::{Model, Property};
 

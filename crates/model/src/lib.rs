@@ -1,4 +1,8 @@
-//! Searches every state of the election, and of the permit, within some bounds. `docs/safety.md` has the results.
+//! Searches every state of the election, and of the permit, within some bounds.
+//!
+//! There is no lock key, so nothing rests on a server's clock. A group has three witnesses, which
+//! learn of a failover in any order, and its old primary never stops taking writes. A lease is two
+//! ticks, and a site's delay is one. Time is not bounded, and a term may renew for ever.
 
 #![cfg(test)]
 

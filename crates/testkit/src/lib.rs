@@ -5,12 +5,14 @@
 
 pub mod clock;
 pub mod doc;
+pub mod manual;
 pub mod process;
 pub mod project;
 pub mod redis_cluster;
 pub mod redis_server;
 pub mod sentinels;
 pub mod setting;
+pub mod tutorial;
 pub mod wait;
 
 #[cfg(feature = "program")]

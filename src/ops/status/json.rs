@@ -1,4 +1,4 @@
-//! The report for scripts. `docs/operating.md` lists its keys.
+//! The report for scripts. `docs/status.md` lists its keys.
 
 use redleader::{Failover, ServerSurvey, State};
 use serde::Serialize;

@@ -140,7 +140,7 @@ fn add_image(command: &mut Command, spec: &core::Container, ip: Ipv4Addr) {
     let expand = |word: &String| word.replace("$(POD_IP)", &ip.to_string()).replace("$$", "$");
     let words = spec.command.iter().chain(&spec.args).flatten().map(expand);
     match spec.image.as_ref().unwrap().split(':').next().unwrap() {
-        "redleader" => {
+        "redleader" | "registry.example.com/redleader" => {
             command.env("REDLEADER_LISTEN", format!("{ip}:4040"));
             command.arg("--ro-bind").arg(redleader().get_program()).arg("/redleader");
             command.args(read_only).arg("/redleader").args(words);

@@ -8,4 +8,5 @@ mod own_servers;
 mod prometheus;
 pub(super) mod release;
 mod service_proxy;
+mod tutorial;
 mod volumes;

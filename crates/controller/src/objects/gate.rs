@@ -1,4 +1,4 @@
-//! What the gate's decisions rest on, beside a snapshot. `docs/singletons.md` has the rules.
+//! What the gate's decisions rest on, beside a snapshot. `docs/protocol.md` has the rules.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! The permit's rules, for a guard and for the controllers, as `docs/permits.md` numbers them. No I/O
+//! The permit's rules, for a guard and for the controllers, as `docs/protocol.md` numbers them. No I/O
 //! and no clock: time is an argument.
 
 mod channel;

@@ -153,7 +153,7 @@ impl<'a> Lineup<'a> {
         self.snapshot.members.iter().map(Member::revision).max().unwrap_or(0)
     }
 
-    /// `docs/strategies.md` gives this order. A newer revision spares a rollout another move.
+    /// `docs/warm-standbys.md` gives this order. A newer revision spares a rollout another move.
     fn promotion_order(self, member: &'a Member) -> impl Ord {
         let (pod, revision) = (&member.pod, member.revision());
         let is_failing =

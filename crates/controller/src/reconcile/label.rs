@@ -74,7 +74,7 @@ impl<'a> Labeller<'a> {
         members.iter().filter(|member| counts(&member.pod)).cloned().collect()
     }
 
-    /// The fenced promotion of `docs/strategies.md`. The cache only says that one is needed, and
+    /// The fenced promotion of `docs/protocol.md`. The cache only says that one is needed, and
     /// which pod it `expects`. Returns the pod, with its new token.
     pub async fn promote(
         &mut self,

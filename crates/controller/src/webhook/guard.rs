@@ -1,4 +1,8 @@
-//! What admission adds to a pod that is to be guarded. `docs/permits.md` says what each part is for.
+//! What admission adds to a pod that is to be guarded. `docs/protocol.md` has the rules.
+//!
+//! An init container copies the program and makes the pod's key. A startup probe on the last guard
+//! holds the kubelet until every guard has a permit; the kubelet makes its refusal an Event. A
+//! downward API volume shows the guards their pod's uid, its record and the controllers.
 
 use k8s_openapi::api::core::v1 as core;
 use serde::Deserialize;

@@ -1,4 +1,4 @@
-//! The limits that `docs/settings.md` states.
+//! The limits that `docs/command-line.md` states.
 
 use std::time::{Duration, SystemTime};
 

@@ -40,7 +40,7 @@ impl Election {
     }
 
     /// Campaigns for the present tick of the wall clock, which at most one candidate gets. Ticks are
-    /// `period` long, and count from 1970 in UTC. `docs/jobs.md` says what faults lead to.
+    /// `period` long, and count from 1970 in UTC. `docs/scheduled-jobs.md` says what faults lead to.
     ///
     /// It waits for the election for `wait`, and for two leases at least, and then for a holder that
     /// has died. If it is elected in a later tick, it takes that one, unless anyone has had a tick since it began.

@@ -1,4 +1,4 @@
-//! Where controllers record that a guarded pod's permit was renewed. `docs/permits.md` has the rules.
+//! Where controllers record that a guarded pod's permit was renewed. `docs/protocol.md` has the rules.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;

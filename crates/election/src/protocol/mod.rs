@@ -1,4 +1,4 @@
-//! The election's rules, as `docs/election.md` numbers them. No I/O and no clock:
+//! The election's rules, as `docs/protocol.md` numbers them. No I/O and no clock:
 //! `handle_*` takes an input, `poll_*` gives an output, and time is an argument.
 //!
 //! A `Node` runs the elections. `Callers` runs what the process's tasks ask of that node.

@@ -121,7 +121,7 @@ impl Mix {
     }
 
     fn with_ticks(mut self, rng: &mut Rng) -> Self {
-        // `docs/jobs.md`: if a server can lose the mark, the promise rests on the clocks.
+        // `docs/scheduled-jobs.md`: if a server can lose the mark, the promise rests on the clocks.
         if self.loses_data() {
             self.setup
                 .processes

@@ -1,5 +1,6 @@
 //! The real protocol and the real scripts, on simulated servers, networks and clocks.
-//! Everything follows from a seed. `docs/safety.md` says what it checks.
+//! Everything follows from a seed. It checks the promises of `docs/safety.md`. It stands in for the
+//! driver and the connections, which `tests/faults` covers.
 
 mod address;
 mod checker;

@@ -207,7 +207,7 @@ impl RandomRun {
             Fault::Cut => world.cut(process, server, time),
             Fault::Reset => world.reset(process, server),
             Fault::JumpClock => {
-                // `docs/jobs.md`: a server that has lost a mark must not then overstate its uptime.
+                // `docs/scheduled-jobs.md`: a server that has lost a mark must not then overstate its uptime.
                 let signs =
                     if mix.period.is_some() && mix.loses_data() { &[-1][..] } else { &[1, -1] };
                 world.jump_clock(

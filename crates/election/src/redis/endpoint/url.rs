@@ -1,4 +1,4 @@
-//! Reads the URLs that `docs/settings.md` lists.
+//! Reads the URLs that `docs/redis.md` lists.
 //!
 //! A password is taken as people paste it, with `@ : / # ?` in it, which a general URL parser
 //! would split it at. No error quotes the URL: any part of a mistyped one may be the password.

@@ -1,6 +1,26 @@
 //! The Lua scripts, and how calls and their replies are written on the wire.
 //!
-//! `docs/election.md` describes what they store.
+//! `docs/storage.md` lists what they store. Inside those fields:
+//!
+//! - A fingerprint is 12 hex digits of a hash of the list's sorted addresses, and then four of each
+//!   voter's address. One that has only the first 12 counts as a list of our own length.
+//! - A random value is 32 hex digits for the process, a hyphen, and a count in hex. With a priority
+//!   or slots, `0` and two hex digits for each of those come before the count.
+//! - The tickets of priority `p` start at (256 − `p`) × 10¹². A lower one counts as priority 0.
+//! - A mark's times are in ms since 1970, by its writer's clock. A named tick's mark counts as
+//!   written at that tick's time, and as ending an hour later. A transfer with no `expiry:` stays.
+//! - The followers' election has the name of the controllers', the byte 0x1F, and `copies`.
+//! - A controller with no site writes no delay, and gives its site as `workload:<uid>`. A second
+//!   cluster's workload has another uid, so each cluster notices the other.
+//!
+//! A reply starts with six lines: a random value of the caller's, `epoch`, `run_id`, `settled_ms`,
+//! `token` and `version`. The first ends with a tab and `group` or `promoted`, if the server is
+//! such a one. On a Cluster, the `run_id` ends with the hash tag.
+//!
+//! Six follow for each election: its name, `1` if the step was done, the lock key's `PTTL`, and its
+//! record, queue and transfer, each empty if absent. If one of its fields is unreadable, the second
+//! line is the start of that field's name, such as `queue:`. In the step for marks, the data's age
+//! in ms and the mark follow the `1`, each after a tab.
 
 mod decode;
 

@@ -1,4 +1,5 @@
 //! For each safety rule, an order of events that gives an overlap without it, and none with it.
+//! X, Y and Z are candidates, and A, B and C are servers.
 //! `cargo test --lib sim::tests::rules -- --nocapture` prints each trace.
 
 use std::time::Duration;
@@ -51,6 +52,7 @@ fn needs_in(setup: Setup, rule: Rule, story: impl Fn(&mut World)) {
     assert_eq!(whole.checker.violations, [], "{}", whole.story());
 }
 
+/// X leads on A and B. A is wiped. Y wins A and C.
 #[test]
 fn settling() {
     needs(Rule::Settling, |world| {
@@ -61,6 +63,7 @@ fn settling() {
     });
 }
 
+/// X leads on A and B. A's clock jumps. Y wins A and C.
 #[test]
 fn the_watch() {
     needs(Rule::Watch, |world| {
@@ -71,6 +74,8 @@ fn the_watch() {
     });
 }
 
+/// C votes for Y, and X then re-seeds C. B, wiped a lease ago, takes Y's delayed vote. Y counts B
+/// and C.
 #[test]
 fn the_commit_round() {
     needs(Rule::CommitRound, |world| {
@@ -97,6 +102,8 @@ fn the_commit_round() {
     });
 }
 
+/// Y commits on B. A short term writes over that. While X leads on B and C, A takes Y's delayed
+/// vote and commit. Y counts A and B.
 #[test]
 fn counting_only_early_votes() {
     needs(Rule::EarlyVotes, |world| {
@@ -121,6 +128,7 @@ fn counting_only_early_votes() {
     });
 }
 
+/// X freezes, and Y is elected. X does not read the clock, so it still says that it leads.
 #[test]
 fn the_deadline() {
     needs(Rule::Deadline, |world| {
@@ -130,6 +138,8 @@ fn the_deadline() {
     });
 }
 
+/// X expires, and renews on C. While Z leads on B and C, A takes X's old vote and then the renewal.
+/// X counts A and C.
 #[test]
 fn an_expired_term_never_resumes() {
     needs(Rule::NoResuming, |world| {
@@ -158,6 +168,7 @@ fn an_expired_term_never_resumes() {
     });
 }
 
+/// X's re-seed of C is delayed, and Y leads on A and C. It lands, and X releases. Z wins B and C.
 #[test]
 fn compare_and_set_on_a_reseed() {
     needs(Rule::ReseedCompares, |world| {
@@ -177,6 +188,7 @@ fn compare_and_set_on_a_reseed() {
     });
 }
 
+/// As above, with X hearing from C after its deadline, and having proposed a higher token than Y's.
 #[test]
 fn the_deadline_check_before_a_reseed() {
     let mut setup = Setup::plain();
@@ -201,6 +213,7 @@ fn the_deadline_check_before_a_reseed() {
     });
 }
 
+/// X leads for the east, and freezes. Z, in the west, waits only the lease.
 #[test]
 fn the_delay() {
     needs_in(Setup::sites(), Rule::Delay, |world| {
@@ -210,6 +223,7 @@ fn the_delay() {
     });
 }
 
+/// X shuts down. Y, of its site, votes over its reservation on A, and withdraws. Z wins A and C.
 #[test]
 fn the_reservation_that_a_returned_vote_leaves() {
     needs_in(Setup::sites(), Rule::Reservation, |world| {
@@ -227,6 +241,7 @@ fn the_reservation_that_a_returned_vote_leaves() {
     });
 }
 
+/// X freezes, and every server is wiped. Z waits only the lease.
 #[test]
 fn settling_for_the_delay_too() {
     needs_in(Setup::sites(), Rule::SettlingForDelay, |world| {
@@ -237,6 +252,7 @@ fn settling_for_the_delay_too() {
     });
 }
 
+/// A is a group, and fails over. X goes on renewing on the old primary. Y wins the new one.
 #[test]
 fn the_witnesses() {
     needs_in(Setup::lone_group(), Rule::Witnesses, |world| {
@@ -248,6 +264,8 @@ fn the_witnesses() {
     });
 }
 
+/// X asks the witnesses, and A fails over. X renews on the old primary with that answer, and counts
+/// its lease from the renewal. Y waits one lease from the failover.
 #[test]
 fn counting_from_when_the_witnesses_were_asked() {
     needs_in(Setup::lone_group(), Rule::FreshWitnesses, |world| {
@@ -266,6 +284,8 @@ fn counting_from_when_the_witnesses_were_asked() {
     });
 }
 
+/// A fails over, and X leads on the new primary. Two witnesses start from their first files. Y wins
+/// the old one.
 #[test]
 fn waiting_until_the_witnesses_have_named_it_for_a_lease() {
     needs_in(Setup::lone_group(), Rule::SteadyWitnesses, |world| {
@@ -280,6 +300,7 @@ fn waiting_until_the_witnesses_have_named_it_for_a_lease() {
     });
 }
 
+/// A's address moves to its replica. X goes on renewing on the old primary. Y wins the new one.
 #[test]
 fn dialling_the_address_again() {
     needs_in(Setup::lone_server(), Rule::Redial, |world| {
@@ -290,6 +311,7 @@ fn dialling_the_address_again() {
     });
 }
 
+/// As above, with the address leading X to the old primary for most of a lease.
 #[test]
 fn settling_for_longer_after_a_promotion() {
     needs_in(Setup::lone_server(), Rule::SettlingAfterPromotion, |world| {
@@ -303,6 +325,7 @@ fn settling_for_longer_after_a_promotion() {
     });
 }
 
+/// X follows the address at once, and re-seeds. Y is still led to the old primary, and wins there.
 #[test]
 fn not_carrying_a_term_over_a_moved_address_too_late() {
     needs_in(Setup::lone_server(), Rule::ReseedAfterMove, |world| {
@@ -315,6 +338,7 @@ fn not_carrying_a_term_over_a_moved_address_too_late() {
     });
 }
 
+/// X lists only A, and leads. Y wins B and C.
 #[test]
 fn outvoting_other_lists() {
     let setup = Setup { lists: vec![1], ..Setup::plain() };
@@ -329,6 +353,7 @@ fn outvoting_other_lists() {
     });
 }
 
+/// X is cut off, and A is wiped. Y waits only its own, shorter lease.
 #[test]
 fn settling_for_the_longest_lease() {
     let mut setup = Setup::lone_server();
@@ -342,6 +367,8 @@ fn settling_for_the_longest_lease() {
     });
 }
 
+/// X is cut off. Y, of its site, takes over with a shorter lease and delay, and freezes. Z leads
+/// within X's hold.
 #[test]
 fn keeping_the_hold_that_a_term_took_over() {
     let mut setup = Setup::sites();
@@ -360,6 +387,7 @@ fn keeping_the_hold_that_a_term_took_over() {
     });
 }
 
+/// X runs a tick on A and B. A restarts empty. Y finds no mark on A and C, and runs it again.
 #[test]
 fn asking_only_servers_that_are_older_than_the_tick() {
     needs(Rule::AgeOfData, |world| {
@@ -374,6 +402,7 @@ fn asking_only_servers_that_are_older_than_the_tick() {
     });
 }
 
+/// Y and Z find no mark, and wait. Y runs the tick, and releases. Z wins, and runs it again.
 #[test]
 fn reading_the_mark_again_as_the_leader() {
     needs(Rule::ReadingAsLeader, |world| {
