@@ -10,6 +10,7 @@ use super::{candidate, lead, with_a_leader};
 use testkit::process::Process;
 use testkit::redis_server::{Redis, url_list};
 use testkit::runbook::Runbook;
+use testkit::wait::until_some;
 
 /// The tokens of each Rust file, so that a call in a comment or in a string does not count.
 fn code(path: &Path) -> String {
@@ -69,11 +70,13 @@ async fn a_wait_has_a_countdown_and_ends_by_itself() {
     let election = client.election("job").unwrap();
     let watch = Process::spawn("status", &mut runbook.step("waiting", 0));
     let is_waiting = async {
-        let status = runbook.until_problems(&["waiting"]).await;
-        assert!(
-            status["is_down"] == true && status["takeover_ms"].as_u64().unwrap() <= 10_200,
-            "{status}"
-        );
+        // A candidate can answer before it has heard from a majority, and has no countdown until then.
+        let (status, takeover_ms) = until_some("there is a countdown", async || {
+            let status = runbook.until_problems(&["waiting"]).await;
+            status["takeover_ms"].as_u64().map(|takeover_ms| (status, takeover_ms))
+        })
+        .await;
+        assert!(status["is_down"] == true && takeover_ms <= 10_200, "{status}");
         watch.until_logged("A candidate takes over in ").await;
     };
     let (_leadership, ()) = tokio::join!(lead(&election), is_waiting);
