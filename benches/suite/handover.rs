@@ -28,18 +28,23 @@ pub async fn planned(peers: &[Peer], redleader: &Path, sizes: &Sizes, plot: &Pat
             fixture.set_delay(delay);
             let is_slow = fixture.start_up_time() > SLOW_START;
             let rounds = if is_slow { sizes.slow_rounds } else { sizes.rounds };
-            let mut measure = async |case: &str, standbys| {
-                let spread = Spread::of(race(&fixture, Signal::TERM, standbys, rounds).await);
+            let plain = Race { signal: Signal::TERM, standbys: 1, age: Duration::ZERO, rounds };
+            let mut measure = async |case: &str, race: Race| {
+                let spread = Spread::of(race.run(&fixture).await);
                 table.add_times(&[&peer, &network(delay), &case], spread);
                 spread
             };
-            drawn.push((peer, delay, measure("1 standby", 1).await));
+            drawn.push((peer, delay, measure("1 standby", plain).await));
             if matches!(peer, Peer::Redleader | Peer::Etcdctl) {
-                measure(&format!("{} standbys", sizes.many_standbys), sizes.many_standbys).await;
+                let standbys = sizes.many_standbys;
+                measure(&format!("{standbys} standbys"), Race { standbys, ..plain }).await;
             }
             if peer == Peer::Redleader {
                 fixture.redis()[0].freeze();
-                measure("a silent server", 1).await;
+                // A new process waits a tenth of a lease for its last server.
+                let slow = Race { rounds: sizes.slow_rounds, ..plain };
+                measure("a silent server", Race { age: sizes.lease / 5, ..slow }).await;
+                measure("a silent server, and a new standby", slow).await;
                 fixture.redis()[0].thaw();
             }
         }
@@ -54,37 +59,53 @@ pub async fn after_a_crash(peers: &[Peer], redleader: &Path, sizes: &Sizes) -> T
         let mut fixture = Fixture::start(peer, redleader, sizes.lease).await;
         let rounds = if peer == Peer::ClientGo { sizes.slow_rounds } else { sizes.rounds };
         let crashes = rounds.min(CRASHES_PER_ELECTION);
+        let race = Race { signal: Signal::KILL, standbys: 1, age: Duration::ZERO, rounds: crashes };
         for &delay in sizes.delays {
             fixture.set_delay(delay);
-            let races = (0..rounds / crashes).map(|_| race(&fixture, Signal::KILL, 1, crashes));
+            let races = (0..rounds / crashes).map(|_| race.run(&fixture));
             table.add_times(&[&peer, &network(delay)], Spread::of(join_all(races).await.concat()));
         }
     }
     table
 }
 
-async fn race(fixture: &Fixture, signal: Signal, standbys: usize, rounds: usize) -> Vec<Duration> {
-    let name = format!("race-{:08x}", fastrand::u32(..));
-    let (sender, mut elected) = mpsc::unbounded_channel();
-    let mut next_leader = async || soon("a candidate leads", elected.recv()).await.unwrap();
-    let mut candidates = vec![fixture.stand(&name, sender.clone())];
-    let (mut leader, _) = next_leader().await;
-    let mut gaps = Vec::new();
-    while gaps.len() < rounds {
-        while candidates.len() <= standbys {
-            candidates.push(fixture.stand(&name, sender.clone()));
-            sleep(fixture.start_up_time()).await;
+#[derive(Clone, Copy)]
+struct Race {
+    signal: Signal,
+    standbys: usize,
+    /// How long each standby has been up, at least, when the leader gets the signal.
+    age: Duration,
+    rounds: usize,
+}
+
+impl Race {
+    async fn run(self, fixture: &Fixture) -> Vec<Duration> {
+        let Self { signal, standbys, age, rounds } = self;
+        let name = format!("race-{:08x}", fastrand::u32(..));
+        let (sender, mut elected) = mpsc::unbounded_channel();
+        let mut next_leader = async || soon("a candidate leads", elected.recv()).await.unwrap();
+        let mut candidates = vec![fixture.stand(&name, sender.clone())];
+        let (mut leader, _) = next_leader().await;
+        let mut gaps = Vec::new();
+        while gaps.len() < rounds {
+            while candidates.len() <= standbys {
+                candidates.push(fixture.stand(&name, sender.clone()));
+                sleep(fixture.start_up_time() + age).await;
+            }
+            // At any point of a standby's polls, and for a crash of the leader's renewals too.
+            let span = if signal == Signal::KILL {
+                fixture.lease / 3
+            } else {
+                fixture.start_up_time() / 2
+            };
+            sleep(span.mul_f64(fastrand::f64())).await;
+            let old = candidates.extract_if(.., |it| it.pid() == leader).next().unwrap();
+            let signalled_at = now();
+            old.signal(signal);
+            let (new, elected_at) = next_leader().await;
+            gaps.push(elected_at.saturating_sub(signalled_at));
+            leader = new;
         }
-        // At any point of a standby's polls, and for a crash of the leader's renewals too.
-        let span =
-            if signal == Signal::KILL { fixture.lease / 3 } else { fixture.start_up_time() / 2 };
-        sleep(span.mul_f64(fastrand::f64())).await;
-        let old = candidates.extract_if(.., |it| it.pid() == leader).next().unwrap();
-        let signalled_at = now();
-        old.signal(signal);
-        let (new, elected_at) = next_leader().await;
-        gaps.push(elected_at.saturating_sub(signalled_at));
-        leader = new;
+        gaps
     }
-    gaps
 }
